@@ -1,0 +1,57 @@
+PYTHON ?= python3
+UV_VERSION := 0.13.15
+SAM_VERSION := 1.170.0
+
+TOOLS := $(CURDIR)/.tools
+UV := $(TOOLS)/bin/uv
+BIN := .venv/bin
+READY := .venv/.synced
+SAM := PATH="$(TOOLS)/bin:$$PATH" SAM_CLI_TELEMETRY=0 \
+	$(UV) tool run --quiet --compile-bytecode --python $(BIN)/python --from aws-sam-cli==$(SAM_VERSION) sam
+LAYER_PINS := $(UV) export --quiet --frozen --only-group layer --no-header --no-annotate
+
+.PHONY: demo test lint format stack deploy test-built lock
+
+demo: $(READY)
+	$(BIN)/crcr demo $(ARGS)
+
+test: $(READY)
+	$(BIN)/pytest -n auto --dist worksteal --ignore tests/built $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+	$(UV) lock --check --python $(BIN)/python
+	$(LAYER_PINS) | diff - layers/relay/requirements.txt
+
+format: $(READY)
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+# Needs python3.13, the functions' runtime, on the PATH.
+stack: $(READY)
+	$(SAM) validate --lint --region us-east-1
+	$(SAM) build
+
+ENV ?= staging
+deploy: stack
+	$(SAM) deploy --config-env $(ENV) $(ARGS)
+
+# Runs what users get: the built functions and layer, the wheel, and an install from git.
+test-built: stack
+	PATH="$(TOOLS)/bin:$$PATH" $(BIN)/pytest tests/built $(ARGS)
+
+lock: $(UV)
+	$(UV) lock $(ARGS)
+	$(LAYER_PINS) > layers/relay/requirements.txt
+
+$(READY): pyproject.toml uv.lock | $(UV)
+	$(UV) sync --quiet --frozen --compile-bytecode --python $(TOOLS)/bin/python
+	touch $@
+
+$(UV):
+	@$(PYTHON) -c 'import sys; sys.exit("crcr needs Python 3.11 or later: try make PYTHON=python3.13" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv $(TOOLS)
+	$(TOOLS)/bin/pip install --quiet --disable-pip-version-check uv==$(UV_VERSION)

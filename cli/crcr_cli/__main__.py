@@ -1,0 +1,3 @@
+from crcr_cli.main import app
+
+app(prog_name="crcr")

@@ -1,0 +1,43 @@
+"""`crcr demo`"""
+
+import logging
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from crcr.domain.errors import RelayError
+from crcr_cli.signals import stop_requested
+from crcr_cli.terminal import fail, say, warn
+
+
+def demo(
+    allowlist: Annotated[Path | None, typer.Option(help="Use this allowlist in place of the example.")] = None,
+    event: Annotated[Path | None, typer.Option(help="Send this pull_request or push webhook body.")] = None,
+    keep: Annotated[bool, typer.Option("--keep", help="Leave the relay running until Ctrl-C.")] = False,
+) -> None:
+    """Show the whole flow against a stand-in for GitHub. It needs no account and no network."""
+    # Imported here, so that the other commands start quickly.
+    from crcr.log import logger
+    from crcr_cli.demo import inputs
+    from crcr_cli.demo.stage import set_stage
+    from crcr_cli.demo.story import Story
+
+    logger.setLevel(logging.ERROR)
+    # The relay obeys proxy settings, and a proxy cannot reach the sandbox.
+    os.environ["no_proxy"] = "127.0.0.1"
+    try:
+        content, parsed = inputs.load_allowlist(allowlist)
+        captured = inputs.load_event(event) if event else None
+        for warning in parsed.warnings:
+            warn(f"{allowlist}: {warning}")
+        with set_stage(captured.upstream if captured else inputs.UPSTREAM, content) as stage:
+            say(f"The relay runs at {stage.server.url}, against a stand-in for GitHub at {stage.sandbox.url}.")
+            Story(stage, parsed).tell(captured)
+            if keep:
+                stop = stop_requested()
+                say(f"\nStill running; Ctrl-C stops it. Try {stage.server.url}/api/v1/repos")
+                stop.wait()
+    except RelayError as error:
+        fail(str(error))

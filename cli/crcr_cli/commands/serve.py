@@ -1,0 +1,50 @@
+"""`crcr serve`"""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from crcr_cli.signals import stop_requested
+from crcr_cli.terminal import fail, warn
+
+
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8080,
+    data: Annotated[Path, typer.Option(help="The folder for the database.")] = Path("crcr-data"),
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+) -> None:
+    """Run the relay on this machine, with its data in SQLite.
+
+    It needs UPSTREAM_REPO, GITHUB_APP_ID, GITHUB_APP_SECRET, GITHUB_APP_PRIVATE_KEY and ALLOWLIST_URL.
+    """
+    stop = stop_requested()
+    # Imported here, so that the other commands start quickly.
+    from crcr.domain.errors import Unavailable
+    from crcr.log import logger
+    from crcr.settings import Settings
+    from crcr_cli.embedded.preflight import setting_problems, unused_settings
+    from crcr_cli.embedded.server import EmbeddedRelay
+
+    settings = Settings(os.environ)
+    if problems := setting_problems(settings):
+        fail(*problems, status=2)
+    for name in unused_settings(settings):
+        warn(f"{name} is set, but this version does not use it")
+    try:
+        server = EmbeddedRelay(settings, data, host, port)
+        source = settings.allowlist_source
+        if isinstance(source, Path) and not source.is_file() and server.relay.allowlists.last_good() is None:
+            server.stop()
+            fail(f"ALLOWLIST_URL is neither a URL nor a file: {source}", status=2)
+        server.start()
+    except Unavailable as error:
+        fail(str(error))
+    logger.info("Listening", url=server.url, upstream=settings.upstream_repo, data=str(data))
+    stop.wait()
+    finished = server.stop()
+    logger.info("Stopped", work_left_for_next_start=not finished)
+    if not finished:
+        # Python would wait for the workers' threads.
+        os._exit(0)

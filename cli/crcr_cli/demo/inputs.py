@@ -1,0 +1,73 @@
+"""What the demo starts from: its own examples, or the user's files."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from crcr.adapters.local_file import LocalFile
+from crcr.domain.allowlist import Allowlist
+from crcr.domain.allowlist_reader import read_allowlist
+from crcr.domain.errors import Malformed, RelayError
+from crcr.domain.events import read_event
+from crcr.domain.json_body import read_object
+from crcr.settings import Settings
+
+UPSTREAM = "example/framework"
+ALLOWLIST = b"""\
+L1:
+  - newcomer/framework-dsp
+L2:
+  - open-silicon/framework-riscv: [riscv-oncall]
+L3:
+  npu:
+    acme/framework-npu: [npu-oncall]
+L4:
+  - bigchip/framework-xpu: [xpu-oncall]
+"""
+
+
+class BadInput(RelayError):
+    pass
+
+
+@dataclass(frozen=True)
+class CapturedEvent:
+    kind: str
+    upstream: str
+    body: bytes
+
+
+def load_allowlist(path: Path | None) -> tuple[bytes, Allowlist]:
+    try:
+        content = LocalFile(path).read() if path else ALLOWLIST
+        return content, read_allowlist(content)
+    except RelayError as error:
+        raise BadInput(f"{path}: {error}") from error
+
+
+def load_event(path: Path) -> CapturedEvent:
+    try:
+        saved = path.read_bytes()
+        body = saved.decode(json.detect_encoding(saved)).encode()
+        payload = read_object(body)
+        kind = _kind_of(payload)
+        read_event(kind, "demo", payload, 0)
+        repository = payload.get("repository")
+        name = repository.get("full_name") if isinstance(repository, dict) else None
+        if not isinstance(name, str):
+            raise Malformed("it has no repository.full_name")
+        return CapturedEvent(kind, Settings({"UPSTREAM_REPO": name}).upstream_repo, body)
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}") from error
+    except (RelayError, UnicodeError) as error:
+        raise BadInput(f"{path}: {error}") from error
+
+
+def _kind_of(payload: dict[str, Any]) -> str:
+    """GitHub names the event in a header, which a saved body lacks."""
+    if "pull_request" in payload and not payload.keys() & {"review", "comment", "thread"}:
+        return "pull_request"
+    if "ref" in payload and "after" in payload:
+        return "push"
+    raise Malformed("this is not the body of a pull_request or push webhook, the two events that are relayed")

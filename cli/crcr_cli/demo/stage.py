@@ -1,0 +1,46 @@
+"""A sandbox and an embedded relay, connected over loopback HTTP."""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from crcr.domain.errors import Unavailable
+from crcr.settings import Settings
+from crcr_cli.embedded.server import EmbeddedRelay
+from crcr_cli.sandbox import Sandbox
+from crcr_cli.sandbox.wire import over_http
+
+PATIENCE = 120
+
+
+@dataclass(frozen=True)
+class Stage:
+    sandbox: Sandbox
+    server: EmbeddedRelay
+
+    def wait_until(self, condition: Callable[[], object], what: str) -> None:
+        deadline = time.monotonic() + PATIENCE
+        while not condition():
+            if time.monotonic() > deadline:
+                raise Unavailable(f"the demo waited {PATIENCE} seconds for {what}")
+            time.sleep(0.02)
+
+    def settle(self) -> None:
+        self.wait_until(self.server.is_idle, "the relay to finish its work")
+
+
+@contextmanager
+def set_stage(upstream: str, allowlist: bytes) -> Iterator[Stage]:
+    with ExitStack() as stack:
+        data = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="crcr-demo-")))
+        sandbox = Sandbox(upstream)
+        stack.callback(sandbox.close)
+        sandbox.publish_allowlist(allowlist)
+        server = EmbeddedRelay(Settings(sandbox.settings()), data, "127.0.0.1", 0)
+        stack.callback(server.stop)
+        server.start()
+        sandbox.wire.send = over_http(server.url)
+        yield Stage(sandbox, server)

@@ -1,0 +1,147 @@
+"""What happens in the demo. Each thing that it shows is read back from the sandbox or the relay's API."""
+
+import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from rich.text import Text
+
+from crcr.domain.allowlist import Allowlist
+from crcr.domain.errors import Unavailable
+from crcr_cli.demo.inputs import CapturedEvent
+from crcr_cli.demo.stage import Stage
+from crcr_cli.sandbox.backends import WorkflowRun
+from crcr_cli.sandbox.upstream import Delivery
+from crcr_cli.sandbox.wire import Reply
+from crcr_cli.sandbox.world import CheckRun
+from crcr_cli.terminal import say, show_markdown, show_table
+
+JOB_SECONDS = 1
+PASSING: dict[str, Any] = {"test_results": {"passed": 1280, "failed": 0, "skipped": 12, "total": 1292}}
+FAILING: dict[str, Any] = {
+    "test_results": {"passed": 1278, "failed": 2, "skipped": 12, "total": 1292},
+    "failed_tests_detail": [
+        {"classname": "TestSoftmax", "name": "test_half", "message": "Mismatched elements: 3 / 4096"},
+        {"classname": "TestSoftmax", "name": "test_backward", "message": "No kernel for fused_softmax_backward"},
+    ],
+}
+STYLES = {"success": "green", "failure": "red", "neutral": "dim", None: "yellow"}
+
+
+class Story:
+    def __init__(self, stage: Stage, allowlist: Allowlist) -> None:
+        self._stage = stage
+        self._upstream = stage.sandbox.upstream
+        self._allowlist = allowlist
+        self._backends = {entry: stage.sandbox.backend(entry.repo) for entry in allowlist.backends}
+
+    def tell(self, event: CapturedEvent | None) -> None:
+        delivery = self._send(event)
+        self._stage.settle()
+        self._show_dispatches()
+        runs = self._run_ci(delivery)
+        if runs:
+            self._stage.settle()
+            self._show_checks(runs[0].client_payload)
+
+    def _send(self, event: CapturedEvent | None) -> Delivery:
+        if event is None:
+            labels = list(dict.fromkeys(entry.label for entry in self._allowlist.backends if entry.label))[:100]
+            pull = self._upstream.open_pr(labels)
+            delivery = pull.opened
+            labelled = f", labelled {', '.join(labels)}" if labels else ""
+            _heading(f"1. Pull request #{pull.number} is opened in {self._upstream.repo.name}{labelled}")
+        else:
+            delivery = self._upstream.replay(event.kind, event.body)
+            _heading(f"1. GitHub sends your {event.kind} event for {event.upstream}")
+        assert delivery.reply is not None
+        reason = _accepted(delivery.reply).get("reason")
+        say(f"The relay answered the signed webhook with {delivery.reply.status}{f': {reason}' if reason else ''}.")
+        return delivery
+
+    def _show_dispatches(self) -> None:
+        _heading("2. What each backend received")
+        show_table(
+            ["Backend", "Level", "repository_dispatch"],
+            (
+                [entry.repo, entry.level, "; ".join(map(_describe, backend.received)) or "nothing"]
+                for entry, backend in self._backends.items()
+            ),
+        )
+
+    def _run_ci(self, delivery: Delivery) -> list[WorkflowRun]:
+        reached = [entry for entry, backend in self._backends.items() if backend.received]
+        if not reached:
+            say("No backend received it, so none runs.")
+            return []
+        _heading("3. Each runs its tests and reports, with an OIDC token")
+        failing = max(reached, key=lambda entry: entry.level)
+        runs = [self._backends[entry].new_run(delivery) for entry in reached]
+
+        def finish(run: WorkflowRun) -> Reply:
+            fails = run.backend.name == failing.repo
+            reply = run.finish("test", "failure", **FAILING) if fails else run.finish("test", "success", **PASSING)
+            run.end()
+            return reply
+
+        with ThreadPoolExecutor(8) as pool:
+            starts = list(pool.map(lambda run: run.start("test"), runs))
+            time.sleep(JOB_SECONDS)
+            ends = list(pool.map(finish, runs))
+        show_table(
+            ["Backend", "Its job", "The relay's answers"],
+            (
+                [run.backend.name, _outcome(run.state.jobs["test"]), ", ".join(map(_answer, replies))]
+                for run, *replies in zip(runs, starts, ends, strict=True)
+            ),
+        )
+        return runs
+
+    def _show_checks(self, dispatched: dict[str, Any]) -> None:
+        if "pr_number" not in dispatched:
+            _heading("4. This push belongs to no pull request")
+        else:
+            _heading(f"4. What pull request #{dispatched['pr_number']} displays")
+        checks = sorted(self._upstream.checks(dispatched.get("head_sha", "")).values(), key=lambda check: check.name)
+        if checks:
+            show_table(["Check", "State", "Title"], ([c.name, _outcome(c.conclusion), c.title] for c in checks))
+        else:
+            say("No checks.")
+        say("Checks are for open pull requests: L4 always, L3 with its label. L1 and L2 results are stored.", "dim")
+        for check in checks:
+            if check.conclusion == "failure":
+                _show_check(check)
+
+
+def _heading(text: str) -> None:
+    say()
+    say(text, "bold")
+
+
+def _accepted(reply: Reply) -> dict[str, Any]:
+    if reply.status >= 300:
+        raise Unavailable(f"the relay answered {reply.status}: {reply.json['detail']}")
+    answer: dict[str, Any] = reply.json
+    return answer
+
+
+def _answer(reply: Reply) -> str:
+    return f"{reply.status} {_accepted(reply)['status']}"
+
+
+def _describe(dispatched: dict[str, Any]) -> str:
+    payload = dispatched["payload"]
+    what = f"{payload['action']} #{dispatched['pr_number']}" if "action" in payload else payload["ref"]
+    where = f" at {dispatched['head_sha'][:7]}" if "head_sha" in dispatched else ", deleted"
+    size = f"{len(json.dumps(dispatched, separators=(',', ':'))) / 1024:.0f} KB"
+    return f"{dispatched['event_type']} {what}{where} ({size}{', trimmed' if dispatched.get('truncated') else ''})"
+
+
+def _outcome(conclusion: str | None) -> Text:
+    return Text(conclusion or "pending", STYLES.get(conclusion, ""))
+
+
+def _show_check(check: CheckRun) -> None:
+    _heading(f"The page of {check.name}")
+    show_markdown(f"{check.summary}\n\n{check.text}")

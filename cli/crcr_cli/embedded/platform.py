@@ -1,0 +1,26 @@
+"""The platform on one machine."""
+
+from crcr.ports.platform import Clock
+from crcr.ports.queues import QueueName
+from crcr.ports.tables import Table, TableName
+from crcr.settings import Settings
+from crcr_cli.embedded.queues import MemoryQueue
+from crcr_cli.embedded.sqlite import Database
+
+MOST_PER_GROUP = {QueueName.DISPATCH: 4, QueueName.REPORT: 8}
+
+
+class EmbeddedPlatform:
+    def __init__(self, settings: Settings, database: Database, clock: Clock) -> None:
+        self._settings = settings
+        self._database = database
+        self._queues = {name: MemoryQueue(clock, MOST_PER_GROUP[name]) for name in QueueName}
+
+    def table(self, name: TableName) -> Table:
+        return self._database.table(name)
+
+    def queue(self, name: QueueName) -> MemoryQueue:
+        return self._queues[name]
+
+    def secret(self, name: str, meaning: str) -> str:
+        return self._settings.required(name, meaning)

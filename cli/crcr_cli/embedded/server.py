@@ -1,0 +1,115 @@
+"""The HTTP server, the workers and the sweeper, in one process."""
+
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from crcr.domain.errors import Unavailable
+from crcr.log import logger
+from crcr.ports.platform import Clock
+from crcr.ports.queues import Message, QueueName
+from crcr.settings import Settings
+from crcr.wiring import Relay
+from crcr_cli.embedded.gateway import Gateway
+from crcr_cli.embedded.platform import EmbeddedPlatform
+from crcr_cli.embedded.sqlite import Database
+from crcr_cli.http_server import HttpServer
+
+SWEEP_INTERVAL = 2
+HTTP_THREADS = 16
+# All checks go through one installation, and GitHub allows it 100 calls at once.
+WORKERS = {QueueName.DISPATCH: 64, QueueName.REPORT: 32}
+POLL_INTERVAL = 0.1
+
+
+class EmbeddedRelay:
+    """Raises Unavailable if it cannot have its folder or its port."""
+
+    def __init__(self, settings: Settings, data: Path, host: str, port: int, clock: Clock = time.time) -> None:
+        with ExitStack() as resources:
+            resources.callback(_lock_folder(data).release)
+            self._database = Database(data / "crcr.sqlite3")
+            resources.callback(self._database.close)
+            try:
+                self._http = HttpServer(host, port)
+            except (OSError, OverflowError) as error:
+                raise Unavailable(f"cannot listen on {host} port {port}: {error}") from error
+            self._resources = resources.pop_all()
+        self.url = self._http.url
+        self._platform = EmbeddedPlatform(settings, self._database, clock)
+        self.relay = Relay(settings, self._platform, clock)
+        self._gateway = Gateway(self.relay)
+        self._stopping = threading.Event()
+        self._threads: list[threading.Thread] = []
+
+    def start(self) -> None:
+        # The folder's lock proves that whoever held a claim is gone.
+        self.relay.sweep.take_back_claims()
+        # Before the first request, so that it meets today's allowlist.
+        self._sweep()
+        self._threads = [threading.Thread(target=self._work, args=[name], daemon=True) for name in QueueName]
+        self._threads.append(threading.Thread(target=self._keep_sweeping, daemon=True))
+        for thread in self._threads:
+            thread.start()
+        self._http.start(self._gateway, HTTP_THREADS)
+
+    def stop(self, grace: float = 5) -> bool:
+        """False if a worker is still waiting for GitHub; its record is taken up again at the next start."""
+        deadline = time.monotonic() + grace
+        self._stopping.set()
+        self._http.stop(grace)
+        for thread in self._threads:
+            thread.join(max(0, deadline - time.monotonic()))
+        if any(thread.is_alive() for thread in self._threads):
+            return False
+        self._resources.close()
+        return True
+
+    def is_idle(self) -> bool:
+        return all(self._platform.queue(name).is_idle() for name in QueueName)
+
+    def _work(self, name: QueueName) -> None:
+        queue = self._platform.queue(name)
+        free = threading.Semaphore(WORKERS[name])
+
+        def handle(message: Message) -> None:
+            try:
+                self._gateway.deliver(name, message)
+            finally:
+                queue.finish(message)
+                free.release()
+
+        with ThreadPoolExecutor(WORKERS[name], name) as pool:
+            while free.acquire() and not self._stopping.is_set():
+                if message := queue.take(POLL_INTERVAL):
+                    pool.submit(handle, message)
+                else:
+                    free.release()
+
+    def _keep_sweeping(self) -> None:
+        while not self._stopping.wait(SWEEP_INTERVAL):
+            self._sweep()
+
+    def _sweep(self) -> None:
+        try:
+            self._gateway.sweep()
+            self._database.purge_expired(self.relay.clock())
+        except Exception:  # noqa: BLE001
+            # As on AWS, the next sweep is the retry, and /health tells when they keep failing.
+            logger.exception("The sweep failed")
+
+
+def _lock_folder(data: Path) -> FileLock:
+    lock = FileLock(data / "crcr.lock", thread_local=False)
+    try:
+        data.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock.acquire(blocking=False)
+    except Timeout as error:
+        raise Unavailable(f"another `crcr serve` is using {data}") from error
+    except OSError as error:
+        raise Unavailable(f"cannot use {data} for the data: {error.strerror}") from error
+    return lock

@@ -1,0 +1,49 @@
+"""A stateful stand-in for GitHub on loopback, which the demo and the tests share."""
+
+import time
+from collections.abc import Callable
+
+from crcr_cli.http_server import HttpServer
+from crcr_cli.sandbox.api import Api
+from crcr_cli.sandbox.backends import Backend
+from crcr_cli.sandbox.issuer import Issuer
+from crcr_cli.sandbox.keys import private_pem
+from crcr_cli.sandbox.upstream import Upstream
+from crcr_cli.sandbox.wire import Wire
+from crcr_cli.sandbox.world import APP_ID, World
+
+ALLOWLIST_PATH = ".github/allowlist.yml"
+
+
+class Sandbox:
+    def __init__(self, upstream: str, clock: Callable[[], float] = time.time, threads: int = 16) -> None:
+        self._server = HttpServer("127.0.0.1", 0)
+        self.url = self._server.url
+        self.world = World(self.url, clock)
+        self.issuer = Issuer(f"{self.url}/oidc", clock)
+        self.api = Api(self.world, self.issuer)
+        self.wire = Wire()
+        self.upstream = Upstream(self.world, self.wire, upstream)
+        self._server.start(self.api, threads)
+
+    def backend(self, name: str) -> Backend:
+        """A downstream repo, with the App installed."""
+        return Backend(self.world, self.wire, self.issuer, name)
+
+    def publish_allowlist(self, content: bytes) -> None:
+        self.upstream.repo.files["main", ALLOWLIST_PATH] = content
+
+    def settings(self) -> dict[str, str]:
+        """The environment of a relay that works against this sandbox."""
+        return {
+            "UPSTREAM_REPO": self.upstream.repo.name,
+            "GITHUB_APP_ID": str(APP_ID),
+            "GITHUB_APP_SECRET": self.world.webhook_secret,
+            "GITHUB_APP_PRIVATE_KEY": private_pem(self.world.app_key),
+            "ALLOWLIST_URL": f"https://github.com/{self.upstream.repo.name}/blob/main/{ALLOWLIST_PATH}",
+            "GITHUB_API_URL": self.url,
+            "GITHUB_OIDC_ISSUER": self.issuer.url,
+        }
+
+    def close(self) -> None:
+        self._server.stop(grace=1)

@@ -1,0 +1,113 @@
+"""The sandbox's WSGI application. It records each call, and can be told to fail."""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from wsgiref.types import StartResponse, WSGIEnvironment
+
+from werkzeug import Request, Response
+from werkzeug.exceptions import HTTPException
+
+from crcr_cli.sandbox import routes  # noqa: F401
+from crcr_cli.sandbox.exchange import ROUTES, Answer, Exchange, refusal
+from crcr_cli.sandbox.issuer import Issuer
+from crcr_cli.sandbox.world import World
+
+JWKS_PATH = "/oidc/.well-known/jwks"
+
+
+@dataclass(eq=False)
+class Interception:
+    pattern: str
+    action: Callable[[Exchange], object]  # an Answer that it returns replaces the real one
+    after_work: bool
+    times: float
+    every: int
+    seen: int = 0
+
+    def stop(self) -> None:
+        self.times = 0
+
+
+class Api:
+    def __init__(self, world: World, issuer: Issuer) -> None:
+        self._world = world
+        self._issuer = issuer
+        self._interceptions: list[Interception] = []
+        self.exchanges: list[Exchange] = []
+
+    def calls(self, pattern: str = "") -> list[Exchange]:
+        """Those whose `METHOD /path` the pattern is found in."""
+        return [call for call in self.exchanges if re.search(pattern, call.line)]
+
+    def intercept(
+        self,
+        pattern: str,
+        action: Callable[[Exchange], object],
+        *,
+        after_work: bool = False,
+        times: float = 1,
+        every: int = 1,
+    ) -> Interception:
+        """Runs `action` inside matching calls, while their caller waits."""
+        self._interceptions.append(Interception(pattern, action, after_work, times, every))
+        return self._interceptions[-1]
+
+    def fail(
+        self,
+        pattern: str,
+        status: int = 502,
+        message: str = "Server Error",
+        headers: dict[str, str] | None = None,
+        *,
+        after_work: bool = False,
+        times: float = 1,
+        every: int = 1,
+    ) -> Interception:
+        answer = refusal(status, message, headers)
+        return self.intercept(pattern, lambda _: answer, after_work=after_work, times=times, every=every)
+
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        request = Request(environ)
+        headers = {name.lower(): value for name, value in request.headers}
+        body = request.get_json(silent=True)
+        call = Exchange(
+            self._world, self._world.clock(), request.method, request.path, request.args.to_dict(), headers, body
+        )
+        self.exchanges.append(call)
+        answer = self._intercepted(call, after_work=False)
+        if answer is None:
+            done = self.perform(call)
+            answer = self._intercepted(call, after_work=True) or done
+        call.answer = answer
+        text = b"" if answer.body is None else json.dumps(answer.body).encode()
+        return Response(text, answer.status, answer.headers, mimetype="application/json")(environ, start_response)
+
+    def perform(self, call: Exchange) -> Answer:
+        if call.path == JWKS_PATH:
+            return Answer(200, self._issuer.key_set())
+        try:
+            handler, arguments = ROUTES.bind("sandbox").match(call.path, call.method)
+        except HTTPException:
+            return refusal(404, "Not Found")
+        try:
+            with self._world.lock:
+                answer: Answer = handler(call, **arguments)
+        except Answer as refused:
+            return refused
+        return answer
+
+    def _intercepted(self, call: Exchange, *, after_work: bool) -> Answer | None:
+        for rule in list(self._interceptions):
+            with self._world.lock:
+                if rule.times <= 0 or rule.after_work != after_work or not re.search(rule.pattern, call.line):
+                    continue
+                rule.seen += 1
+                if rule.seen % rule.every:
+                    continue
+                rule.times -= 1
+            if isinstance(answer := rule.action(call), Answer):
+                call.injected = True
+                return answer
+        return None

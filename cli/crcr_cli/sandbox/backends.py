@@ -1,0 +1,130 @@
+"""Downstream repos, whose workflow runs report as PyTorch's existing action does."""
+
+import json
+from dataclasses import dataclass, replace
+from typing import Any
+
+from crcr_cli.sandbox import shapes
+from crcr_cli.sandbox.issuer import Issuer
+from crcr_cli.sandbox.upstream import Delivery, PullRequest
+from crcr_cli.sandbox.wire import Reply, Wire
+from crcr_cli.sandbox.world import Attempt, World
+
+
+class Backend:
+    def __init__(self, world: World, wire: Wire, issuer: Issuer, name: str) -> None:
+        self.world = world
+        self.wire = wire
+        self.issuer = issuer
+        self.name = name
+        self.repo = world.repo(name)
+        self._runs: dict[str, WorkflowRun] = {}
+
+    @property
+    def received(self) -> list[dict[str, Any]]:
+        """The `client_payload` of each dispatch, oldest first."""
+        return [dispatch["client_payload"] for dispatch in self.repo.dispatches]
+
+    def new_run(self, cause: PullRequest | Delivery, workflow: str = "CI") -> "WorkflowRun":
+        """Starts a workflow on a delivery's dispatch, or on the latest one for a pull request."""
+        run_id = self.world.next_id()
+        self.repo.runs[run_id] = [Attempt()]
+        return WorkflowRun(self, self._dispatch_for(cause), workflow, run_id)
+
+    def run(self, cause: PullRequest | Delivery) -> "WorkflowRun":
+        """The one run that the shorthands below use for that dispatch."""
+        delivery_id = self._dispatch_for(cause)["delivery_id"]
+        if delivery_id not in self._runs:
+            self._runs[delivery_id] = self.new_run(cause)
+        return self._runs[delivery_id]
+
+    def start(self, cause: PullRequest | Delivery, job: str = "test", **fields: Any) -> Reply:
+        return self.run(cause).start(job, **fields)
+
+    def finish(
+        self, cause: PullRequest | Delivery, job: str = "test", conclusion: str = "success", **fields: Any
+    ) -> Reply:
+        return self.run(cause).finish(job, conclusion, **fields)
+
+    def _dispatch_for(self, cause: PullRequest | Delivery) -> dict[str, Any]:
+        field, value = ("delivery_id", cause.id) if isinstance(cause, Delivery) else ("pr_number", cause.number)
+        matching = [payload for payload in self.received if payload.get(field) == value]
+        if not matching:
+            raise LookupError(f"{self.name} received no dispatch with {field} {value}")
+        return matching[-1]
+
+
+@dataclass(frozen=True)
+class WorkflowRun:
+    """One attempt of a run."""
+
+    backend: Backend
+    client_payload: dict[str, Any]
+    workflow: str
+    id: int
+    attempt: int = 1
+
+    @property
+    def state(self) -> Attempt:
+        """What GitHub says of it."""
+        return self.backend.repo.runs[self.id][self.attempt - 1]
+
+    def rerun(self) -> "WorkflowRun":
+        attempts = self.backend.repo.runs[self.id]
+        attempts.append(Attempt())
+        return replace(self, attempt=len(attempts))
+
+    def start(self, job: str = "test", **fields: Any) -> Reply:
+        self.state.jobs.setdefault(job, None)
+        return self.send(self.report(job, None, **fields))
+
+    def finish(self, job: str = "test", conclusion: str = "success", **fields: Any) -> Reply:
+        self.state.jobs[job] = conclusion
+        return self.send(self.report(job, conclusion, **fields))
+
+    def end(self, conclusion: str | None = None) -> None:
+        """Ends the run on GitHub. That sends no report."""
+        failed = any(each not in ("success", "neutral", "skipped") for each in self.state.jobs.values())
+        self.state.conclusion = conclusion or ("failure" if failed else "success")
+        self.state.jobs = {job: ended or self.state.conclusion for job, ended in self.state.jobs.items()}
+
+    def report(self, job: str = "test", conclusion: str | None = "success", **fields: Any) -> dict[str, Any]:
+        """The body of a callback; of a start if there is no conclusion."""
+        world = self.backend.world
+        now = shapes.timestamp(world.clock())
+        workflow = {
+            "schema_version": "1",
+            "status": "in_progress" if conclusion is None else "completed",
+            "conclusion": conclusion,
+            "name": self.workflow,
+            "url": f"{world.url}/{self.backend.name}/actions/runs/{self.id}",
+            "run_id": str(self.id),
+            "run_attempt": str(self.attempt),
+            "job_name": job,
+            "check_run_id": str(self.id * 100 + self.attempt),
+            "started_at": now if conclusion is None else None,
+            "completed_at": None if conclusion is None else now,
+        }
+        return self.client_payload | {"workflow": workflow | fields}
+
+    def claims(self, **changes: Any) -> dict[str, Any]:
+        repo = self.backend.repo
+        return {
+            "sub": f"repo:{repo.name}:ref:refs/heads/main",
+            "repository": repo.name,
+            "repository_id": str(repo.id),
+            "repository_owner": repo.owner,
+            "repository_visibility": "private" if repo.private else "public",
+            "event_name": "repository_dispatch",
+            "ref": "refs/heads/main",
+            "workflow": self.workflow,
+            "run_id": str(self.id),
+            "run_attempt": str(self.attempt),
+        } | changes
+
+    def send(self, body: dict[str, Any] | bytes, token: str | None = None, path: str = "/github/callback") -> Reply:
+        token = self.backend.issuer.token(self.claims()) if token is None else token
+        headers = {"Content-Type": "application/json", "Authorization": f"Bearer {token}"}
+        return self.backend.wire.send(
+            "POST", path, headers, body if isinstance(body, bytes) else json.dumps(body).encode()
+        )

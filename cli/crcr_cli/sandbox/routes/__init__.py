@@ -1,0 +1,5 @@
+"""The REST operations that the sandbox serves. Importing this registers them."""
+
+from crcr_cli.sandbox.routes import actions, apps, checks, repos
+
+__all__ = ["actions", "apps", "checks", "repos"]

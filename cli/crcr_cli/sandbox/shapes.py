@@ -1,0 +1,194 @@
+"""The sandbox's state as the JSON that GitHub would send, with every field that its description requires."""
+
+import base64
+import hashlib
+import zlib
+from datetime import UTC, datetime
+from typing import Any
+
+from crcr_cli.sandbox.world import APP_ID, Attempt, CheckRun, Installation, Pull, Repo, World
+
+Json = dict[str, Any]
+
+LONG_AGO = "2020-01-01T00:00:00Z"
+BASE_SHA = "b" * 40
+
+_USER_LINKS = "avatar events followers following gists html organizations received_events repos starred subscriptions"
+_REPO_LINKS = (
+    "archive assignees blobs branches clone collaborators comments commits compare contents contributors deployments "
+    "downloads events forks git git_commits git_refs git_tags hooks html issue_comment issue_events issues keys labels "
+    "languages merges milestones notifications pulls releases ssh stargazers statuses subscribers subscription svn "
+    "tags teams trees"
+)
+
+
+def timestamp(time: float) -> str:
+    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _resource(url: str, number: int, links: str = "") -> Json:
+    return {"id": number, "node_id": f"N{number}", "url": url} | {
+        f"{link}_url": f"{url}/{link}" for link in links.split()
+    }
+
+
+def _fields(names: str, value: object) -> Json:
+    return dict.fromkeys(names.split(), value)
+
+
+def user(world: World, login: str) -> Json:
+    resource = _resource(f"{world.url}/users/{login}", zlib.crc32(login.encode()), _USER_LINKS)
+    return resource | {"login": login, "gravatar_id": "", "site_admin": False, "type": "User"}
+
+
+def repository(world: World, repo: Repo) -> Json:
+    return {
+        **_resource(f"{world.url}/repos/{repo.name}", repo.id, _REPO_LINKS),
+        **_fields("description homepage language license mirror_url", None),
+        **_fields("forks forks_count open_issues open_issues_count size stargazers_count watchers watchers_count", 0),
+        **_fields("archived disabled fork has_downloads has_issues has_pages has_projects has_wiki", False),
+        **_fields("created_at pushed_at updated_at", LONG_AGO),
+        "name": repo.name.partition("/")[2],
+        "full_name": repo.name,
+        "owner": user(world, repo.owner),
+        "private": repo.private,
+        "default_branch": "main",
+    }
+
+
+def installation(world: World, installed: Installation) -> Json:
+    return {
+        **_resource(f"{world.url}/app/installations/{installed.id}", installed.id, "access_tokens html repositories"),
+        **_fields("single_file_name suspended_by", None),
+        **_fields("created_at updated_at", LONG_AGO),
+        "app_id": APP_ID,
+        "app_slug": "crcr",
+        "account": user(world, installed.owner),
+        "target_id": installed.id,
+        "target_type": "Organization",
+        "repository_selection": "selected",
+        "events": ["pull_request", "push"],
+        "permissions": installed.permissions,
+        "suspended_at": LONG_AGO if installed.suspended else None,
+    }
+
+
+def label(world: World, name: str) -> Json:
+    resource = _resource(f"{world.url}/labels", zlib.crc32(name.encode()))
+    return resource | {"name": name, "description": None, "color": "ededed", "default": False}
+
+
+def pull_request(world: World, repo: Repo, pull: Pull) -> Json:
+    def branch(of: Repo, ref: str, sha: str) -> Json:
+        owner = user(world, of.owner)
+        return {"label": f"{of.owner}:{ref}", "ref": ref, "sha": sha, "repo": repository(world, of), "user": owner}
+
+    url = f"{world.url}/repos/{repo.name}/pulls/{pull.number}"
+    links = "comments commits html issue review_comment review_comments statuses"
+    return {
+        **_resource(url, pull.number, f"{links} diff patch"),
+        **_fields("assignee auto_merge merge_commit_sha mergeable merged_at merged_by milestone", None),
+        **_fields("additions changed_files comments commits deletions review_comments", 1),
+        **_fields("draft locked maintainer_can_modify merged", False),
+        "_links": {link: {"href": f"{url}/{link}"} for link in [*links.split(), "self"]},
+        "number": pull.number,
+        "state": pull.state,
+        "title": pull.title,
+        "body": pull.body,
+        "user": user(world, "contributor"),
+        "author_association": "CONTRIBUTOR",
+        "mergeable_state": "unknown",
+        "labels": [label(world, name) for name in pull.labels],
+        "head": branch(Repo(1, pull.fork, None) if pull.fork else repo, f"change-{pull.number}", pull.head_sha),
+        "base": branch(repo, pull.base_ref, BASE_SHA),
+        "created_at": LONG_AGO,
+        "updated_at": timestamp(pull.updated_at),
+        "closed_at": None if pull.state == "open" else timestamp(pull.updated_at),
+    }
+
+
+def commit(sha: str, message: str) -> Json:
+    person = {"name": "contributor", "email": "contributor@example.com"}
+    return {"id": sha, "tree_id": sha, "message": message, "timestamp": LONG_AGO, "author": person, "committer": person}
+
+
+def check_run(world: World, repo: Repo, run: CheckRun) -> Json:
+    url = f"{world.url}/repos/{repo.name}/check-runs/{run.id}"
+    plain = "name head_sha status conclusion external_id details_url started_at completed_at"
+    return {
+        **_resource(url, run.id, "html"),
+        **{name: getattr(run, name) for name in plain.split()},
+        "output": {
+            "title": run.title,
+            "summary": run.summary,
+            "text": run.text,
+            "annotations_count": 0,
+            "annotations_url": f"{url}/annotations",
+        },
+        "check_suite": {"id": zlib.crc32(run.head_sha.encode())},
+        "app": {
+            **_resource(f"{world.url}/apps/crcr", APP_ID, "external html"),
+            **_fields("created_at updated_at", LONG_AGO),
+            "name": "crcr",
+            "description": None,
+            "owner": user(world, repo.owner),
+            "permissions": {},
+            "events": [],
+        },
+        "pull_requests": [],
+    }
+
+
+def _progress(conclusion: str | None) -> Json:
+    return {"status": "in_progress" if conclusion is None else "completed", "conclusion": conclusion}
+
+
+def workflow_run(world: World, repo: Repo, run_id: int, number: int, attempt: Attempt) -> Json:
+    links = "artifacts cancel check_suite html jobs logs rerun workflow"
+    return {
+        **_resource(f"{world.url}/repos/{repo.name}/actions/runs/{run_id}", run_id, links),
+        **_progress(attempt.conclusion),
+        **_fields("repository head_repository", repository(world, repo)),
+        **_fields("created_at updated_at", LONG_AGO),
+        **_fields("run_number workflow_id", 1),
+        "run_attempt": number,
+        "event": "repository_dispatch",
+        "display_title": "pull_request",
+        "path": ".github/workflows/ci.yml",
+        "head_branch": "main",
+        "head_sha": BASE_SHA,
+        "head_commit": commit(BASE_SHA, "Add the workflow"),
+        "pull_requests": [],
+    }
+
+
+def job(world: World, repo: Repo, run_id: int, name: str, conclusion: str | None) -> Json:
+    job_id = zlib.crc32(f"{run_id}/{name}".encode())
+    return {
+        **_resource(f"{world.url}/repos/{repo.name}/actions/jobs/{job_id}", job_id, "check_run html run"),
+        **_progress(conclusion),
+        **_fields("runner_group_id runner_group_name runner_id runner_name workflow_name", None),
+        **_fields("created_at started_at", LONG_AGO),
+        "name": name,
+        "run_id": run_id,
+        "head_branch": "main",
+        "head_sha": BASE_SHA,
+        "labels": [],
+        "completed_at": None if conclusion is None else LONG_AGO,
+    }
+
+
+def file(world: World, repo: Repo, path: str, content: bytes) -> Json:
+    url = f"{world.url}/repos/{repo.name}/contents/{path}"
+    inline = len(content) <= 1024 * 1024
+    return {
+        **_fields("url download_url git_url html_url", url),
+        "_links": _fields("git html self", url),
+        "type": "file",
+        "name": path.rpartition("/")[2],
+        "path": path,
+        "size": len(content),
+        "sha": hashlib.sha1(b"blob %d\0%s" % (len(content), content)).hexdigest(),
+        "encoding": "base64" if inline else "none",
+        "content": base64.encodebytes(content).decode() if inline else "",
+    }

@@ -1,0 +1,177 @@
+"""The upstream repo, as its contributors use it. Each action sends the signed webhook that GitHub would."""
+
+import hashlib
+import hmac
+import json
+import secrets
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from crcr_cli.sandbox import shapes
+from crcr_cli.sandbox.wire import Reply, Wire
+from crcr_cli.sandbox.world import CheckRun, Pull, World
+
+NO_COMMIT = "0" * 40
+
+
+@dataclass
+class Delivery:
+    event: str
+    body: bytes
+    id: str = field(default_factory=lambda: str(uuid.uuid4()))
+    reply: Reply | None = None
+
+    @property
+    def payload(self) -> Any:
+        return json.loads(self.body)
+
+
+class Upstream:
+    def __init__(self, world: World, wire: Wire, name: str) -> None:
+        self.world = world
+        self.repo = world.repo(name)
+        self._wire = wire
+        self._held: list[Delivery] | None = None
+
+    def deliver(self, delivery: Delivery) -> Reply:
+        """Sending one again is GitHub's redelivery."""
+        signature = hmac.new(self.world.webhook_secret.encode(), delivery.body, hashlib.sha256).hexdigest()
+        headers = {
+            "Content-Type": "application/json",
+            "User-Agent": "GitHub-Hookshot/sandbox",
+            "X-GitHub-Event": delivery.event,
+            "X-GitHub-Delivery": delivery.id,
+            "X-Hub-Signature-256": f"sha256={signature}",
+        }
+        delivery.reply = self._wire.send("POST", "/github/webhook", headers, delivery.body)
+        return delivery.reply
+
+    @contextmanager
+    def holding_webhooks(self) -> Iterator[list[Delivery]]:
+        """Collects them unsent, to be delivered late or out of order."""
+        self._held = []
+        try:
+            yield self._held
+        finally:
+            self._held = None
+
+    def emit(self, event: str, payload: dict[str, Any], sender: str = "contributor") -> Delivery:
+        common = {
+            "repository": shapes.repository(self.world, self.repo),
+            "sender": shapes.user(self.world, sender),
+            "installation": {"id": self.repo.installation.id if self.repo.installation else 0},
+        }
+        delivery = Delivery(event, json.dumps(common | payload).encode())
+        if self._held is None:
+            self.deliver(delivery)
+        else:
+            self._held.append(delivery)
+        return delivery
+
+    def replay(self, event: str, body: bytes) -> Delivery:
+        """Sends a captured webhook byte for byte, once the sandbox knows its commit and pull request."""
+        delivery = Delivery(event, body)
+        payload = delivery.payload
+        if event == "push":
+            self.repo.commits.add(payload["after"])
+        elif event == "pull_request":
+            real = payload["pull_request"]
+            updated_at = datetime.fromisoformat(real["updated_at"]).timestamp()
+            labels = [label["name"] for label in real.get("labels", [])]
+            pull = Pull(real["number"], real["head"]["sha"], updated_at, labels, real.get("state", "open"))
+            self.repo.pulls[pull.number] = pull
+            self.repo.commits.add(pull.head_sha)
+        self.deliver(delivery)
+        return delivery
+
+    def new_commit(self) -> str:
+        sha = secrets.token_hex(20)
+        self.repo.commits.add(sha)
+        return sha
+
+    def open_pr(self, labels: Sequence[str] = (), body: str | None = None, fork: str | None = None) -> "PullRequest":
+        pull = Pull(len(self.repo.pulls) + 1, self.new_commit(), self.world.clock(), list(labels), body=body, fork=fork)
+        self.repo.pulls[pull.number] = pull
+        return PullRequest(self, pull)
+
+    def push(self, ref: str, *, commits: int = 1, deleted: bool = False) -> Delivery:
+        files = {"added": [], "removed": [], "modified": ["src/kernels/softmax.cpp"]}
+        listed = [] if deleted else [shapes.commit(self.new_commit(), f"Change {n}") | files for n in range(commits)]
+        after = listed[-1]["id"] if listed else NO_COMMIT
+        return self.emit(
+            "push",
+            {
+                "ref": ref,
+                "before": shapes.BASE_SHA,
+                "after": after,
+                "base_ref": None,
+                "created": False,
+                "deleted": deleted,
+                "forced": False,
+                "compare": f"{self.world.url}/{self.repo.name}/compare/{after}",
+                "pusher": {"name": "contributor", "email": "contributor@example.com"},
+                "commits": listed,
+                "head_commit": listed[-1] if listed else None,
+            },
+        )
+
+    def check_runs(self, sha: str) -> list[CheckRun]:
+        """All of them, oldest first."""
+        with self.world.lock:
+            return [run for run in self.repo.check_runs.values() if run.head_sha == sha]
+
+    def checks(self, sha: str) -> dict[str, CheckRun]:
+        """What a pull request displays: the newest run of each name."""
+        return {run.name: run for run in self.check_runs(sha)}
+
+
+class PullRequest:
+    def __init__(self, upstream: Upstream, state: Pull) -> None:
+        self._upstream = upstream
+        self.state = state
+        self.number = state.number
+        self.opened = self._emit("opened")
+
+    @property
+    def head_sha(self) -> str:
+        return self.state.head_sha
+
+    @property
+    def checks(self) -> dict[str, CheckRun]:
+        return self._upstream.checks(self.head_sha)
+
+    @property
+    def check_runs(self) -> list[CheckRun]:
+        return self._upstream.check_runs(self.head_sha)
+
+    def push(self) -> Delivery:
+        before, self.state.head_sha = self.head_sha, self._upstream.new_commit()
+        return self._emit("synchronize", before=before, after=self.head_sha)
+
+    def add_label(self, name: str) -> Delivery:
+        self.state.labels.append(name)
+        return self._emit("labeled", label=shapes.label(self._upstream.world, name))
+
+    def remove_label(self, name: str) -> Delivery:
+        self.state.labels.remove(name)
+        return self._emit("unlabeled", label=shapes.label(self._upstream.world, name))
+
+    def close(self) -> Delivery:
+        self.state.state = "closed"
+        return self._emit("closed")
+
+    def reopen(self) -> Delivery:
+        self.state.state = "open"
+        return self._emit("reopened")
+
+    def _emit(self, action: str, **more: object) -> Delivery:
+        upstream = self._upstream
+        self.state.updated_at = upstream.world.clock()
+        pull_request = shapes.pull_request(upstream.world, upstream.repo, self.state)
+        return upstream.emit(
+            "pull_request", {"action": action, "number": self.number, "pull_request": pull_request} | more
+        )

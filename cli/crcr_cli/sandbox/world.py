@@ -1,0 +1,128 @@
+"""The sandbox's state."""
+
+import itertools
+import secrets
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from crcr_cli.sandbox.keys import key_named
+
+APP_ID = 4242
+APP_PERMISSIONS = {
+    "metadata": "read",
+    "contents": "write",
+    "checks": "write",
+    "pull_requests": "read",
+    "actions": "read",
+}
+
+
+@dataclass
+class Installation:
+    id: int
+    owner: str
+    permissions: dict[str, str] = field(default_factory=lambda: dict(APP_PERMISSIONS))
+    suspended: bool = False
+
+
+@dataclass
+class Token:
+    installation: Installation
+    repos: list[str] | None  # None for all of the installation's
+    permissions: dict[str, str]
+    expires_at: float
+
+
+@dataclass
+class Pull:
+    number: int
+    head_sha: str
+    updated_at: float
+    labels: list[str] = field(default_factory=list)
+    state: str = "open"
+    title: str = "Fuse the softmax kernels"
+    body: str | None = None
+    base_ref: str = "main"
+    fork: str | None = None
+
+
+@dataclass
+class CheckRun:
+    id: int
+    name: str
+    head_sha: str
+    status: str = "queued"
+    conclusion: str | None = None
+    external_id: str | None = None
+    details_url: str | None = None
+    started_at: str | None = None
+    completed_at: str | None = None
+    title: str = ""
+    summary: str = ""
+    text: str = ""
+
+
+@dataclass
+class Attempt:
+    """One attempt of a workflow run. A conclusion of None means still running."""
+
+    conclusion: str | None = None
+    jobs: dict[str, str | None] = field(default_factory=dict)
+
+
+@dataclass
+class Repo:
+    id: int
+    name: str
+    installation: Installation | None
+    private: bool = False
+    commits: set[str] = field(default_factory=set)
+    files: dict[tuple[str, str], bytes] = field(default_factory=dict)  # by ref and path
+    pulls: dict[int, Pull] = field(default_factory=dict)
+    check_runs: dict[int, CheckRun] = field(default_factory=dict)
+    runs: dict[int, list[Attempt]] = field(default_factory=dict)
+    dispatches: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def owner(self) -> str:
+        return self.name.partition("/")[0]
+
+
+class World:
+    def __init__(self, url: str, clock: Callable[[], float]) -> None:
+        self.url = url
+        self.clock = clock
+        self.lock = threading.RLock()
+        self.app_key = key_named("app")
+        self.webhook_secret = secrets.token_hex(20)
+        self.max_client_payload = 65_500
+        self.repos: dict[str, Repo] = {}
+        self.installations: dict[int, Installation] = {}
+        self.tokens: dict[str, Token] = {}
+        self._ids = itertools.count(1001)
+
+    def next_id(self) -> int:
+        return next(self._ids)
+
+    def repo(self, name: str) -> Repo:
+        """Makes it, with the App installed, if it is new."""
+        with self.lock:
+            if name.lower() not in self.repos:
+                self.repos[name.lower()] = Repo(self.next_id(), name, None)
+                self.install(self.repos[name.lower()])
+            return self.repos[name.lower()]
+
+    def install(self, repo: Repo) -> None:
+        """An account has one installation, for all of its repos."""
+        with self.lock:
+            known = (each for each in self.installations.values() if each.owner.lower() == repo.owner.lower())
+            repo.installation = next(known, None) or Installation(self.next_id(), repo.owner)
+            self.installations[repo.installation.id] = repo.installation
+
+    def uninstall(self, repo: Repo) -> None:
+        with self.lock:
+            installation, repo.installation = repo.installation, None
+            if installation and not any(other.installation is installation for other in self.repos.values()):
+                del self.installations[installation.id]

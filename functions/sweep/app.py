@@ -1,0 +1,6 @@
+"""Lambda entry point."""
+
+from crcr.handlers.sweep import create
+from crcr.wiring import Relay
+
+handler = create(Relay.on_aws())

@@ -1,0 +1,3 @@
+"""A cross-repository CI relay."""
+
+__version__ = "0.1.0"

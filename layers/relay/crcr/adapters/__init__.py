@@ -1,0 +1,1 @@
+"""The ports, implemented on AWS, GitHub and the OIDC issuer."""

@@ -1,0 +1,78 @@
+"""The platform on AWS. The template gives each function the names of just the resources that it may use."""
+
+import threading
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import boto3
+from aws_lambda_powertools.utilities.parameters import GetParameterError, SecretsProvider
+from botocore.config import Config
+
+from crcr.adapters.dynamodb import DynamoDb
+from crcr.adapters.sqs import SqsQueue
+from crcr.domain.errors import Unavailable
+from crcr.log import logger
+from crcr.ports.queues import Queue, QueueName
+from crcr.ports.tables import Table, TableName
+from crcr.settings import Settings
+
+if TYPE_CHECKING:
+    from mypy_boto3_sqs import SQSClient
+
+SECRET_CACHE_SECONDS = 60
+
+# Short, because GitHub waits only 10 seconds for the webhook's answer.
+_CLIENTS = Config(
+    connect_timeout=1,
+    read_timeout=2,
+    retries={"mode": "standard", "total_max_attempts": 2},
+    max_pool_connections=100,
+)
+
+
+class AwsPlatform:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        # A boto3 session is not safe to make clients from in two threads at once.
+        self._lock = threading.Lock()
+
+    def table(self, name: TableName) -> Table:
+        with self._lock:
+            return self._dynamodb.table(self._settings.required(f"{name.upper()}_TABLE", "a DynamoDB table's name"))
+
+    def queue(self, name: QueueName) -> Queue:
+        with self._lock:
+            return SqsQueue(self._sqs, self._settings.required(f"{name.upper()}_QUEUE_URL", "an SQS queue's URL"))
+
+    def secret(self, name: str, meaning: str) -> str:
+        arn = self._settings.required(f"{name}_ARN", f"the ARN of the secret that holds {meaning}")
+        try:
+            with self._lock:
+                value = self._secrets.get(arn, max_age=SECRET_CACHE_SECONDS)
+        except GetParameterError as error:
+            logger.warning("Secrets Manager failed", setting=name, error=str(error))
+            raise Unavailable(f"could not read {name} from Secrets Manager") from error
+        text = (value.decode() if isinstance(value, bytes) else str(value)).strip()
+        if not text:
+            raise Unavailable(f"{name} is empty in Secrets Manager: it is {meaning}")
+        return text
+
+    @cached_property
+    def _region(self) -> str:
+        return self._settings.required("AWS_REGION", "the region, which Lambda sets")
+
+    @cached_property
+    def _session(self) -> boto3.Session:
+        return boto3.Session(region_name=self._region)
+
+    @cached_property
+    def _dynamodb(self) -> DynamoDb:
+        return DynamoDb(self._region)
+
+    @cached_property
+    def _sqs(self) -> "SQSClient":
+        return self._session.client("sqs", config=_CLIENTS)
+
+    @cached_property
+    def _secrets(self) -> SecretsProvider:
+        return SecretsProvider(boto3_session=self._session, boto_config=_CLIENTS)

@@ -1,0 +1,66 @@
+"""A configuration file in a repo on GitHub."""
+
+import base64
+from http import HTTPStatus
+from urllib.parse import quote
+
+import requests
+from msgspec import Struct
+
+from crcr.adapters.github.http import Call, read
+from crcr.adapters.github.installations import Installations, Scope
+from crcr.domain.errors import GitHubError, Unreachable
+from crcr.ports.github import File
+from crcr.settings import BlobUrl
+
+
+class _Content(Struct):
+    sha: str
+    content: str
+    encoding: str = "base64"
+
+
+class GitHubFile:
+    poll_seconds = 5.0
+
+    def __init__(self, url: BlobUrl, installations: Installations, upstream: str) -> None:
+        self.name = url.url
+        self._repo = url.repo
+        self._installations = installations
+        # Any installation's token can read a public repo that the App is not installed on.
+        self._readers = list(dict.fromkeys((url.repo, upstream)))
+        parts = url.ref_and_path.split("/")
+        self._splits = [("/".join(parts[:at]), "/".join(parts[at:])) for at in range(1, len(parts))]
+
+    def fetch(self, known_revision: str | None) -> File | None:
+        for ref, path in list(self._splits):
+            call = Call(
+                "GET",
+                f"/repos/{self._repo}/contents/{quote(path)}",
+                params={"ref": ref},
+                headers={"If-None-Match": known_revision} if known_revision else {},
+                may_be_missing=True,
+            )
+            response = self._get(call)
+            if response.status_code != HTTPStatus.NOT_FOUND:
+                self._splits = [(ref, path)]
+                return None if response.status_code == HTTPStatus.NOT_MODIFIED else _file_in(response)
+        raise GitHubError("there is no such file, or the App cannot see its repo")
+
+    def _get(self, call: Call) -> requests.Response:
+        for reader in self._readers[:-1]:
+            try:
+                return self._installations.send(call, Scope(reader, "contents", "read"))
+            except Unreachable:
+                continue
+        return self._installations.send(call, Scope(self._readers[-1], "contents", "read"))
+
+
+def _file_in(response: requests.Response) -> File:
+    if response.content.lstrip().startswith(b"["):
+        raise GitHubError("it is a folder, not a file")
+    file = read(response, _Content)
+    # Above 1 MB GitHub sends no content, which must not be taken for an empty list.
+    if file.encoding != "base64":
+        raise GitHubError("the file is larger than the limit of 1 MB")
+    return File(base64.b64decode(file.content), response.headers.get("etag") or f'"{file.sha}"')

@@ -1,0 +1,112 @@
+"""One call to GitHub's API, with its failures sorted into the relay's errors."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+from http.cookiejar import DefaultCookiePolicy
+from typing import Any, TypeVar
+
+import msgspec
+import requests
+from msgspec import Struct
+from requests.adapters import HTTPAdapter
+
+from crcr import __version__
+from crcr.domain.errors import GitHubError, RateLimited
+from crcr.domain.text import clip, one_line
+from crcr.domain.times import HOUR
+from crcr.ports.platform import Clock
+
+# GitHub itself ends a request after 10 seconds.
+TIMEOUTS = (3.05, 11)
+LONGEST_WAIT = HOUR + 60
+
+T = TypeVar("T")
+
+
+class Call(Struct, frozen=True):
+    method: str
+    path: str
+    body: bytes | None = None
+    params: Mapping[str, str | int] = {}
+    headers: Mapping[str, str] = {}
+    may_be_missing: bool = False  # a 404 is an answer, not a fault
+
+
+class GitHubHttp:
+    def __init__(self, api_url: str, clock: Clock) -> None:
+        self._api_url = api_url
+        self._clock = clock
+        self._session = requests.Session()
+        self._session.mount(api_url, HTTPAdapter(pool_maxsize=100))
+        # The cookie jar is the one part of a session that threads would change.
+        self._session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))
+        self._session.headers.update(
+            {
+                "Accept": "application/vnd.github+json",
+                "User-Agent": f"crcr/{__version__}",
+                "X-GitHub-Api-Version": "2022-11-28",
+            }
+        )
+
+    def send(self, call: Call, token: str) -> requests.Response:
+        def authorize(request: requests.PreparedRequest) -> requests.PreparedRequest:
+            # As `auth`, because a plain header would lose to an entry in ~/.netrc.
+            request.headers["Authorization"] = f"Bearer {token}"
+            return request
+
+        try:
+            response = self._session.request(
+                call.method,
+                self._api_url + call.path,
+                params=call.params,
+                data=call.body,
+                headers={**call.headers, **({"Content-Type": "application/json"} if call.body else {})},
+                auth=authorize,
+                timeout=TIMEOUTS,
+            )
+        except requests.RequestException as error:
+            # The error's own text can repeat a header, and so a token.
+            raise GitHubError(
+                f"{call.method} {call.path} got no answer from GitHub ({type(error).__name__})",
+                in_doubt=call.method != "GET",
+            ) from None
+        if response.request.method != call.method:
+            raise GitHubError(f"{call.method} {call.path} was redirected as a {response.request.method}")
+        if not response.ok and not (call.may_be_missing and response.status_code == HTTPStatus.NOT_FOUND):
+            raise self._failure(call, response)
+        return response
+
+    def quota_returns_at(self, response: requests.Response) -> float | None:
+        """None while some of the hourly quota is left."""
+        reset = response.headers.get("x-ratelimit-reset", "")
+        if response.headers.get("x-ratelimit-remaining") != "0" or not reset.isdecimal():
+            return None
+        return min(float(reset), self._clock() + LONGEST_WAIT)
+
+    def _failure(self, call: Call, response: requests.Response) -> GitHubError:
+        status, said = response.status_code, _message_in(response)
+        message = f"GitHub answered {status} to {call.method} {call.path}: {said}"
+        retry_after = response.headers.get("retry-after", "")
+        retry_at = self._clock() + min(float(retry_after), LONGEST_WAIT) if retry_after.isdecimal() else None
+        if status in (HTTPStatus.FORBIDDEN, HTTPStatus.TOO_MANY_REQUESTS):
+            retry_at = retry_at or self.quota_returns_at(response)
+            if retry_at or status == HTTPStatus.TOO_MANY_REQUESTS or "rate limit" in said.lower():
+                return RateLimited(message, status=status, retry_at=retry_at)
+        in_doubt = call.method != "GET" and status >= HTTPStatus.INTERNAL_SERVER_ERROR
+        return GitHubError(message, status=status, retry_at=retry_at, in_doubt=in_doubt)
+
+
+def read(response: requests.Response, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(response.content, type=shape)
+    except msgspec.DecodeError as error:
+        raise GitHubError(f"GitHub's answer could not be read: {error}", in_doubt=True) from error
+
+
+def _message_in(response: requests.Response) -> str:
+    try:
+        body: Any = response.json()
+        said = f"{body['message']} {body.get('errors', '')}".strip()
+    except (ValueError, KeyError, TypeError):
+        said = response.reason or "no reason given"
+    return clip(one_line(said), 300)

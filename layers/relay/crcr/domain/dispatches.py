@@ -1,0 +1,41 @@
+"""One event on its way to one repo, and the relay's standing with that repo."""
+
+from msgspec import Struct
+
+from crcr.domain.events import Subject
+from crcr.domain.times import MINUTE
+from crcr.domain.work import Workable
+
+# GitHub answers 404 for a moment after an installation changes, so a repo is not written off at once.
+UNREACHABLE_GRACE = 10 * MINUTE
+
+
+class Dispatch(Workable, frozen=True, kw_only=True):
+    repo: str
+    subject: Subject
+    sent_at: float | None = None
+    dropped: str | None = None  # why it was not sent, or not sent again
+
+    @property
+    def dispatched_at(self) -> float | None:
+        """When the repo got it, or may have: a fast workflow reports before GitHub has answered the call."""
+        if self.sent_at is None and (self.work.claimed_until is not None or self.work.in_doubt):
+            return self.work.attempted_at
+        return self.sent_at
+
+
+class Link(Struct, frozen=True, omit_defaults=True):
+    """How the App reaches a repo, or why it cannot."""
+
+    repo: str
+    installation_id: int | None = None
+    unreachable_since: float | None = None
+    cause: str | None = None
+
+
+class Pause(Struct, frozen=True):
+    """A rate limit on one installation, which every worker obeys."""
+
+    installation: str
+    since: float
+    until: float

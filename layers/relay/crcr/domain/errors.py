@@ -1,0 +1,73 @@
+"""The relay's exceptions. A message names the cause, and is safe to show to the caller."""
+
+
+class RelayError(Exception):
+    pass
+
+
+class Malformed(RelayError):
+    """The request cannot be understood."""
+
+
+class Unauthenticated(RelayError):
+    """The signature or token does not verify."""
+
+
+class Forbidden(RelayError):
+    """The caller is known, and may not do this."""
+
+
+class NotFound(RelayError):
+    pass
+
+
+class TooLarge(RelayError):
+    pass
+
+
+class TooFrequent(RelayError):
+    def __init__(self, message: str, retry_after: float) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class Unavailable(RelayError):
+    """The fault is the relay's or a dependency's, and may pass."""
+
+
+class SettingError(Unavailable):
+    """An environment variable is missing or wrong."""
+
+
+class ConfigError(RelayError):
+    """A configuration file is wrong."""
+
+    def __init__(self, cause: str, line: int | None = None) -> None:
+        super().__init__(cause if line is None else f"line {line}: {cause}")
+        self.cause = cause
+        self.line = line
+
+
+class GitHubError(Unavailable):
+    """A call to GitHub failed. `in_doubt` means that it may have taken effect all the same."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        status: int | None = None,
+        retry_at: float | None = None,
+        in_doubt: bool = False,
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.retry_at = retry_at
+        self.in_doubt = in_doubt
+
+
+class RateLimited(GitHubError):
+    """GitHub takes no calls from this installation until `retry_at`."""
+
+
+class Unreachable(GitHubError):
+    """The App has no access to the repo, and only a person can mend that."""

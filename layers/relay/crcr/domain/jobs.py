@@ -1,0 +1,157 @@
+"""Downstream jobs and runs, and how reports add up to one result."""
+
+from enum import StrEnum
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from crcr.domain.events import Subject
+from crcr.domain.levels import Level
+from crcr.domain.text import digest
+from crcr.domain.work import Workable
+
+
+class Conclusion(StrEnum):
+    """From worst to best."""
+
+    FAILURE = "failure"
+    TIMED_OUT = "timed_out"
+    ACTION_REQUIRED = "action_required"
+    CANCELLED = "cancelled"
+    SUCCESS = "success"
+    NEUTRAL = "neutral"
+    SKIPPED = "skipped"
+
+    @property
+    def rank(self) -> int:
+        return list(Conclusion).index(self)
+
+    @property
+    def passes(self) -> bool:
+        return self.rank >= Conclusion.SUCCESS.rank
+
+
+class Source(StrEnum):
+    """Where a result came from, most trusted first."""
+
+    REPORT = "report"
+    GITHUB = "github"
+    SILENCE = "silence"
+
+
+class TestCounts(Struct, frozen=True):
+    passed: int
+    failed: int
+    skipped: int
+    total: int
+
+
+class FailedTest(Struct, frozen=True, omit_defaults=True):
+    name: str
+    classname: str = ""
+    message: str = ""
+    stacktrace: str = ""
+    duration: float | None = None
+
+
+class Result(Struct, frozen=True, omit_defaults=True):
+    conclusion: Conclusion
+    source: Source = Source.REPORT
+    tests: TestCounts | None = None
+    failed_tests: tuple[FailedTest, ...] = ()
+    failed_tests_omitted: int = 0
+    artifact_url: str | None = None
+
+    @property
+    def failures(self) -> int:
+        return max(self.tests.failed if self.tests else 0, len(self.failed_tests) + self.failed_tests_omitted)
+
+    @property
+    def inconsistent(self) -> bool:
+        return self.conclusion is Conclusion.SUCCESS and self.failures > 0
+
+    def precedence(self) -> tuple[int, int, int, int, bytes]:
+        """A total order, lowest first, so that the result that stands never depends on arrival."""
+        encoded = msgspec.json.encode(self)
+        return list(Source).index(self.source), self.conclusion.rank, -self.failures, -len(encoded), encoded
+
+
+class PostedCheck(Struct, frozen=True, omit_defaults=True):
+    """What the relay last wrote to a check run."""
+
+    id: int
+    conclusion: Conclusion | None = None
+    fingerprint: str = ""
+
+
+class Job(Workable, frozen=True, kw_only=True):
+    """One attempt of one job. It is due when its check needs another look."""
+
+    repo: str
+    subject: Subject
+    run_id: str
+    run_attempt: int
+    workflow: str
+    name: str
+    dispatched_at: float
+    run_reported_at: float
+    reported_at: float  # the first report's arrival
+    level: Level  # the repo's formal level at that time
+    verified_repo: str  # as the token spelt it
+    private: bool = False
+    url: str | None = None
+    check_run_id: str | None = None  # the job's own, in its repo
+    started_at: float | None = None
+    completed_at: float | None = None
+    result: Result | None = None
+    check: PostedCheck | None = None
+    look_for_strays_at: float | None = None
+
+    @property
+    def name_id(self) -> str:
+        """The same for every run and attempt of this job."""
+        return digest(self.workflow, self.name)
+
+    @property
+    def status(self) -> str:
+        return "in_progress" if self.result is None else "completed"
+
+    @property
+    def recency(self) -> tuple[float, float, int, str, int]:
+        return self.dispatched_at, self.run_reported_at, len(self.run_id), self.run_id, self.run_attempt
+
+    @property
+    def queue_time(self) -> float | None:
+        """A re-run waits on a person, not on a runner, so it has none."""
+        if self.started_at is None or self.run_attempt > 1:
+            return None
+        return max(0.0, self.started_at - self.dispatched_at)
+
+    @property
+    def execution_time(self) -> float | None:
+        if self.started_at is None or self.completed_at is None:
+            return None
+        return max(0.0, self.completed_at - self.started_at)
+
+    def started(self, now: float) -> "Job":
+        return replace(self, started_at=now) if self.started_at is None and self.result is None else self
+
+    def completed(self, result: Result, now: float) -> "Job":
+        if self.result is None:
+            return replace(self, result=result, completed_at=now)
+        if self.result.precedence() <= result.precedence():
+            return self
+        same_end = (result.source, result.conclusion) == (self.result.source, self.result.conclusion)
+        return replace(self, result=result, completed_at=self.completed_at if same_end else now)
+
+
+class Run(Workable, frozen=True, kw_only=True):
+    """A downstream run, bound to the first delivery that it reported. It is due when GitHub should be asked."""
+
+    repo: str
+    run_id: str
+    subject: Subject
+    dispatched_at: float
+    reported_at: float
+    alive_at: float | None = None  # when GitHub last said that it was running

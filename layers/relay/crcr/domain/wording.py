@@ -1,0 +1,141 @@
+"""Everything that a job's check says to the people on a pull request."""
+
+from crcr.domain import silence
+from crcr.domain.allowlist import Backend
+from crcr.domain.jobs import Conclusion, FailedTest, Job, Result, Source
+from crcr.domain.levels import Level
+from crcr.domain.markdown import block, code, link
+from crcr.domain.times import duration, for_people
+
+# GitHub refuses more than 65,535 bytes.
+MAX_TEXT_BYTES = 60_000
+
+REPLACED_TITLE = "Replaced"
+REPLACED = "A newer check of the same name shows this job."
+
+OUTCOMES = {
+    Conclusion.FAILURE: "Failed",
+    Conclusion.TIMED_OUT: "Timed out",
+    Conclusion.ACTION_REQUIRED: "Needs action",
+    Conclusion.CANCELLED: "Cancelled",
+    Conclusion.SUCCESS: "Passed",
+    Conclusion.NEUTRAL: "Neutral",
+    Conclusion.SKIPPED: "Skipped",
+}
+
+
+def job_title(job: Job) -> str:
+    if job.result is None:
+        return "Running"
+    title = OUTCOMES[job.result.conclusion]
+    if job.execution_time is not None and job.result.source is Source.REPORT:
+        title += f" {'in' if job.result.conclusion.passes else 'after'} {duration(job.execution_time)}"
+    failures, tests = job.result.failures, job.result.tests
+    if failures and tests and tests.total >= failures:
+        return f"{title}: {failures:,} of {_tests(tests.total)} failed"
+    if failures:
+        return f"{title}: {_tests(failures)} failed"
+    return f"{title}: {_tests(tests.passed)} passed" if tests and tests.passed else title
+
+
+def set_aside_title(job: Job) -> str:
+    return f"Not blocking ({job_title(job).lower()})"
+
+
+def standing(backend: Backend) -> str:
+    if backend.level is Level.L4:
+        return f"**A failure here blocks the merge**: {code(backend.repo)} is a required backend (L4)."
+    return (
+        f"**This check does not block the merge**: {code(backend.repo)} is at L3, "
+        f"and is shown because of the label {code(backend.label or '')}."
+    )
+
+
+def no_longer_shown(backend: Backend | None) -> str:
+    if backend is None:
+        why = "the repo has left the allowlist"
+    elif backend.level is Level.L3:
+        why = f"the pull request does not have the label {code(backend.label or '')}"
+    else:
+        why = f"the repo is now at {backend.level}"
+    return f"**This check does not block the merge**: {why}."
+
+
+def job_summary(job: Job, standing: str, backend: Backend | None) -> str:
+    run = f"run {job.run_id}" + (f", attempt {job.run_attempt}" if job.run_attempt > 1 else "")
+    facts = {
+        "What ran": f"{code(job.name)} of the workflow {code(job.workflow)} in {code(job.repo)}",
+        "Logs": link(run, job.url) if job.url else run,
+        "Time": _times(job),
+        "Tests": _counts(job.result),
+        "Artifacts": link("download", job.result.artifact_url) if job.result and job.result.artifact_url else None,
+        "Whom to ask": whom_to_ask(job.repo, backend),
+    }
+    if job.private:
+        del facts["Artifacts"]
+    listed = "\n".join(f"- **{name}:** {fact}" for name, fact in facts.items() if fact)
+    return "\n\n".join(part for part in (standing, _caveat(job), listed) if part)
+
+
+def whom_to_ask(repo: str, backend: Backend | None) -> str:
+    if backend is None or not backend.oncalls:
+        return f"the maintainers of {code(repo)}"
+    return ", ".join(f"@{name}" for name in backend.oncalls)
+
+
+def failed_tests(job: Job) -> str:
+    if job.result is None or not job.result.failed_tests:
+        return ""
+    if job.private:
+        return "The repo is private, so the failed tests are not named here."
+    tests = job.result.failed_tests
+    entries: list[str] = []
+    room = MAX_TEXT_BYTES
+    for test in tests:
+        entry = _failed_test(test, detailed=room > MAX_TEXT_BYTES // 2)
+        room -= len(entry.encode()) + 2
+        if room < 0:
+            break
+        entries.append(entry)
+    if more := job.result.failures - len(entries):
+        entries.append(f"And {more:,} more, in the run's logs.")
+    return "\n\n".join(["### Failed tests", *entries])
+
+
+def _failed_test(test: FailedTest, *, detailed: bool) -> str:
+    name = f"Test {code(f'{test.classname}::{test.name}' if test.classname else test.name)}"
+    details = "\n\n".join(part for part in (test.message, test.stacktrace) if part)
+    return f"{name}\n\n{block(details)}" if detailed and details else name
+
+
+def _times(job: Job) -> str | None:
+    if job.started_at is None:
+        return "not known, since no start was reported before the end"
+    parts = [f"started {for_people(job.started_at)}"]
+    if job.queue_time is not None:
+        parts.append(f"{duration(job.queue_time)} after the dispatch")
+    if job.execution_time is not None and job.result and job.result.source is Source.REPORT:
+        parts.append(f"and ran for {duration(job.execution_time)}")
+    return ", ".join(parts)
+
+
+def _counts(result: Result | None) -> str | None:
+    if result is None or result.tests is None:
+        return None
+    return f"{result.tests.passed:,} passed, {result.tests.failed:,} failed, {result.tests.skipped:,} skipped"
+
+
+def _caveat(job: Job) -> str | None:
+    if job.result is None:
+        return None
+    if job.result.source is Source.SILENCE:
+        return f"The job was silent for {duration(silence.TIMEOUT)}. If its result still comes, it will show here."
+    if job.result.source is Source.GITHUB:
+        return "The job never reported its end, so this conclusion is GitHub's record of its run."
+    if job.result.inconsistent:
+        return f"The report is inconsistent: it says success, yet {_tests(job.result.failures)} failed."
+    return None
+
+
+def _tests(count: int) -> str:
+    return "1 test" if count == 1 else f"{count:,} tests"

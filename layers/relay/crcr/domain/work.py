@@ -1,0 +1,88 @@
+"""Outstanding work, as a record carries it.
+
+A record is marked due, a worker claims it, and the worker then settles it or puts it off. A claim takes the
+mark with it, so a mark made while the worker is busy outlives that worker's pass.
+"""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from crcr.domain.times import HOUR, MINUTE
+
+# Longer than the workers' Lambda timeout, so that a lapsed claim means a dead worker.
+CLAIM_SECONDS = 90
+FIRST_RETRY = 1
+LONGEST_RETRY = 15 * MINUTE
+RETRY_PERIOD = 24 * HOUR
+
+
+class Work(Struct, frozen=True, omit_defaults=True):
+    due_at: float | None = None
+    claimed_until: float | None = None
+    attempted_at: float | None = None
+    # These five describe the passes since the last one that succeeded.
+    attempts: int = 0
+    failing_since: float | None = None
+    last_error: str | None = None
+    in_doubt: bool = False  # one of them may have changed GitHub without recording it
+    given_up_at: float | None = None
+
+    @property
+    def next_at(self) -> float | None:
+        """When a worker should next look at the record."""
+        return self.due_at if self.claimed_until is None else self.claimed_until
+
+    def is_due(self, now: float) -> bool:
+        return self.next_at is not None and self.next_at <= now
+
+    def is_claimed(self, now: float) -> bool:
+        return self.claimed_until is not None and now < self.claimed_until
+
+    def marked(self, at: float | None) -> "Work":
+        if at is None or (self.due_at is not None and self.due_at <= at):
+            return self
+        return replace(self, due_at=at, given_up_at=None)
+
+    def claimed(self, now: float) -> "Work":
+        work = self.abandoned(now)
+        return replace(
+            work, due_at=None, claimed_until=now + CLAIM_SECONDS, attempted_at=now, attempts=work.attempts + 1
+        )
+
+    def abandoned(self, now: float) -> "Work":
+        """Takes back the claim of a worker that is known to be dead."""
+        if self.claimed_until is None:
+            return self
+        return replace(self, due_at=now, claimed_until=None, in_doubt=True, last_error="a worker stopped midway")
+
+    def settled(self, again_at: float | None) -> "Work":
+        return Work(due_at=self.due_at, attempted_at=self.attempted_at).marked(again_at)
+
+    def put_off(self, error: str, *, now: float, jitter: float, not_before: float | None, in_doubt: bool) -> "Work":
+        """After a failed pass. `jitter` is between 0 and 1."""
+        since = now if self.failing_since is None else self.failing_since
+        work = replace(
+            self,
+            claimed_until=None,
+            failing_since=since,
+            last_error=error,
+            in_doubt=self.in_doubt or in_doubt,
+        )
+        if now - since >= RETRY_PERIOD:
+            return work.given_up(error, now)
+        if not_before is not None:
+            return work.marked(max(now, not_before) + jitter)
+        longest = min(LONGEST_RETRY, FIRST_RETRY * 2 ** min(self.attempts - 1, 20))
+        return work.marked(now + longest * (1 + jitter) / 2)
+
+    def given_up(self, error: str, now: float) -> "Work":
+        """A later mark starts afresh, with a full period of retries."""
+        given_up_at = now if self.due_at is None else None
+        return replace(self, claimed_until=None, failing_since=None, last_error=error, given_up_at=given_up_at)
+
+
+class Workable(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A record that can have work outstanding."""
+
+    delivery_id: str  # the webhook behind the work, for the logs
+    work: Work = Work()

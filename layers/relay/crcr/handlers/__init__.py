@@ -1,0 +1,1 @@
+"""The edges: Lambda events in, Lambda responses out."""

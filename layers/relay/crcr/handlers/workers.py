@@ -1,0 +1,49 @@
+"""The dispatch and report functions, which take batches of nudges from SQS."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import msgspec
+from aws_lambda_powertools.utilities.batch import BatchProcessor, EventType, process_partial_response
+from aws_lambda_powertools.utilities.batch.types import PartialItemFailureResponse
+from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
+from aws_lambda_powertools.utilities.typing import LambdaContext
+
+from crcr.log import logger
+from crcr.services.nudges import Nudge
+from crcr.services.worker import Step
+from crcr.wiring import Relay
+
+BatchHandler = Callable[[dict[str, Any], LambdaContext], PartialItemFailureResponse]
+
+
+def create_dispatch(relay: Relay) -> BatchHandler:
+    return _batch_handler(relay, lambda: relay.dispatch_steps)
+
+
+def create_report(relay: Relay) -> BatchHandler:
+    return _batch_handler(relay, lambda: relay.report_steps)
+
+
+def _batch_handler(relay: Relay, steps: Callable[[], tuple[Step[Any], ...]]) -> BatchHandler:
+    def work(body: str) -> None:
+        try:
+            nudge = msgspec.json.decode(body, type=Nudge)
+            relay.worker.run({step.store.kind: step for step in steps()}[nudge.kind], nudge.key)
+        except Exception:
+            logger.exception("A message failed", body=body[:500])
+            raise
+
+    def handler(event: dict[str, Any], context: LambdaContext) -> PartialItemFailureResponse:
+        # Powertools takes a batch one by one, where a slow repo would hold up those behind it.
+        with ThreadPoolExecutor(max(1, len(event["Records"]))) as pool:
+            outcomes = {record["messageId"]: pool.submit(work, record["body"]) for record in event["Records"]}
+
+        def outcome(record: SQSRecord) -> None:
+            outcomes[record.message_id].result()
+
+        processor = BatchProcessor(EventType.SQS, raise_on_entire_batch_failure=False)
+        return process_partial_response(event, outcome, processor, context)
+
+    return handler

@@ -1,0 +1,1 @@
+"""What the relay needs from the outside, as interfaces."""

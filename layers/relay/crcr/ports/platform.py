@@ -1,0 +1,18 @@
+"""What differs between the two ways to run."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from crcr.ports.queues import Queue, QueueName
+from crcr.ports.tables import Table, TableName
+
+Clock = Callable[[], float]
+
+
+class Platform(Protocol):
+    def table(self, name: TableName) -> Table: ...
+
+    def queue(self, name: QueueName) -> Queue: ...
+
+    def secret(self, name: str, meaning: str) -> str:
+        """The present value of the secret setting `name`."""

@@ -1,0 +1,25 @@
+"""The queue seam. A message is only a nudge: it may be lost, repeated or late."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Protocol
+
+from msgspec import Struct
+
+MAX_DELAY = 900
+
+
+class QueueName(StrEnum):
+    DISPATCH = "dispatch"
+    REPORT = "report"
+
+
+class Message(Struct, frozen=True):
+    body: str
+    group: str  # a busy group must not hold the others up
+    delay: int = 0
+
+
+class Queue(Protocol):
+    def send(self, messages: Sequence[Message]) -> None:
+        """Raises Unavailable if any was not taken."""

@@ -1,0 +1,104 @@
+"""Sends one event to one repo, unless a later one has superseded it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from http import HTTPStatus
+
+from msgspec.structs import replace
+
+from crcr.domain import payloads
+from crcr.domain.dispatches import UNREACHABLE_GRACE, Dispatch, Link
+from crcr.domain.errors import GitHubError, Unreachable
+from crcr.log import logger
+from crcr.ports.github import GitHub
+from crcr.ports.platform import Clock
+from crcr.services.worker import Done, GiveUp, NotYet
+from crcr.stores.dispatches import Dispatches, Events, Links, PullRequests
+from crcr.stores.levels import Allowlists
+
+
+@dataclass(frozen=True)
+class Deliver:
+    store: Dispatches
+    events: Events
+    pulls: PullRequests
+    links: Links
+    allowlists: Allowlists
+    github: GitHub
+    clock: Clock
+
+    def __call__(self, dispatch: Dispatch) -> Done[Dispatch]:
+        if dispatch.sent_at is not None:
+            return Done()
+        attempted_at = dispatch.work.attempted_at
+        if reason := self._why_drop(dispatch):
+            logger.info("Dropped dispatch", repo=dispatch.repo, reason=reason)
+            # An earlier try may have got through, and its run must still be able to report.
+            sent_at = attempted_at if dispatch.work.in_doubt else None
+            return Done(lambda stored: replace(stored, dropped=reason, sent_at=sent_at))
+        try:
+            self._send(dispatch)
+        except Unreachable as error:
+            if self.clock() >= self._note_unreachable(dispatch.repo, str(error)) + UNREACHABLE_GRACE:
+                raise GiveUp(str(error)) from error
+            raise
+        logger.info("Dispatched", repo=dispatch.repo, attempts=dispatch.work.attempts)
+        self.links.update(self.links.key(dispatch.repo), lambda link: Link(link.repo, link.installation_id))
+        return Done(lambda stored: replace(stored, sent_at=attempted_at))
+
+    def _why_drop(self, dispatch: Dispatch) -> str | None:
+        subject = dispatch.subject
+        backend = self.allowlists.subscriber(dispatch.repo, subject.event_type)
+        if backend is None or not backend.subscribes_to(subject.event_type):
+            return "no longer subscribed"
+        pull = None if subject.pr_number is None else self.pulls.get(self.pulls.key(subject.pr_number))
+        if pull is None:
+            return None
+        succession = pull.succession_of(subject)
+        if succession.supersedes(dispatch.delivery_id):
+            # Pushes carry no reliable order, so each gets its first try.
+            return None if subject.event_type == "push" and dispatch.work.attempts == 1 else "superseded"
+        # Each worker claims before it reads the pull request. So either the older one sees that it is
+        # superseded, or this one sees its claim and waits: the old head never lands last.
+        for delivery_id in succession.maybe_in_flight(self.clock()):
+            older = self.store.get(self.store.key(delivery_id, dispatch.repo))
+            if older is not None and older.work.is_claimed(self.clock()):
+                raise NotYet("an older event of this pull request is being sent", retry_at=self.clock())
+        return None
+
+    def _send(self, dispatch: Dispatch) -> None:
+        payload = self._payload_of(dispatch.delivery_id)
+        if self._refusal(dispatch, payload) and (refusal := self._refusal(dispatch, payloads.smallest(payload))):
+            raise GiveUp(refusal)
+
+    def _refusal(self, dispatch: Dispatch, payload: str) -> str | None:
+        """Sends it, and returns GitHub's words if it is too large."""
+        try:
+            self.github.dispatch(dispatch.repo, dispatch.subject.event_type, payload)
+        except GitHubError as error:
+            if error.status == HTTPStatus.UNPROCESSABLE_ENTITY and "too large" in str(error):
+                return str(error)
+            raise
+        return None
+
+    @cached_property
+    def _payload_of(self) -> Callable[[str], str]:
+        @lru_cache(maxsize=32)
+        def payload_of(delivery_id: str) -> str:
+            event = self.events.get(self.events.key(delivery_id))
+            if event is None or event.client_payload is None:
+                raise GiveUp("the event is no longer stored")
+            return event.client_payload
+
+        return payload_of
+
+    def _note_unreachable(self, repo: str, cause: str) -> float:
+        """Returns since when it has been so."""
+        now = self.clock()
+
+        def note(link: Link | None) -> Link:
+            link = link or Link(repo)
+            return replace(link, cause=cause, unreachable_since=link.unreachable_since or now)
+
+        return self.links.upsert(self.links.key(repo), note).unreachable_since or now

@@ -1,0 +1,112 @@
+"""One pass over one due record: claim it, do its step, then settle it or put it off."""
+
+import random
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, Protocol
+
+from msgspec.structs import replace
+
+from crcr.domain.errors import GitHubError, RelayError
+from crcr.domain.text import clip
+from crcr.domain.work import Work
+from crcr.log import log_context, logger
+from crcr.ports.platform import Clock
+from crcr.ports.tables import Key
+from crcr.services.nudges import Nudges
+from crcr.stores.records import W, WorkRecords
+
+
+@dataclass(frozen=True)
+class Done(Generic[W]):
+    change: Callable[[W], W] | None = None  # applied to the record as it is by then
+    again_at: float | None = None
+
+
+class GiveUp(RelayError):
+    """Trying again cannot help."""
+
+
+class NotYet(RelayError):
+    """Nothing was done, and nothing is wrong."""
+
+    def __init__(self, message: str, retry_at: float) -> None:
+        super().__init__(message)
+        self.retry_at = retry_at
+
+
+class Step(Protocol[W]):
+    @property
+    def store(self) -> WorkRecords[W]: ...
+
+    def __call__(self, record: W, /) -> Done[W]: ...
+
+
+class Worker:
+    def __init__(self, nudges: Nudges, clock: Clock) -> None:
+        self._nudges = nudges
+        self._clock = clock
+
+    def run(self, step: Step[W], key: Key) -> None:
+        record = self._claim(step.store, key)
+        if record is None:
+            return
+        with log_context(delivery_id=record.delivery_id, kind=step.store.kind):
+            try:
+                done = step(record)
+            except RelayError as error:
+                self._fail(step.store, record, error)
+            except Exception as error:
+                # A bug is retried like any failure, and then raised so that the invocation shows it.
+                self._fail(step.store, record, error)
+                raise
+            else:
+                self._release(step.store, record, lambda work: work.settled(done.again_at), done.change)
+
+    def _claim(self, store: WorkRecords[W], key: Key) -> W | None:
+        now = self._clock()
+        won = False
+
+        def claim(record: W) -> W:
+            nonlocal won
+            won = record.work.is_due(now)
+            return replace(record, work=record.work.claimed(now)) if won else record
+
+        record = store.update(key, claim)
+        return record if won else None
+
+    def _fail(self, store: WorkRecords[W], record: W, error: Exception) -> None:
+        now = self._clock()
+        cause = clip(str(error), 500) if isinstance(error, RelayError) else f"internal error: {type(error).__name__}"
+        not_before = error.retry_at if isinstance(error, GitHubError | NotYet) else None
+        in_doubt = error.in_doubt if isinstance(error, GitHubError) else not isinstance(error, NotYet)
+
+        def failed(work: Work) -> Work:
+            if isinstance(error, GiveUp):
+                return work.given_up(cause, now)
+            return work.put_off(cause, now=now, jitter=random.random(), not_before=not_before, in_doubt=in_doubt)
+
+        work = self._release(store, record, failed, None)
+        if work.given_up_at is not None:
+            logger.error("Gave up", key=store.key_of(record), attempts=work.attempts, error=cause)
+        else:
+            logger.warning("Will try again", key=store.key_of(record), attempts=work.attempts, error=cause)
+
+    def _release(
+        self,
+        store: WorkRecords[W],
+        claimed: W,
+        outcome: Callable[[Work], Work],
+        change: Callable[[W], W] | None,
+    ) -> Work:
+        def release(record: W) -> W:
+            if record.work.claimed_until == claimed.work.claimed_until:
+                work = outcome(record.work)
+            else:
+                # The claim lapsed and another worker took over; a further pass sorts out what the two did.
+                work = replace(record.work, in_doubt=True).marked(self._clock())
+            return replace(change(record) if change else record, work=work)
+
+        record = store.update(store.key_of(claimed), release) or claimed
+        self._nudges.send(store, [record])
+        return record.work

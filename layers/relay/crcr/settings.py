@@ -1,0 +1,103 @@
+"""Settings from the environment. Each is checked when first used, so a function needs only its own."""
+
+import ipaddress
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from msgspec import Struct
+
+from crcr.domain.allowlist import REPO_PATTERN
+from crcr.domain.errors import SettingError
+from crcr.domain.text import quoted
+
+GITHUB_COM = "https://github.com"
+
+
+class BlobUrl(Struct, frozen=True):
+    """A file on GitHub. The URL does not say where the ref ends and the path begins."""
+
+    url: str
+    repo: str
+    ref_and_path: str
+
+    def __str__(self) -> str:
+        return self.url
+
+
+class Settings:
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self._environ = dict(environ)
+
+    def optional(self, name: str) -> str | None:
+        return self._environ.get(name, "").strip() or None
+
+    def required(self, name: str, meaning: str) -> str:
+        if (value := self.optional(name)) is None:
+            raise SettingError(f"{name} is not set: it is {meaning}")
+        return value
+
+    @cached_property
+    def upstream_repo(self) -> str:
+        return self._matching("UPSTREAM_REPO", REPO_PATTERN, "the upstream project, as owner/repo")
+
+    @cached_property
+    def app_id(self) -> str:
+        return self._matching("GITHUB_APP_ID", r"[0-9]+|Iv[0-9A-Za-z.]+", "the GitHub App's id or client id")
+
+    @cached_property
+    def server_url(self) -> str:
+        return self._url("GITHUB_SERVER_URL", GITHUB_COM)
+
+    @cached_property
+    def api_url(self) -> str:
+        on_github_com = self.server_url == GITHUB_COM
+        return self._url("GITHUB_API_URL", "https://api.github.com" if on_github_com else f"{self.server_url}/api/v3")
+
+    @cached_property
+    def oidc_issuer(self) -> str:
+        return self._url("GITHUB_OIDC_ISSUER", "https://token.actions.githubusercontent.com")
+
+    @cached_property
+    def oidc_audience(self) -> str:
+        return self.optional("OIDC_AUDIENCE") or "pytorch-cross-repo-ci-relay"
+
+    @cached_property
+    def allowlist_source(self) -> BlobUrl | Path:
+        meaning = f"{self.server_url}/<owner>/<repo>/blob/<ref>/<path>, or a file's path for `crcr serve`"
+        return self._source("ALLOWLIST_URL", self.required("ALLOWLIST_URL", meaning), meaning)
+
+    def _source(self, name: str, value: str, meaning: str) -> BlobUrl | Path:
+        if "://" not in value:
+            return Path(value).expanduser()
+        servers = f"(?:{re.escape(GITHUB_COM)}|{re.escape(self.server_url)})"
+        match = re.fullmatch(rf"({servers}/({REPO_PATTERN})/blob/([^/?#]+/[^?#]+))(?:[?#].*)?", value)
+        if match is None:
+            raise SettingError(f"{name} must be {meaning}")
+        return BlobUrl(match[1], match[2], unquote(match[3]))
+
+    def _matching(self, name: str, pattern: str, meaning: str) -> str:
+        if not re.fullmatch(pattern, value := self.required(name, meaning)):
+            raise SettingError(f"{name} must be {meaning}, not {quoted(value)}")
+        return value
+
+    def _url(self, name: str, default: str) -> str:
+        url = (self.optional(name) or default).rstrip("/")
+        if not is_safe_url(url):
+            raise SettingError(f"{name} must be an https URL; plain http is for loopback only")
+        return url
+
+
+def is_safe_url(url: str) -> bool:
+    """Whether a credential may be sent there."""
+    try:
+        parts = urlsplit(url)
+        if not parts.hostname or parts.username or parts.port == 0:
+            return False
+        if parts.scheme == "http":
+            return parts.hostname == "localhost" or ipaddress.ip_address(parts.hostname).is_loopback
+    except ValueError:
+        return False
+    return parts.scheme == "https"

@@ -1,0 +1,1 @@
+"""The tables, written once against the narrow seam."""

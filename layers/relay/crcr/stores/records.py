@@ -1,0 +1,128 @@
+"""Typed records in a table, changed by compare-and-swap."""
+
+import zlib
+from collections.abc import Callable, Iterator
+from typing import ClassVar, Generic, TypeVar
+
+from crcr.domain.errors import Unavailable
+from crcr.domain.times import sortable
+from crcr.domain.work import Workable
+from crcr.ports.platform import Clock
+from crcr.ports.queues import QueueName
+from crcr.ports.tables import Conflict, Index, Item, Key, Table
+from crcr.stores import codec
+
+# Each conflict means that another writer got through, so this only bounds a pathological queue.
+MAX_CONFLICTS = 100
+# Spreads each kind's due records over index partitions. Stored keys depend on it: it may grow, never shrink.
+DUE_SHARDS = 4
+
+T = TypeVar("T")
+W = TypeVar("W", bound=Workable)
+
+
+class Records(Generic[T]):
+    shape: type[T]
+
+    def __init__(self, table: Table, clock: Clock) -> None:
+        self._table = table
+        self._clock = clock
+
+    def key_of(self, record: T) -> Key:
+        raise NotImplementedError
+
+    def _expires_at(self, record: T) -> float | None:
+        return None
+
+    def _listing(self, record: T) -> Key | None:
+        return None
+
+    def _due(self, record: T) -> Key | None:
+        return None
+
+    def get(self, key: Key) -> T | None:
+        return self._live(self._table.get(key))
+
+    def create(self, record: T) -> bool:
+        """False if it exists already."""
+        try:
+            self._put(record, version=1)
+        except Conflict:
+            return False
+        return True
+
+    def upsert(self, key: Key, change: Callable[[T | None], T]) -> T:
+        """`change` runs again after a conflict. If it returns what it was given, nothing is written."""
+        record = self._swap(key, change)
+        assert record is not None
+        return record
+
+    def update(self, key: Key, change: Callable[[T], T]) -> T | None:
+        """As `upsert`, for a record that must exist; None if it does not."""
+        return self._swap(key, lambda record: None if record is None else change(record))
+
+    def save(self, record: T) -> None:
+        self.upsert(self.key_of(record), lambda _: record)
+
+    def _swap(self, key: Key, change: Callable[[T | None], T | None]) -> T | None:
+        for _ in range(MAX_CONFLICTS):
+            item = self._table.get(key)
+            before = self._live(item)
+            after = change(before)
+            if after is None or after == before:
+                return after
+            try:
+                self._put(after, version=item.version + 1 if item else 1)
+            except Conflict:
+                continue
+            return after
+        raise Unavailable(f"too many writers at once on {key.partition}")
+
+    def _put(self, record: T, version: int) -> None:
+        expires_at = self._expires_at(record)
+        self._table.put(
+            Item(
+                self.key_of(record),
+                version,
+                codec.encode(record),
+                None if expires_at is None else int(expires_at),
+                self._due(record),
+                self._listing(record),
+            )
+        )
+
+    def _live(self, item: Item | None) -> T | None:
+        if item is None or (item.expires_at is not None and item.expires_at <= self._clock()):
+            return None
+        return codec.decode(item.body, self.shape)
+
+    def _all_live(self, items: Iterator[Item]) -> Iterator[T]:
+        return (record for item in items if (record := self._live(item)) is not None)
+
+
+class WorkRecords(Records[W]):
+    """Records that stand in the due index while they have work outstanding, or were given up."""
+
+    kind: ClassVar[str]
+    queue: ClassVar[QueueName]
+
+    def _due(self, record: W) -> Key | None:
+        key = self.key_of(record)
+        spread = zlib.crc32("".join(key).encode())
+        if record.work.next_at is not None:
+            return Key(f"{self.kind}#{spread % DUE_SHARDS}", sortable(record.work.next_at))
+        if record.work.given_up_at is not None:
+            return Key(f"{self.kind}#given-up", sortable(record.work.given_up_at))
+        return None
+
+    def due_by(self, time: float) -> list[Iterator[Key]]:
+        """Each shard's keys, oldest first. The index lags, so the records have the last word."""
+        below = sortable(time) + "~"
+        return [
+            (item.key for item in self._table.query(f"{self.kind}#{shard}", index=Index.DUE, below=below))
+            for shard in range(DUE_SHARDS)
+        ]
+
+    def given_up(self) -> Iterator[Key]:
+        """Newest first."""
+        return (item.key for item in self._table.query(f"{self.kind}#given-up", index=Index.DUE, descending=True))

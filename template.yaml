@@ -1,0 +1,589 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: crcr, a cross-repository CI relay
+
+Parameters:
+  UpstreamRepo:
+    Type: String
+    Description: The upstream project, as owner/repo
+    AllowedPattern: "[A-Za-z0-9_-]+/[A-Za-z0-9_.-]+"
+  GitHubAppId:
+    Type: String
+    Description: The GitHub App's id
+    AllowedPattern: "[0-9]+|Iv[0-9A-Za-z.]+"
+  AllowlistUrl:
+    Type: String
+    Description: https://github.com/<owner>/<repo>/blob/<ref>/<path>
+    AllowedPattern: "https://[^/]+/[^/]+/[^/]+/blob/[^/]+/.+"
+  GitHubServerUrl:
+    Type: String
+    Description: Change it for GitHub Enterprise Server
+    Default: https://github.com
+  GitHubApiUrl:
+    Type: String
+    Description: Leave it empty to derive it from GitHubServerUrl
+    Default: ""
+  GitHubOidcIssuer:
+    Type: String
+    Description: Who signs the tokens of GitHub Actions jobs
+    Default: https://token.actions.githubusercontent.com
+  OidcAudience:
+    Type: String
+    Description: The audience that downstream jobs ask their tokens for
+    Default: pytorch-cross-repo-ci-relay
+  LogRetentionDays:
+    Type: Number
+    Default: 30
+    AllowedValues: [7, 14, 30, 60, 90, 180, 365]
+
+Globals:
+  Function:
+    Runtime: python3.13
+    Architectures: [x86_64]
+    Handler: app.handler
+    # Lambda gives CPU in proportion to memory, and a cold start is mostly CPU.
+    MemorySize: 1024
+    Timeout: 20
+    Layers:
+      - !Ref RelayLayer
+
+Resources:
+  RelayLayer:
+    Type: AWS::Serverless::LayerVersion
+    Metadata:
+      BuildMethod: makefile
+      BuildArchitecture: x86_64
+    Properties:
+      Description: The crcr package and its libraries
+      ContentUri: layers/relay
+      CompatibleRuntimes: [python3.13]
+      CompatibleArchitectures: [x86_64]
+      RetentionPolicy: Delete
+
+  Api:
+    Type: AWS::Serverless::HttpApi
+    Properties:
+      # Each route has its own allowance. Neither GitHub nor the reporting action retries, so theirs are generous.
+      DefaultRouteSettings: {ThrottlingRateLimit: 50, ThrottlingBurstLimit: 100}
+      RouteSettings:
+        POST /github/webhook: {ThrottlingRateLimit: 200, ThrottlingBurstLimit: 500}
+        POST /github/callback: {ThrottlingRateLimit: 500, ThrottlingBurstLimit: 1000}
+        POST /github/{proxy+}: {ThrottlingRateLimit: 500, ThrottlingBurstLimit: 1000}
+      AccessLogSettings:
+        DestinationArn: !GetAtt ApiLogs.Arn
+        Format: >-
+          {"time": "$context.requestTime", "request_id": "$context.requestId", "route": "$context.routeKey",
+          "status": "$context.status", "latency_ms": "$context.responseLatency",
+          "error": "$context.integrationErrorMessage"}
+
+  ApiLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  WebhookSecret:
+    Type: AWS::SecretsManager::Secret
+    Properties:
+      Description: The GitHub App's webhook secret
+      GenerateSecretString: {PasswordLength: 48, ExcludePunctuation: true}
+
+  # Empty until you put the key in, so that it never passes through CloudFormation.
+  PrivateKeySecret:
+    Type: AWS::SecretsManager::Secret
+    Properties:
+      Description: The GitHub App's private key, as PEM text
+
+  # The last good configuration.
+  LevelsTable:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+      TimeToLiveSpecification: {AttributeName: expires_at, Enabled: true}
+      AttributeDefinitions:
+        - {AttributeName: pk, AttributeType: S}
+        - {AttributeName: sk, AttributeType: S}
+        - {AttributeName: due_pk, AttributeType: S}
+        - {AttributeName: due_sk, AttributeType: S}
+        - {AttributeName: listing_pk, AttributeType: S}
+        - {AttributeName: listing_sk, AttributeType: S}
+      KeySchema:
+        - {AttributeName: pk, KeyType: HASH}
+        - {AttributeName: sk, KeyType: RANGE}
+      GlobalSecondaryIndexes:
+        - IndexName: due
+          KeySchema:
+            - {AttributeName: due_pk, KeyType: HASH}
+            - {AttributeName: due_sk, KeyType: RANGE}
+          Projection: {ProjectionType: KEYS_ONLY}
+        - IndexName: listing
+          KeySchema:
+            - {AttributeName: listing_pk, KeyType: HASH}
+            - {AttributeName: listing_sk, KeyType: RANGE}
+          Projection: {ProjectionType: ALL}
+
+  # Events, pull requests, and one record for each event and repo.
+  DispatchesTable:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+      TimeToLiveSpecification: {AttributeName: expires_at, Enabled: true}
+      AttributeDefinitions:
+        - {AttributeName: pk, AttributeType: S}
+        - {AttributeName: sk, AttributeType: S}
+        - {AttributeName: due_pk, AttributeType: S}
+        - {AttributeName: due_sk, AttributeType: S}
+        - {AttributeName: listing_pk, AttributeType: S}
+        - {AttributeName: listing_sk, AttributeType: S}
+      KeySchema:
+        - {AttributeName: pk, KeyType: HASH}
+        - {AttributeName: sk, KeyType: RANGE}
+      GlobalSecondaryIndexes:
+        - IndexName: due
+          KeySchema:
+            - {AttributeName: due_pk, KeyType: HASH}
+            - {AttributeName: due_sk, KeyType: RANGE}
+          Projection: {ProjectionType: KEYS_ONLY}
+        - IndexName: listing
+          KeySchema:
+            - {AttributeName: listing_pk, KeyType: HASH}
+            - {AttributeName: listing_sk, KeyType: RANGE}
+          Projection: {ProjectionType: ALL}
+
+  # Results.
+  JobsTable:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+      TimeToLiveSpecification: {AttributeName: expires_at, Enabled: true}
+      AttributeDefinitions:
+        - {AttributeName: pk, AttributeType: S}
+        - {AttributeName: sk, AttributeType: S}
+        - {AttributeName: due_pk, AttributeType: S}
+        - {AttributeName: due_sk, AttributeType: S}
+        - {AttributeName: listing_pk, AttributeType: S}
+        - {AttributeName: listing_sk, AttributeType: S}
+      KeySchema:
+        - {AttributeName: pk, KeyType: HASH}
+        - {AttributeName: sk, KeyType: RANGE}
+      GlobalSecondaryIndexes:
+        - IndexName: due
+          KeySchema:
+            - {AttributeName: due_pk, KeyType: HASH}
+            - {AttributeName: due_sk, KeyType: RANGE}
+          Projection: {ProjectionType: KEYS_ONLY}
+        - IndexName: listing
+          KeySchema:
+            - {AttributeName: listing_pk, KeyType: HASH}
+            - {AttributeName: listing_sk, KeyType: RANGE}
+          Projection: {ProjectionType: ALL}
+
+  # The visibility timeouts are six times the workers' timeout, as AWS advises.
+  DispatchQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 360
+      RedrivePolicy:
+        deadLetterTargetArn: !GetAtt DispatchDeadLetters.Arn
+        maxReceiveCount: 5
+
+  DispatchDeadLetters:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+
+  ReportQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 360
+      RedrivePolicy:
+        deadLetterTargetArn: !GetAtt ReportDeadLetters.Arn
+        maxReceiveCount: 5
+
+  ReportDeadLetters:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+
+  WebhookFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Verifies and stores the upstream's webhooks
+      CodeUri: functions/webhook
+      Role: !GetAtt WebhookRole.Arn
+      LoggingConfig: {LogGroup: !Ref WebhookLogs}
+      Environment:
+        Variables:
+          UPSTREAM_REPO: !Ref UpstreamRepo
+          GITHUB_APP_SECRET_ARN: !Ref WebhookSecret
+          DISPATCHES_TABLE: !Ref DispatchesTable
+          DISPATCH_QUEUE_URL: !Ref DispatchQueue
+      Events:
+        Webhook:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: "/github/webhook"}
+
+  WebhookRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}
+      Policies:
+        - PolicyName: webhook
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt WebhookLogs.Arn
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !Ref WebhookSecret
+              - Effect: Allow
+                Action: dynamodb:PutItem
+                Resource: !GetAtt DispatchesTable.Arn
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt DispatchQueue.Arn
+
+  WebhookLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  DispatchFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Fans events out, and sends them to the downstream repos
+      CodeUri: functions/dispatch
+      Role: !GetAtt DispatchRole.Arn
+      LoggingConfig: {LogGroup: !Ref DispatchLogs}
+      # Shorter than a worker's claim on a record, which is 90 seconds.
+      Timeout: 60
+      Environment:
+        Variables:
+          UPSTREAM_REPO: !Ref UpstreamRepo
+          GITHUB_APP_ID: !Ref GitHubAppId
+          GITHUB_APP_PRIVATE_KEY_ARN: !Ref PrivateKeySecret
+          GITHUB_API_URL: !Ref GitHubApiUrl
+          GITHUB_SERVER_URL: !Ref GitHubServerUrl
+          LEVELS_TABLE: !Ref LevelsTable
+          DISPATCHES_TABLE: !Ref DispatchesTable
+          DISPATCH_QUEUE_URL: !Ref DispatchQueue
+          REPORT_QUEUE_URL: !Ref ReportQueue
+      Events:
+        Nudges:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt DispatchQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            # A call to a slow repo holds its whole invocation, so there is room for many.
+            ScalingConfig: {MaximumConcurrency: 50}
+
+  DispatchRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}
+      Policies:
+        - PolicyName: dispatch
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt DispatchLogs.Arn
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !Ref PrivateKeySecret
+              - Effect: Allow
+                Action: dynamodb:GetItem
+                Resource: !GetAtt LevelsTable.Arn
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:PutItem]
+                Resource: !GetAtt DispatchesTable.Arn
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes, sqs:SendMessage]
+                Resource: !GetAtt DispatchQueue.Arn
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt ReportQueue.Arn
+
+  DispatchLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  CallbackFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Verifies and stores the downstream jobs' reports
+      CodeUri: functions/callback
+      Role: !GetAtt CallbackRole.Arn
+      LoggingConfig: {LogGroup: !Ref CallbackLogs}
+      Environment:
+        Variables:
+          GITHUB_OIDC_ISSUER: !Ref GitHubOidcIssuer
+          OIDC_AUDIENCE: !Ref OidcAudience
+          LEVELS_TABLE: !Ref LevelsTable
+          DISPATCHES_TABLE: !Ref DispatchesTable
+          JOBS_TABLE: !Ref JobsTable
+          REPORT_QUEUE_URL: !Ref ReportQueue
+      Events:
+        Callback:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: "/github/callback"}
+        # A route cannot end in a slash, so this one takes /github/callback/.
+        CallbackWithSlash:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: "/github/{proxy+}"}
+
+  CallbackRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}
+      Policies:
+        - PolicyName: callback
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt CallbackLogs.Arn
+              - Effect: Allow
+                Action: dynamodb:GetItem
+                Resource:
+                  - !GetAtt LevelsTable.Arn
+                  - !GetAtt DispatchesTable.Arn
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:UpdateItem]
+                Resource: !GetAtt JobsTable.Arn
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt ReportQueue.Arn
+
+  CallbackLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  ReportFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Keeps the checks equal to the stored results
+      CodeUri: functions/report
+      Role: !GetAtt ReportRole.Arn
+      LoggingConfig: {LogGroup: !Ref ReportLogs}
+      # Shorter than a worker's claim on a record, which is 90 seconds.
+      Timeout: 60
+      Environment:
+        Variables:
+          UPSTREAM_REPO: !Ref UpstreamRepo
+          GITHUB_APP_ID: !Ref GitHubAppId
+          GITHUB_APP_PRIVATE_KEY_ARN: !Ref PrivateKeySecret
+          GITHUB_API_URL: !Ref GitHubApiUrl
+          GITHUB_SERVER_URL: !Ref GitHubServerUrl
+          LEVELS_TABLE: !Ref LevelsTable
+          DISPATCHES_TABLE: !Ref DispatchesTable
+          JOBS_TABLE: !Ref JobsTable
+          REPORT_QUEUE_URL: !Ref ReportQueue
+      Events:
+        Nudges:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt ReportQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            # With full batches this is half of the 100 calls that GitHub allows at once.
+            ScalingConfig: {MaximumConcurrency: 5}
+
+  ReportRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}
+      Policies:
+        - PolicyName: report
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt ReportLogs.Arn
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !Ref PrivateKeySecret
+              - Effect: Allow
+                Action: dynamodb:GetItem
+                Resource: !GetAtt LevelsTable.Arn
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:PutItem]
+                Resource: !GetAtt DispatchesTable.Arn
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
+                Resource: !GetAtt JobsTable.Arn
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes, sqs:SendMessage]
+                Resource: !GetAtt ReportQueue.Arn
+
+  ReportLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  SweepFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Nudges overdue work, and syncs the allowlist
+      CodeUri: functions/sweep
+      Role: !GetAtt SweepRole.Arn
+      LoggingConfig: {LogGroup: !Ref SweepLogs}
+      Timeout: 55
+      # The next minute's run is the retry.
+      EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
+      Environment:
+        Variables:
+          UPSTREAM_REPO: !Ref UpstreamRepo
+          GITHUB_APP_ID: !Ref GitHubAppId
+          GITHUB_APP_PRIVATE_KEY_ARN: !Ref PrivateKeySecret
+          GITHUB_API_URL: !Ref GitHubApiUrl
+          GITHUB_SERVER_URL: !Ref GitHubServerUrl
+          ALLOWLIST_URL: !Ref AllowlistUrl
+          LEVELS_TABLE: !Ref LevelsTable
+          DISPATCHES_TABLE: !Ref DispatchesTable
+          JOBS_TABLE: !Ref JobsTable
+          DISPATCH_QUEUE_URL: !Ref DispatchQueue
+          REPORT_QUEUE_URL: !Ref ReportQueue
+      Events:
+        EveryMinute:
+          Type: Schedule
+          Properties: {Schedule: rate(1 minute)}
+
+  SweepRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}
+      Policies:
+        - PolicyName: sweep
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt SweepLogs.Arn
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !Ref PrivateKeySecret
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:PutItem]
+                Resource:
+                  - !GetAtt LevelsTable.Arn
+                  - !GetAtt DispatchesTable.Arn
+              - Effect: Allow
+                Action: dynamodb:Query
+                Resource:
+                  - !Sub ${DispatchesTable.Arn}/index/due
+                  - !Sub ${JobsTable.Arn}/index/due
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource:
+                  - !GetAtt DispatchQueue.Arn
+                  - !GetAtt ReportQueue.Arn
+
+  SweepLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  WebFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Serves /health and the JSON API
+      CodeUri: functions/web
+      Role: !GetAtt WebRole.Arn
+      LoggingConfig: {LogGroup: !Ref WebLogs}
+      Environment:
+        Variables:
+          LEVELS_TABLE: !Ref LevelsTable
+          DISPATCHES_TABLE: !Ref DispatchesTable
+          JOBS_TABLE: !Ref JobsTable
+      Events:
+        Health:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: "/health"}
+        JsonApi:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: "/api/{proxy+}"}
+
+  WebRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}
+      Policies:
+        - PolicyName: web
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt WebLogs.Arn
+              - Effect: Allow
+                Action: dynamodb:GetItem
+                Resource: !GetAtt LevelsTable.Arn
+              - Effect: Allow
+                Action: dynamodb:Query
+                Resource:
+                  - !GetAtt DispatchesTable.Arn
+                  - !Sub ${DispatchesTable.Arn}/index/due
+                  - !Sub ${JobsTable.Arn}/index/due
+                  - !Sub ${JobsTable.Arn}/index/listing
+
+  WebLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+Outputs:
+  Url:
+    Description: The relay's address
+    Value: !GetAtt Api.ApiEndpoint
+  WebhookUrl:
+    Description: For the GitHub App's settings
+    Value: !Sub ${Api.ApiEndpoint}/github/webhook
+  CallbackUrl:
+    Description: For the downstream workflows
+    Value: !Sub ${Api.ApiEndpoint}/github/callback
+  WebhookSecretArn:
+    Description: Copy this secret's value into the GitHub App's settings
+    Value: !Ref WebhookSecret
+  PrivateKeySecretArn:
+    Description: Put the GitHub App's private key into this secret
+    Value: !Ref PrivateKeySecret
