@@ -27,7 +27,7 @@ class HttpServer:
         self._stop_by: float | None = None
         self._thread = threading.Thread(target=self._loop, name="http", daemon=True)
 
-    def start(self, application: WSGIApplication, threads: int) -> None:
+    def start(self, application: WSGIApplication, threads: int, idle_seconds: int = 120) -> None:
         # It warns of each request that waits for a thread.
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
         server = create_server(
@@ -36,6 +36,7 @@ class HttpServer:
             sockets=[self._socket],
             threads=threads,
             connection_limit=500,
+            channel_timeout=idle_seconds,
             max_request_body_size=MAX_BODY_BYTES,
             ident="crcr",
         )

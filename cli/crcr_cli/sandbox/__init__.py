@@ -24,7 +24,8 @@ class Sandbox:
         self.api = Api(self.world, self.issuer)
         self.wire = Wire()
         self.upstream = Upstream(self.world, self.wire, upstream)
-        self._server.start(self.api, threads)
+        # A clock that jumps must not look like an idle connection.
+        self._server.start(self.api, threads, idle_seconds=10**9)
 
     def backend(self, name: str) -> Backend:
         """A downstream repo, with the App installed."""

@@ -63,7 +63,10 @@ def installation(world: World, installed: Installation) -> Json:
         **_fields("created_at updated_at", LONG_AGO),
         "app_id": APP_ID,
         "app_slug": "crcr",
-        "account": user(world, installed.owner),
+        # The description demands the fields of a user and of an enterprise at once.
+        "account": user(world, installed.owner)
+        | _fields("name slug", installed.owner)
+        | _fields("created_at updated_at", LONG_AGO),
         "target_id": installed.id,
         "target_type": "Organization",
         "repository_selection": "selected",
@@ -75,7 +78,8 @@ def installation(world: World, installed: Installation) -> Json:
 
 def label(world: World, name: str) -> Json:
     resource = _resource(f"{world.url}/labels", zlib.crc32(name.encode()))
-    return resource | {"name": name, "description": None, "color": "ededed", "default": False}
+    unset = _fields("description archived_at archived_by", None)
+    return resource | unset | {"name": name, "color": "ededed", "default": False}
 
 
 def pull_request(world: World, repo: Repo, pull: Pull) -> Json:

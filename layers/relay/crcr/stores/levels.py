@@ -22,6 +22,10 @@ class Allowlists(Records[GoodAllowlist]):
     def key_of(self, record: GoodAllowlist) -> Key:
         return self.KEY
 
+    def save(self, record: GoodAllowlist) -> None:
+        super().save(record)
+        self._cached = 0, 0, None
+
     def last_good(self) -> GoodAllowlist | None:
         now, (_, version, good) = self._clock(), self._cached
         item = self._table.get(self.KEY)

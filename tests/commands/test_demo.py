@@ -1,0 +1,40 @@
+import re
+
+from crcr_cli.sandbox.wire import over_http
+from tests.harness.processes import CRCR, PATIENCE, crcr, eventually, started
+
+
+def test_the_demo_shows_four_levels_and_one_failure_then_keeps_running(tmp_path):
+    output = tmp_path / "output"
+    with started([*CRCR, "demo", "--keep"], output) as demo:
+        eventually(lambda: "Still running" in output.read_text() or demo.poll() is not None)
+        shown = output.read_text()
+        assert re.findall(r"(L\d) +pull_request opened #1", shown) == ["L1", "L2", "L3", "L4"]
+        assert re.search(r"crcr/acme/framework-npu/CI/test +success", shown)
+        assert re.search(r"crcr/bigchip/framework-xpu/CI/test +failure", shown)
+        assert "TestSoftmax::test_half" in shown
+
+        send = over_http(re.search(r"The relay runs at (\S+),", shown)[1])
+        assert len(send("GET", "/api/v1/repos", {}, b"").json["repos"]) == 4
+        demo.terminate()
+        assert demo.wait(PATIENCE) == 0
+
+
+def test_it_takes_a_real_event_and_a_real_list(reference, tmp_path):
+    (tmp_path / "list.yml").write_text("L4:\n  - mine/gpu: @ana\nL2:\n  - mine/wheels: {events: [nightly]}")
+    event = reference / "webhooks/pull_request.synchronize.json"
+    result = crcr("demo", "--allowlist", "list.yml", "--event", event, cwd=tmp_path)
+
+    assert result.returncode == 0, result.stderr
+    assert re.search(r"mine/gpu +L4 +pull_request synchronize #2 at ec26c3e", result.stdout)
+    assert re.search(r"mine/wheels +L2 +nothing", result.stdout)
+    assert re.search(r"crcr/mine/gpu/CI/test +failure", result.stdout)
+    assert "list.yml: line 2" in result.stderr
+
+
+def test_a_file_that_is_no_event_is_refused_with_the_cause(tmp_path):
+    (tmp_path / "event.json").write_text('{"zen": "Keep it simple"}')
+    result = crcr("demo", "--event", "event.json", cwd=tmp_path)
+
+    assert result.returncode == 1
+    assert result.stderr.startswith("error: event.json: this is not the body of a pull_request or push webhook")

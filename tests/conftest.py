@@ -1,0 +1,56 @@
+import os
+import time
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# Before botocore is imported, so that nothing here can find real credentials.
+for name in [name for name in os.environ if name.startswith("AWS_") or name.lower().endswith("_proxy")]:
+    del os.environ[name]
+os.environ.update(
+    AWS_ACCESS_KEY_ID="testing",
+    AWS_SECRET_ACCESS_KEY="testing",
+    AWS_DEFAULT_REGION="us-east-1",
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+)
+pytest.register_assert_rewrite("tests.harness")
+
+from crcr_cli.sandbox import Sandbox  # noqa: E402
+from tests.harness.contract import check_exchanges  # noqa: E402
+from tests.harness.story import UPSTREAM, running_relay  # noqa: E402
+
+settings.register_profile("crcr", deadline=None, suppress_health_check=[HealthCheck.too_slow], database=None)
+settings.load_profile("crcr")
+
+
+@pytest.fixture(params=["embedded", "aws"])
+def relay(request, tmp_path):
+    """The real handlers on each back end, against the sandbox, on a clock that the test moves."""
+    with running_relay(request.param, tmp_path) as story:
+        yield story
+
+
+@pytest.fixture
+def embedded(tmp_path):
+    """For scenarios whose volume moto is too slow for."""
+    with running_relay("embedded", tmp_path) as story:
+        yield story
+
+
+@pytest.fixture
+def sandbox():
+    """On the real clock, for a relay in another process."""
+    sandbox = Sandbox(UPSTREAM, time.time)
+    yield sandbox
+    sandbox.close()
+    check_exchanges(sandbox.api.exchanges)
+
+
+@pytest.fixture
+def reference():
+    if not os.environ.get("CRCR_REFERENCE_DATA"):
+        pytest.skip("set CRCR_REFERENCE_DATA to a folder with GitHub's OpenAPI description and example webhooks")
+    return Path(os.environ["CRCR_REFERENCE_DATA"])

@@ -1,0 +1,121 @@
+"""The stack on moto. Its wiring comes from template.yaml, and each AWS call is held to the caller's role."""
+
+import os
+import runpy
+import threading
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from unittest import mock
+
+import boto3
+from aws_lambda_powertools.utilities.typing import LambdaContext
+from botocore import handlers, loaders
+from botocore.exceptions import ClientError
+from moto import mock_aws
+from moto.core.botocore_stubber import BotocoreStubber
+
+from tests.harness import template
+from tests.harness.driver import StackDriver
+from tests.harness.provision import provision
+from tests.harness.template import ACCOUNT, REGION, ROOT, resources
+
+SERVICES = {"dynamodb": "store", "sqs": "queue", "secretsmanager": "secrets"}
+
+_moto_lock = threading.RLock()
+_handle = BotocoreStubber.process_request
+_cached_file = cache(loaders.JSONFileLoader().load_file)
+
+
+def _handle_atomically(*args):
+    """Without this, two conditional writes can both win."""
+    with _moto_lock:
+        return _handle(*args)
+
+
+def atomic_moto():
+    return mock.patch.object(BotocoreStubber, "process_request", _handle_atomically)
+
+
+@cache
+def admin(service):
+    """A client for the test itself, which no role limits."""
+    client = boto3.Session(region_name=REGION).client(service)
+    for name, hook, *_ in handlers.BUILTIN_HANDLERS:
+        if isinstance(getattr(hook, "__self__", None), AwsRelay):
+            client.meta.events.unregister(name, hook)
+    return client
+
+
+class AwsRelay(StackDriver):
+    def __init__(self, settings, _folder):
+        self.broken = set()
+        self.denied = []
+        self.calls = []
+        self._running = []
+        self._handlers = {}
+        self._patches = ExitStack()
+        for patch in (
+            atomic_moto(),
+            # Each client would read its service's description again.
+            mock.patch.object(loaders.JSONFileLoader, "load_file", lambda _, path: _cached_file(path)),
+            self._roles_enforced(),
+            mock_aws(config={"core": {"reset_boto3_session": False}}),
+        ):
+            self._patches.enter_context(patch)
+        super().__init__(provision(admin, settings), admin)
+
+    def close(self):
+        self._patches.close()
+        assert not self.denied, "a function's role does not allow these calls"
+
+    def restart(self):
+        self._handlers.clear()
+
+    def invoke(self, function, event):
+        if function not in self._handlers:
+            folder = ROOT / template.source()["Resources"][function]["Properties"]["CodeUri"]
+            module, name = resources("AWS::Lambda::Function")[function]["Handler"].split(".")
+            with mock.patch.dict(os.environ, self.stack.environment(function), clear=True):
+                self._handlers[function] = runpy.run_path(str(folder / f"{module}.py"))[name]
+        self._running.append(function)
+        try:
+            return self._handlers[function](event, LambdaContext())
+        finally:
+            self._running.pop()
+
+    def due_times(self):
+        return [
+            float(item["due_sk"]["S"])
+            for table in resources("AWS::DynamoDB::Table")
+            for item in admin("dynamodb").scan(TableName=table, IndexName="due")["Items"]
+            if not item["due_pk"]["S"].endswith("given-up")
+        ]
+
+    @contextmanager
+    def _roles_enforced(self):
+        hook = "before-parameter-build", self._check_call
+        handlers.BUILTIN_HANDLERS.append(hook)
+        try:
+            yield
+        finally:
+            handlers.BUILTIN_HANDLERS.remove(hook)
+
+    def _check_call(self, params, model, **_):
+        service = model.service_model.service_name
+        action = f"{service}:{model.name.replace('SendMessageBatch', 'SendMessage')}"
+        call = action, _resource(service, params)
+        self.calls.append((self._running[-1], *call))
+        if call not in self.grants[self._running[-1]]:
+            self.denied.append(self.calls[-1])
+            raise ClientError({"Error": {"Code": "AccessDeniedException", "Message": str(call)}}, model.name)
+        if SERVICES[service] in self.broken:
+            raise ClientError({"Error": {"Code": "InternalServerError", "Message": "planned outage"}}, model.name)
+
+
+def _resource(service, params):
+    if service == "dynamodb":
+        table = f"arn:aws:dynamodb:{REGION}:{ACCOUNT}:table/{params['TableName']}"
+        return f"{table}/index/{params['IndexName']}" if "IndexName" in params else table
+    if service == "sqs":
+        return f"arn:aws:sqs:{REGION}:{ACCOUNT}:{params['QueueUrl'].rpartition('/')[2]}"
+    return params["SecretId"]

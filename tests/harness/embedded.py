@@ -1,0 +1,73 @@
+"""The embedded relay without its threads, so that a test decides when work happens."""
+
+import time
+
+from werkzeug.test import Client
+
+from crcr.domain.errors import Unavailable
+from crcr.ports.queues import QueueName
+from crcr.ports.tables import TableName
+from crcr.settings import Settings
+from crcr.wiring import Relay
+from crcr_cli.embedded.gateway import Gateway
+from crcr_cli.embedded.platform import EmbeddedPlatform
+from crcr_cli.embedded.sqlite import Database
+from crcr_cli.sandbox.wire import Reply
+
+
+class Breakable:
+    def __init__(self, real, kind, broken):
+        self._real, self._kind, self._broken = real, kind, broken
+
+    def __getattr__(self, name):
+        if self._kind in self._broken:
+            raise Unavailable(f"the {self._kind} is unavailable (planned outage)")
+        return getattr(self._real, name)
+
+
+class EmbeddedRelay:
+    """It is also the relay's platform: the embedded one, with outages on request."""
+
+    def __init__(self, settings, folder):
+        self.broken = set()
+        self.failed_messages = 0
+        self._settings = Settings(settings)
+        self._database = Database(folder / "crcr.sqlite3")
+        self._database.execute("PRAGMA synchronous = OFF", [])
+        self.restart()
+
+    def restart(self):
+        self._platform = EmbeddedPlatform(self._settings, self._database, time.time)
+        self.secret = self._platform.secret
+        self._gateway = Gateway(Relay(self._settings, self))
+
+    def close(self):
+        self._database.close()
+
+    def table(self, name):
+        return Breakable(self._platform.table(name), "store", self.broken)
+
+    def queue(self, name):
+        return Breakable(self._platform.queue(name), "queue", self.broken)
+
+    def request(self, method, path, headers, body):
+        response = Client(self._gateway).open(path, method=method, headers=dict(headers), data=body)
+        return Reply(response.status_code, response.data, response.headers)
+
+    def sweep(self):
+        self._gateway.sweep()
+
+    def work(self):
+        """Gives each worker one message. False if there was none."""
+        worked = False
+        for name in QueueName:
+            queue = self._platform.queue(name)
+            if message := queue.take():
+                self.failed_messages += not self._gateway.deliver(name, message)
+                queue.finish(message)
+                worked = True
+        return worked
+
+    def due_times(self):
+        query = "SELECT due_sk FROM {} WHERE due_pk NOT LIKE '%given-up'"
+        return [float(row[0]) for name in TableName for row in self._database.execute(query.format(name), [])]

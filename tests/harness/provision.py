@@ -1,0 +1,36 @@
+"""Creates the template's tables, queues and secrets in moto."""
+
+import json
+
+from tests.harness.template import Stack, resources
+
+
+def provision(client, settings):
+    """`client` makes a boto3 client; `settings` are the sandbox's."""
+    stack = Stack(
+        {
+            "UpstreamRepo": settings["UPSTREAM_REPO"],
+            "GitHubAppId": settings["GITHUB_APP_ID"],
+            "AllowlistUrl": settings["ALLOWLIST_URL"],
+            "PolicyUrl": settings.get("POLICY_URL", ""),
+            "AdminTeam": settings.get("ADMIN_TEAM", ""),
+            "GitHubApiUrl": settings["GITHUB_API_URL"],
+            "GitHubOidcIssuer": settings["GITHUB_OIDC_ISSUER"],
+        }
+    )
+    for name, table in resources("AWS::DynamoDB::Table").items():
+        wanted = ("AttributeDefinitions", "KeySchema", "GlobalSecondaryIndexes", "BillingMode")
+        made = client("dynamodb").create_table(TableName=name, **{key: table[key] for key in wanted})
+        stack.values |= {name: name, f"{name}.Arn": made["TableDescription"]["TableArn"]}
+
+    # Dead-letter queues first, since the others name them.
+    for name, queue in sorted(resources("AWS::SQS::Queue").items(), key=lambda pair: "RedrivePolicy" in pair[1]):
+        attributes = {key: json.dumps(value) for key, value in stack.resolve(queue).items()}
+        url = client("sqs").create_queue(QueueName=name, Attributes=attributes)["QueueUrl"]
+        arn = client("sqs").get_queue_attributes(QueueUrl=url, AttributeNames=["QueueArn"])["Attributes"]["QueueArn"]
+        stack.values |= {name: url, f"{name}.Arn": arn}
+
+    values = {"WebhookSecret": settings["GITHUB_APP_SECRET"], "PrivateKeySecret": settings["GITHUB_APP_PRIVATE_KEY"]}
+    for name in resources("AWS::SecretsManager::Secret"):
+        stack.values[name] = client("secretsmanager").create_secret(Name=name, SecretString=values[name])["ARN"]
+    return stack

@@ -1,0 +1,200 @@
+"""What scenario tests are written in. After each step the relay's work is drained, unless it is held."""
+
+import json
+import logging
+import math
+import time
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime, timedelta
+
+import time_machine
+import yaml
+
+from crcr.log import logger
+from crcr_cli.sandbox import Sandbox
+from tests.harness.contract import check_exchanges
+
+UPSTREAM = "example/framework"
+START = datetime(2026, 5, 4, 12, tzinfo=UTC)
+FOREVER = math.inf
+
+DISPATCH = "POST .*/dispatches"
+CREATE_CHECK = "POST .*/check-runs"
+UPDATE_CHECK = "PATCH .*/check-runs"
+MINT = "POST .*/access_tokens"
+
+
+class Clock:
+    """Moves the whole process's time, moto's included."""
+
+    def __init__(self, traveller, story):
+        self._traveller = traveller
+        self._story = story
+
+    @property
+    def now(self):
+        return time.time()
+
+    def jump(self, **duration):
+        """Nothing happens meanwhile."""
+        self._traveller.shift(timedelta(**duration))
+
+    def advance(self, **duration):
+        """Stops at each moment when work is due, as a running relay would."""
+        end = self.now + timedelta(**duration).total_seconds()
+        back_end = self._story.back_end
+        due = back_end.due_times()
+        while self.now < end:
+            self.jump(seconds=min(max(1, math.ceil(min(due, default=end) - self.now)), end - self.now + 1e-6))
+            self._story.drain()
+            if min(due := back_end.due_times(), default=FOREVER) <= self.now or self.now >= end:
+                self._story.sweep()
+                due = back_end.due_times()
+
+
+class Logs(logging.Handler):
+    def __init__(self):
+        super().__init__()
+        self.setFormatter(logger.registered_formatter)
+        self.lines = []
+
+    def emit(self, record):
+        self.lines.append(json.loads(self.format(record)))
+
+
+class Story:
+    def __init__(self, sandbox, back_end, traveller):
+        self.sandbox = sandbox
+        self.github = sandbox.api
+        self.upstream = sandbox.upstream
+        self.back_end = back_end
+        self.clock = Clock(traveller, self)
+        self.logs = Logs()
+        self.errors_expected = False
+        self._entries = {}
+        self._holds = 0
+        sandbox.wire.send = self.request
+
+    def backend(self, name, level="L2", *, device="npu", oncalls=(), events=None):
+        (backend,) = self.backends([name], level, device=device, oncalls=oncalls, events=events)
+        return backend
+
+    def backends(self, names, level="L2", *, device="npu", oncalls=(), events=None):
+        """Lists them, or moves them to another level."""
+        details = {"oncalls": list(oncalls)} | ({"events": events} if events else {})
+        self._entries |= dict.fromkeys(names, (level, device, details))
+        made = [self.sandbox.backend(name) for name in names]
+        self._publish_entries()
+        return made
+
+    def unlist(self, backend):
+        del self._entries[backend.name]
+        self._publish_entries()
+
+    def publish_allowlist(self, text):
+        self.sandbox.publish_allowlist(text.encode())
+        self.clock.jump(seconds=6)
+        self.sweep()
+
+    def open_pr(self, *labels, **details):
+        return self.upstream.open_pr(labels, **details)
+
+    def request(self, method, path, headers=(), body=b""):
+        reply = self.back_end.request(method, path, headers, body)
+        self.drain()
+        return reply
+
+    def get(self, path, headers=()):
+        return self.back_end.request("GET", path, headers, b"")
+
+    def jobs(self, backend):
+        rows, cursor = [], ""
+        while cursor is not None:
+            page = self.get(f"/api/v1/repos/{backend.name}/jobs?cursor={cursor}").json
+            rows, cursor = rows + page["jobs"], page["next"]
+        return rows
+
+    def repo(self, backend):
+        return next(row for row in self.get("/api/v1/repos").json["repos"] if row["repo"] == backend.name)
+
+    def sweep(self):
+        self.back_end.sweep()
+        self.drain()
+
+    def drain(self):
+        if not self._holds:
+            with self._held():
+                self.work_off()
+
+    def work_off(self):
+        """Even while held: from inside a call to GitHub, this is another worker running meanwhile."""
+        for _ in range(50_000):
+            if not self.back_end.work():
+                return
+        raise AssertionError("the work never ends")
+
+    @contextmanager
+    def workers_held(self):
+        with self._held():
+            yield
+        self.drain()
+
+    @contextmanager
+    def outage(self, part):
+        """Of the `store` or the `queue`."""
+        self.errors_expected = True
+        self.back_end.broken.add(part)
+        try:
+            yield
+        finally:
+            self.back_end.broken.discard(part)
+
+    @contextmanager
+    def _held(self):
+        self._holds += 1
+        try:
+            yield
+        finally:
+            self._holds -= 1
+
+    def _publish_entries(self):
+        levels = {}
+        for name, (level, device, details) in self._entries.items():
+            if level == "L3":
+                levels.setdefault(level, {}).setdefault(device, {})[name] = details
+            else:
+                levels.setdefault(level, []).append({name: details})
+        self.publish_allowlist(yaml.safe_dump(levels))
+
+    def check_nothing_is_amiss(self):
+        self.drain()
+        if not self.errors_expected:
+            assert [line for line in self.logs.lines if line["level"] == "ERROR"] == []
+            assert self.back_end.failed_messages == 0
+            assert [due for due in self.back_end.due_times() if due <= self.clock.now] == [], "work is left over"
+            refused = [call for call in self.github.calls("check-runs") if call.answer.status == 422]
+            assert [call.answer.body for call in refused if not call.injected] == []
+        world = self.sandbox.world
+        logged = json.dumps(self.logs.lines)
+        for secret in world.webhook_secret, "PRIVATE KEY-----", "eyJ", *world.tokens:
+            assert secret not in logged
+        check_exchanges(self.github.exchanges)
+
+
+@contextmanager
+def running_relay(kind, folder, upstream=UPSTREAM, settings=()):
+    if kind == "aws":
+        from tests.harness.aws import AwsRelay as BackEnd
+    else:
+        from tests.harness.embedded import EmbeddedRelay as BackEnd
+    with ExitStack() as stack:
+        traveller = stack.enter_context(time_machine.travel(START, tick=False))
+        sandbox = Sandbox(upstream, threads=12)
+        stack.callback(sandbox.close)
+        back_end = BackEnd(sandbox.settings() | dict(settings), folder)
+        stack.callback(back_end.close)
+        story = Story(sandbox, back_end, traveller)
+        logger.addHandler(story.logs)
+        stack.callback(logger.removeHandler, story.logs)
+        yield story
+        story.check_nothing_is_amiss()

@@ -1,0 +1,85 @@
+import pytest
+
+from tests.harness.story import FOREVER
+
+NAME = "crcr/acme/npu/CI/test"
+
+
+@pytest.fixture
+def npu(relay):
+    return relay.backend("acme/npu", level="L4")
+
+
+@pytest.fixture
+def pr(relay, npu):
+    return relay.open_pr()
+
+
+def test_a_job_that_runs_11_hours_gets_its_real_result(relay, npu, pr):
+    npu.start(pr)
+    relay.clock.advance(hours=11)
+    assert pr.checks[NAME].status == "in_progress"
+
+    npu.finish(pr)
+    assert pr.checks[NAME].title == "Passed in 11h"
+    assert [job["conclusion"] for job in relay.jobs(npu)] == ["success"]
+
+
+def test_without_githubs_word_a_job_times_out_after_6_hours_and_its_real_result_still_counts(relay, npu, pr):
+    del npu.repo.installation.permissions["actions"]
+    npu.start(pr)
+    relay.clock.advance(hours=5, minutes=59)
+    assert pr.checks[NAME].status == "in_progress"
+
+    relay.clock.advance(minutes=2)
+    assert pr.checks[NAME].conclusion == "timed_out"
+    assert "silent for 6h" in pr.checks[NAME].summary
+    assert relay.repo(npu)["unreachable"] is None
+
+    relay.clock.advance(hours=5)
+    assert "warnings" not in npu.finish(pr).json
+    assert pr.checks[NAME].conclusion == "success"
+    assert relay.jobs(npu)[0]["execution_time"] == pytest.approx(11 * 3600, abs=61)
+
+
+def test_a_passing_outage_of_github_does_not_time_out_a_long_job(relay, npu, pr):
+    npu.start(pr)
+    relay.clock.advance(hours=5)
+    relay.github.fail("actions/runs", 502, times=FOREVER)
+    relay.clock.advance(hours=3)
+
+    assert pr.checks[NAME].status == "in_progress"
+
+
+def test_when_the_run_has_ended_a_job_takes_githubs_conclusion_well_before_6_hours(relay, npu, pr):
+    run = npu.run(pr)
+    run.start("test")
+    run.send(run.report("a name that GitHub does not know", None))
+    run.state.jobs |= {"test": "cancelled", "send the report": "success"}
+    run.end("startup_failure")
+    relay.clock.advance(minutes=31)
+
+    assert pr.checks[NAME].conclusion == "cancelled"
+    assert "never reported its end" in pr.checks[NAME].summary
+    assert pr.checks["crcr/acme/npu/CI/a name that GitHub does not know"].conclusion == "failure"
+
+
+def test_a_dead_job_does_not_stay_pending_behind_a_very_long_run(relay, npu, pr):
+    run = npu.run(pr)
+    run.start("test")
+    run.start("soak")
+    run.state.jobs["test"] = "failure"
+    relay.clock.advance(hours=7)
+
+    assert pr.checks[NAME].conclusion == "failure"
+    assert pr.checks["crcr/acme/npu/CI/soak"].status == "in_progress"
+
+
+def test_jobs_without_a_check_are_watched_too(relay):
+    quiet = relay.backend("acme/quiet")
+    run = quiet.run(relay.upstream.push("refs/heads/main"))
+    run.start()
+    run.end("cancelled")
+    relay.clock.advance(minutes=31)
+
+    assert [(job["conclusion"], job["conclusion_source"]) for job in relay.jobs(quiet)] == [("cancelled", "github")]

@@ -1,0 +1,137 @@
+import pytest
+
+from tests.harness.story import DISPATCH
+
+
+def heads(backend):
+    return [dispatched["head_sha"] for dispatched in backend.received]
+
+
+def actions(backend):
+    return [dispatched["payload"]["action"] for dispatched in backend.received]
+
+
+@pytest.fixture
+def npu(relay):
+    return relay.backend("acme/npu")
+
+
+@pytest.fixture
+def pr(relay, npu):
+    pr = relay.open_pr()
+    npu.repo.dispatches.clear()
+    relay.clock.jump(minutes=5)
+    return pr
+
+
+def test_pushes_that_arrive_out_of_order_send_the_newer_alone(relay, npu, pr):
+    with relay.upstream.holding_webhooks():
+        a = pr.push()
+        relay.clock.jump(seconds=1)
+        b = pr.push()
+    relay.upstream.deliver(b)
+    relay.upstream.deliver(a)
+
+    assert heads(npu) == [pr.head_sha]
+    assert relay.github.calls("GET .*/pulls/") == []
+
+
+def test_a_retry_that_falls_after_a_newer_push_is_dropped(relay, npu, pr):
+    relay.github.fail(DISPATCH, 503, headers={"Retry-After": "10"})
+    pr.push()
+    relay.clock.jump(seconds=1)
+    pr.push()
+    relay.clock.advance(seconds=20)
+
+    assert heads(npu) == [pr.head_sha]
+
+
+@pytest.mark.parametrize("order", ["ab", "ba"])
+def test_github_settles_two_pushes_in_one_second(relay, npu, pr, order):
+    with relay.upstream.holding_webhooks():
+        deliveries = {"a": pr.push(), "b": pr.push()}
+    for name in order:
+        relay.upstream.deliver(deliveries[name])
+
+    assert heads(npu)[-1] == pr.head_sha
+    assert len(heads(npu)) == (2 if order == "ab" else 1)
+    assert len(relay.github.calls("GET .*/pulls/")) == 1
+
+
+def test_a_tie_waits_for_github_to_answer(relay, npu, pr):
+    with relay.upstream.holding_webhooks():
+        a, b = pr.push(), pr.push()
+    relay.github.fail("GET .*/pulls/", 502, times=2)
+    relay.upstream.deliver(b)
+    relay.upstream.deliver(a)
+    relay.clock.advance(seconds=10)
+
+    assert heads(npu) == [pr.head_sha]
+
+
+def test_a_newer_push_waits_for_an_older_one_that_is_in_flight(relay, npu, pr):
+    def push_again(_):
+        relay.clock.jump(seconds=1)
+        pr.push()
+        relay.work_off()
+
+    relay.github.intercept(DISPATCH, push_again)
+    older = pr.push()
+    relay.clock.advance(seconds=2)
+
+    assert heads(npu) == [older.payload["after"], pr.head_sha]
+
+
+def test_an_event_that_is_not_relayed_supersedes_nothing(relay, npu, pr):
+    relay.github.fail(DISPATCH, 503, headers={"Retry-After": "10"})
+    pr.push()
+    relay.clock.jump(seconds=1)
+    pr.add_label("bug")
+    relay.clock.advance(seconds=20)
+
+    assert heads(npu) == [pr.head_sha]
+
+
+@pytest.mark.parametrize("seconds_apart", [0, 1])
+@pytest.mark.parametrize(("first", "second", "sent"), [("push", "close", "closed"), ("close", "reopen", "reopened")])
+def test_closing_supersedes_a_push_and_reopening_supersedes_closing(relay, npu, pr, first, second, sent, seconds_apart):
+    with relay.upstream.holding_webhooks():
+        earlier = getattr(pr, first)()
+        relay.clock.jump(seconds=seconds_apart)
+        later = getattr(pr, second)()
+    relay.upstream.deliver(later)
+    relay.upstream.deliver(earlier)
+
+    assert actions(npu) == [sent]
+
+
+def test_another_pull_request_supersedes_nothing(relay, npu, pr):
+    relay.github.fail(DISPATCH, 503, headers={"Retry-After": "10"})
+    pr.push()
+    relay.clock.jump(seconds=1)
+    other = relay.open_pr()
+    relay.clock.advance(seconds=20)
+
+    assert heads(npu) == [other.head_sha, pr.head_sha]
+
+
+@pytest.mark.parametrize(("ref", "sent"), [("refs/tags/ciflow/trunk/7", 1), ("refs/heads/main", 2)])
+def test_only_a_trunk_tag_supersedes_the_retry_of_an_earlier_push(relay, npu, ref, sent):
+    relay.github.fail(DISPATCH, 503, headers={"Retry-After": "10"})
+    relay.upstream.push(ref)
+    relay.clock.jump(seconds=1)
+    later = relay.upstream.push(ref)
+    relay.clock.advance(seconds=20)
+
+    assert heads(npu)[0] == later.payload["after"]
+    assert len(heads(npu)) == sent
+
+
+def test_a_run_can_report_though_its_dispatchs_answer_was_lost_and_the_retry_superseded(relay, npu, pr):
+    relay.github.fail(DISPATCH, 504, headers={"Retry-After": "10"}, after_work=True)
+    older = pr.push()
+    relay.clock.jump(seconds=1)
+    pr.push()
+    relay.clock.advance(seconds=20)
+
+    assert npu.finish(older, conclusion="cancelled").status == 200

@@ -1,0 +1,80 @@
+"""The stack's promises that no scenario can show."""
+
+import tomllib
+
+import pytest
+
+from crcr.domain.work import CLAIM_SECONDS
+from tests.harness import template
+from tests.harness.story import running_relay
+from tests.harness.template import ROOT, resources, translated
+
+
+@pytest.fixture
+def aws(tmp_path):
+    with running_relay("aws", tmp_path) as relay:
+        yield relay
+
+
+def test_tables_expire_items_can_be_restored_and_outlive_the_stack():
+    for name, table in resources("AWS::DynamoDB::Table").items():
+        assert table["TimeToLiveSpecification"] == {"AttributeName": "expires_at", "Enabled": True}
+        assert table["PointInTimeRecoverySpecification"]["PointInTimeRecoveryEnabled"]
+        assert translated()["Resources"][name]["DeletionPolicy"].startswith("Retain")
+        assert translated()["Resources"][name]["UpdateReplacePolicy"] == "Retain"
+
+
+def test_the_api_is_throttled_on_routes_that_exist():
+    (stage,) = resources("AWS::ApiGatewayV2::Stage").values()
+
+    assert stage["DefaultRouteSettings"]["ThrottlingRateLimit"] > 0
+    assert {tuple(route.split()) for route in stage["RouteSettings"]} <= template.routes().keys()
+
+
+def test_each_function_has_its_own_role_and_logs_that_expire():
+    functions = resources("AWS::Lambda::Function").values()
+
+    assert len({str(function["Role"]) for function in functions}) == len(functions)
+    for function in functions:
+        assert "RetentionInDays" in resources("AWS::Logs::LogGroup")[function["LoggingConfig"]["LogGroup"]["Ref"]]
+
+
+def test_a_worker_ends_before_its_claim_and_its_message_lapse():
+    for mapping in resources("AWS::Lambda::EventSourceMapping").values():
+        timeout = resources("AWS::Lambda::Function")[mapping["FunctionName"]["Ref"]]["Timeout"]
+        queue = mapping["EventSourceArn"]["Fn::GetAtt"]
+        queue = queue.partition(".")[0] if isinstance(queue, str) else queue[0]
+
+        assert timeout < CLAIM_SECONDS
+        assert resources("AWS::SQS::Queue")[queue]["VisibilityTimeout"] >= 6 * timeout
+
+
+def test_no_role_has_a_wildcard_or_a_scan_and_the_two_endpoints_cannot_read_the_key(aws):
+    stack = aws.back_end.stack
+    for function in resources("AWS::Lambda::Function"):
+        for action, resource in stack.grants(function):
+            assert "*" not in action
+            assert action != "dynamodb:Scan"
+            assert "*" not in resource or action.startswith("logs:")
+    for function in "WebhookFunction", "CallbackFunction":
+        assert stack.values["PrivateKeySecret"] not in {resource for _, resource in stack.grants(function)}
+
+
+def test_a_missing_permission_is_noticed(aws):
+    aws.errors_expected = True
+    grants = aws.back_end.grants["WebhookFunction"]
+    grants -= {grant for grant in grants if grant[0] == "dynamodb:PutItem"}
+
+    assert aws.open_pr().opened.reply.status == 503
+    assert aws.back_end.denied.pop()[:2] == ("WebhookFunction", "dynamodb:PutItem")
+
+
+def test_the_two_environments_are_separate_stacks():
+    config = tomllib.loads((ROOT / "samconfig.toml").read_text())
+    deployments = [config[name]["deploy"]["parameters"] for name in ("staging", "production")]
+
+    assert len({deployment["stack_name"] for deployment in deployments}) == 2
+    for deployment in deployments:
+        assert {each.partition("=")[0] for each in deployment["parameter_overrides"]} <= {
+            *template.source()["Parameters"]
+        }
