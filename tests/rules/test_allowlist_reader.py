@@ -130,7 +130,8 @@ def test_anchors_and_merges_work():
         ("L2:\n  - a/x\x00", 2, "U+0000"),
         ("L1: []\n---\nL2: []", 2, "not valid YAML"),
         ("L2: &a [*a]", 1, "names no finished anchor"),
-        ("L2: " + "[" * 5_000, 1, "nested deeper"),
+        ("L2: " + "[" * 30 + "]" * 30, 1, "nested deeper than the limit of 20"),
+        pytest.param("L2: " + "[" * 5_000, 1, "nest", id="5,000 brackets"),
     ],
 )
 def test_an_error_gives_the_line_and_the_cause(text, line, cause):
