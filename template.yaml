@@ -15,6 +15,15 @@ Parameters:
     Type: String
     Description: https://github.com/<owner>/<repo>/blob/<ref>/<path>
     AllowedPattern: "https://[^/]+/[^/]+/[^/]+/blob/[^/]+/.+"
+  PolicyUrl:
+    Type: String
+    Description: The same for policy.yml. Leave it empty for the defaults
+    Default: ""
+    AllowedPattern: "(https://[^/]+/[^/]+/[^/]+/blob/[^/]+/.+)?"
+  AdminTeam:
+    Type: String
+    Description: The upstream organization's team of CI maintainers. If empty, they are the repo's maintainers and admins
+    Default: ""
   GitHubServerUrl:
     Type: String
     Description: Change it for GitHub Enterprise Server
@@ -93,7 +102,7 @@ Resources:
     Properties:
       Description: The GitHub App's private key, as PEM text
 
-  # The last good configuration.
+  # The last good configuration, the history of levels, and incidents.
   LevelsTable:
     Type: AWS::DynamoDB::Table
     DeletionPolicy: RetainExceptOnCreate
@@ -123,6 +132,30 @@ Resources:
             - {AttributeName: listing_pk, KeyType: HASH}
             - {AttributeName: listing_sk, KeyType: RANGE}
           Projection: {ProjectionType: ALL}
+
+  # Temporary downgrades.
+  OverridesTable:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+      TimeToLiveSpecification: {AttributeName: expires_at, Enabled: true}
+      AttributeDefinitions:
+        - {AttributeName: pk, AttributeType: S}
+        - {AttributeName: sk, AttributeType: S}
+        - {AttributeName: due_pk, AttributeType: S}
+        - {AttributeName: due_sk, AttributeType: S}
+      KeySchema:
+        - {AttributeName: pk, KeyType: HASH}
+        - {AttributeName: sk, KeyType: RANGE}
+      GlobalSecondaryIndexes:
+        - IndexName: due
+          KeySchema:
+            - {AttributeName: due_pk, KeyType: HASH}
+            - {AttributeName: due_sk, KeyType: RANGE}
+          Projection: {ProjectionType: KEYS_ONLY}
 
   # Events, pull requests, and one record for each event and repo.
   DispatchesTable:
@@ -155,7 +188,7 @@ Resources:
             - {AttributeName: listing_sk, KeyType: RANGE}
           Projection: {ProjectionType: ALL}
 
-  # Results.
+  # Results and gates.
   JobsTable:
     Type: AWS::DynamoDB::Table
     DeletionPolicy: RetainExceptOnCreate
@@ -230,6 +263,7 @@ Resources:
           GITHUB_APP_SECRET_ARN: !Ref WebhookSecret
           DISPATCHES_TABLE: !Ref DispatchesTable
           DISPATCH_QUEUE_URL: !Ref DispatchQueue
+          REPORT_QUEUE_URL: !Ref ReportQueue
       Events:
         Webhook:
           Type: HttpApi
@@ -258,7 +292,9 @@ Resources:
                 Resource: !GetAtt DispatchesTable.Arn
               - Effect: Allow
                 Action: sqs:SendMessage
-                Resource: !GetAtt DispatchQueue.Arn
+                Resource:
+                  - !GetAtt DispatchQueue.Arn
+                  - !GetAtt ReportQueue.Arn
 
   WebhookLogs:
     Type: AWS::Logs::LogGroup
@@ -274,6 +310,8 @@ Resources:
       LoggingConfig: {LogGroup: !Ref DispatchLogs}
       # Shorter than a worker's claim on a record, which is 90 seconds.
       Timeout: 60
+      # Retries go through its own queue, and Lambda would cut such a chain after 16 of them.
+      RecursiveLoop: Allow
       Environment:
         Variables:
           UPSTREAM_REPO: !Ref UpstreamRepo
@@ -282,6 +320,7 @@ Resources:
           GITHUB_API_URL: !Ref GitHubApiUrl
           GITHUB_SERVER_URL: !Ref GitHubServerUrl
           LEVELS_TABLE: !Ref LevelsTable
+          OVERRIDES_TABLE: !Ref OverridesTable
           DISPATCHES_TABLE: !Ref DispatchesTable
           DISPATCH_QUEUE_URL: !Ref DispatchQueue
           REPORT_QUEUE_URL: !Ref ReportQueue
@@ -316,6 +355,9 @@ Resources:
               - Effect: Allow
                 Action: dynamodb:GetItem
                 Resource: !GetAtt LevelsTable.Arn
+              - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !GetAtt OverridesTable.Arn
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:PutItem]
                 Resource: !GetAtt DispatchesTable.Arn
@@ -390,22 +432,27 @@ Resources:
   ReportFunction:
     Type: AWS::Serverless::Function
     Properties:
-      Description: Keeps the checks equal to the stored results
+      Description: Keeps the checks and gates equal to the stored results and levels
       CodeUri: functions/report
       Role: !GetAtt ReportRole.Arn
       LoggingConfig: {LogGroup: !Ref ReportLogs}
       # Shorter than a worker's claim on a record, which is 90 seconds.
       Timeout: 60
+      # Retries go through its own queue, and Lambda would cut such a chain after 16 of them.
+      RecursiveLoop: Allow
       Environment:
         Variables:
           UPSTREAM_REPO: !Ref UpstreamRepo
+          ADMIN_TEAM: !Ref AdminTeam
           GITHUB_APP_ID: !Ref GitHubAppId
           GITHUB_APP_PRIVATE_KEY_ARN: !Ref PrivateKeySecret
           GITHUB_API_URL: !Ref GitHubApiUrl
           GITHUB_SERVER_URL: !Ref GitHubServerUrl
           LEVELS_TABLE: !Ref LevelsTable
+          OVERRIDES_TABLE: !Ref OverridesTable
           DISPATCHES_TABLE: !Ref DispatchesTable
           JOBS_TABLE: !Ref JobsTable
+          DISPATCH_QUEUE_URL: !Ref DispatchQueue
           REPORT_QUEUE_URL: !Ref ReportQueue
       Events:
         Nudges:
@@ -436,14 +483,21 @@ Resources:
                 Action: secretsmanager:GetSecretValue
                 Resource: !Ref PrivateKeySecret
               - Effect: Allow
-                Action: dynamodb:GetItem
-                Resource: !GetAtt LevelsTable.Arn
-              - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:PutItem]
-                Resource: !GetAtt DispatchesTable.Arn
+                Resource:
+                  - !GetAtt LevelsTable.Arn
+                  - !GetAtt DispatchesTable.Arn
+              - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !Sub ${DispatchesTable.Arn}/index/listing
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
-                Resource: !GetAtt JobsTable.Arn
+                Resource:
+                  - !GetAtt OverridesTable.Arn
+                  - !GetAtt JobsTable.Arn
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt DispatchQueue.Arn
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes, sqs:SendMessage]
                 Resource: !GetAtt ReportQueue.Arn
@@ -456,7 +510,7 @@ Resources:
   SweepFunction:
     Type: AWS::Serverless::Function
     Properties:
-      Description: Nudges overdue work, and syncs the allowlist
+      Description: Nudges overdue work, and syncs the allowlist and the policy
       CodeUri: functions/sweep
       Role: !GetAtt SweepRole.Arn
       LoggingConfig: {LogGroup: !Ref SweepLogs}
@@ -471,7 +525,9 @@ Resources:
           GITHUB_API_URL: !Ref GitHubApiUrl
           GITHUB_SERVER_URL: !Ref GitHubServerUrl
           ALLOWLIST_URL: !Ref AllowlistUrl
+          POLICY_URL: !Ref PolicyUrl
           LEVELS_TABLE: !Ref LevelsTable
+          OVERRIDES_TABLE: !Ref OverridesTable
           DISPATCHES_TABLE: !Ref DispatchesTable
           JOBS_TABLE: !Ref JobsTable
           DISPATCH_QUEUE_URL: !Ref DispatchQueue
@@ -507,6 +563,8 @@ Resources:
               - Effect: Allow
                 Action: dynamodb:Query
                 Resource:
+                  - !Sub ${LevelsTable.Arn}/index/due
+                  - !Sub ${OverridesTable.Arn}/index/due
                   - !Sub ${DispatchesTable.Arn}/index/due
                   - !Sub ${JobsTable.Arn}/index/due
               - Effect: Allow
@@ -529,9 +587,17 @@ Resources:
       LoggingConfig: {LogGroup: !Ref WebLogs}
       Environment:
         Variables:
+          UPSTREAM_REPO: !Ref UpstreamRepo
+          ADMIN_TEAM: !Ref AdminTeam
+          GITHUB_APP_ID: !Ref GitHubAppId
+          GITHUB_APP_PRIVATE_KEY_ARN: !Ref PrivateKeySecret
+          GITHUB_API_URL: !Ref GitHubApiUrl
+          GITHUB_SERVER_URL: !Ref GitHubServerUrl
           LEVELS_TABLE: !Ref LevelsTable
+          OVERRIDES_TABLE: !Ref OverridesTable
           DISPATCHES_TABLE: !Ref DispatchesTable
           JOBS_TABLE: !Ref JobsTable
+          REPORT_QUEUE_URL: !Ref ReportQueue
       Events:
         Health:
           Type: HttpApi
@@ -539,6 +605,16 @@ Resources:
         JsonApi:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: GET, Path: "/api/{proxy+}"}
+        # Routes of their own, so that readers cannot use up the maintainers' allowance.
+        JsonApiPut:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: PUT, Path: "/api/{proxy+}"}
+        JsonApiPost:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: "/api/{proxy+}"}
+        JsonApiDelete:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/api/{proxy+}"}
 
   WebRole:
     Type: AWS::IAM::Role
@@ -556,12 +632,29 @@ Resources:
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt WebLogs.Arn
               - Effect: Allow
-                Action: dynamodb:GetItem
+                Action: secretsmanager:GetSecretValue
+                Resource: !Ref PrivateKeySecret
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
+                Resource:
+                  - !GetAtt LevelsTable.Arn
+                  - !GetAtt OverridesTable.Arn
+                  - !GetAtt DispatchesTable.Arn
+              - Effect: Allow
+                Action: dynamodb:UpdateItem
                 Resource: !GetAtt LevelsTable.Arn
+              - Effect: Allow
+                Action: dynamodb:GetItem
+                Resource: !GetAtt JobsTable.Arn
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt ReportQueue.Arn
               - Effect: Allow
                 Action: dynamodb:Query
                 Resource:
-                  - !GetAtt DispatchesTable.Arn
+                  - !Sub ${LevelsTable.Arn}/index/due
+                  - !Sub ${LevelsTable.Arn}/index/listing
+                  - !Sub ${OverridesTable.Arn}/index/due
                   - !Sub ${DispatchesTable.Arn}/index/due
                   - !Sub ${JobsTable.Arn}/index/due
                   - !Sub ${JobsTable.Arn}/index/listing

@@ -23,6 +23,7 @@ from tests.harness.contract import check_exchanges  # noqa: E402
 from tests.harness.story import UPSTREAM, running_relay  # noqa: E402
 
 settings.register_profile("crcr", deadline=None, suppress_health_check=[HealthCheck.too_slow], database=None)
+settings.register_profile("long", settings.get_profile("crcr"), max_examples=2_000)
 settings.load_profile("crcr")
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from crcr import __version__
-from crcr_cli.commands import allowlist, demo, serve
+from crcr_cli.commands import allowlist, demo, downgrade, history, incident, policy, serve, status, waive
 
 app = typer.Typer(
     help="A cross-repository CI relay: upstream pull requests reach every backend, and results come back as checks.",
@@ -14,9 +14,17 @@ app = typer.Typer(
     # A traceback with local variables would show secrets.
     pretty_exceptions_enable=False,
 )
-app.command()(demo.demo)
-app.command()(serve.serve)
-app.add_typer(allowlist.app, name="allowlist")
+RUN, MANAGE, FILES = "Run it", "Manage a running relay", "Check files"
+app.command(rich_help_panel=RUN)(demo.demo)
+app.command(rich_help_panel=RUN)(serve.serve)
+app.command(rich_help_panel=MANAGE)(status.status)
+app.command(rich_help_panel=MANAGE)(downgrade.downgrade)
+app.command(rich_help_panel=MANAGE)(downgrade.restore)
+app.command(rich_help_panel=MANAGE)(waive.waive)
+app.command(rich_help_panel=MANAGE)(history.history)
+app.add_typer(incident.app, name="incident", rich_help_panel=MANAGE)
+app.add_typer(allowlist.app, name="allowlist", rich_help_panel=FILES)
+app.add_typer(policy.app, name="policy", rich_help_panel=FILES)
 
 
 def _show_version(wanted: bool) -> None:

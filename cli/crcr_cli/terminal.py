@@ -1,6 +1,7 @@
 """Output for people. Rich's markup is off, so other people's text stays text."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import NoReturn
 
 import typer
@@ -52,3 +53,21 @@ def show_markdown(text: str) -> None:
 
     console = _console()
     console.print(Panel(Markdown(printable(text), code_theme="ansi_dark"), width=min(console.width, 100)))
+
+
+@contextmanager
+def status_line() -> Iterator[Callable[[str], None]]:
+    """On standard error: a line that changes in place on a terminal, and a line for each change in a log."""
+    console = _console(stderr=True)
+    if console.is_terminal:
+        with console.status("") as status:
+            yield lambda text: status.update(Text(printable(text)))
+        return
+    last = ""
+
+    def show(text: str) -> None:
+        nonlocal last
+        if text != last:
+            console.print(printable(last := text), soft_wrap=True)
+
+    yield show

@@ -69,6 +69,9 @@ def test_a_pull_request_goes_through_every_built_function(sandbox, runtime, tmp_
         stack.work_until(lambda: "crcr/acme/npu/CI/test" in pr.checks)
 
         assert pr.checks["crcr/acme/npu/CI/test"].conclusion == "failure"
+        headers = {"Authorization": f"Bearer {sandbox.sign_in('mia', 'maintain')}"}
+        assert stack.request("PUT", "/api/v1/override", headers, b'{"reason": "outage"}').status == 200
+        stack.work_until(lambda: pr.gate.conclusion == "success")
         assert stack.request("GET", "/health", {}, b"").status == 200
         assert len(stack.request("GET", "/api/v1/repos/acme/npu/jobs", {}, b"").json["jobs"]) == 1
         assert (stack.invoked, stack.failed_messages) == (set(resources("AWS::Lambda::Function")), 0)

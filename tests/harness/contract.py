@@ -11,7 +11,9 @@ from openapi_schema_validator import OAS30Validator
 from crcr_cli.sandbox.api import JWKS_PATH
 
 # A test with hundreds of like calls learns nothing more from the last of them.
-MOST_PER_OPERATION = 25
+MOST_PER_OPERATION = 8
+# The reference data is a subset of the description, and lacks this operation.
+NOT_DESCRIBED = "GET /repos/[^/]+/[^/]+/commits"
 
 
 @cache
@@ -21,9 +23,9 @@ def _description():
 
 
 def _mended(schema):
-    """GitHub marks enums as nullable without listing null, which OpenAPI 3.0 requires."""
-    if schema.get("nullable") is True and isinstance(schema.get("enum"), list):
-        schema["enum"].append(None)
+    """GitHub puts `nullable` beside enums and combinations, where OpenAPI 3.0 gives it no effect."""
+    if schema.get("nullable") is True and schema.keys() & {"enum", "allOf", "anyOf", "oneOf"}:
+        return {"anyOf": [{"type": "string", "nullable": True, "enum": [None]}, schema]}
     return schema
 
 
@@ -33,7 +35,7 @@ def check_exchanges(exchanges):
         return
     seen = {}
     for call in exchanges:
-        if call.path != JWKS_PATH and call.answer is not None:
+        if call.path != JWKS_PATH and call.answer is not None and not re.fullmatch(NOT_DESCRIBED, call.line):
             operation = _operation(call.method, call.path)
             kind = operation["operationId"], call.answer.status
             seen[kind] = seen.get(kind, 0) + 1

@@ -1,6 +1,8 @@
 """The embedded relay without its threads, so that a test decides when work happens."""
 
+import threading
 import time
+from collections import deque
 
 from werkzeug.test import Client
 
@@ -25,8 +27,31 @@ class Breakable:
         return getattr(self._real, name)
 
 
+class LaggingIndexes:
+    """Index queries read a second table, which gets each write `lag()` seconds late."""
+
+    def __init__(self, table, copy, lag):
+        self._table, self._copy, self._lag = table, copy, lag
+        self._late = deque()
+        self._lock = threading.Lock()
+
+    def __getattr__(self, name):
+        return getattr(self._table, name)
+
+    def put(self, item):
+        with self._lock:
+            self._table.put(item)
+            self._late.append((time.time() + self._lag(), item))
+
+    def query(self, partition, *, index=None, **options):
+        with self._lock:
+            while index and self._late and self._late[0][0] <= time.time():
+                self._copy.put(self._late.popleft()[1])
+        return (self._copy if index else self._table).query(partition, index=index, **options)
+
+
 class EmbeddedRelay:
-    """It is also the relay's platform: the embedded one, with outages on request."""
+    """It is also the relay's platform: the embedded one, with outages and lagging indexes on request."""
 
     def __init__(self, settings, folder):
         self.broken = set()
@@ -34,6 +59,12 @@ class EmbeddedRelay:
         self._settings = Settings(settings)
         self._database = Database(folder / "crcr.sqlite3")
         self._database.execute("PRAGMA synchronous = OFF", [])
+        self._indexes = Database(":memory:")
+        self.index_lag = 0
+        self._tables = {
+            name: LaggingIndexes(self._database.table(name), self._indexes.table(name), lambda: self.index_lag)
+            for name in TableName
+        }
         self.restart()
 
     def restart(self):
@@ -43,9 +74,10 @@ class EmbeddedRelay:
 
     def close(self):
         self._database.close()
+        self._indexes.close()
 
     def table(self, name):
-        return Breakable(self._platform.table(name), "store", self.broken)
+        return Breakable(self._tables[name], "store", self.broken)
 
     def queue(self, name):
         return Breakable(self._platform.queue(name), "queue", self.broken)

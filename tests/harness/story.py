@@ -21,6 +21,8 @@ FOREVER = math.inf
 DISPATCH = "POST .*/dispatches"
 CREATE_CHECK = "POST .*/check-runs"
 UPDATE_CHECK = "PATCH .*/check-runs"
+COMMENT = "POST .*/comments"
+ASK_RUN = r"GET .*/actions/runs/\d+$"
 MINT = "POST .*/access_tokens"
 
 
@@ -71,6 +73,7 @@ class Story:
         self.clock = Clock(traveller, self)
         self.logs = Logs()
         self.errors_expected = False
+        self.maintainer = sandbox.sign_in("mia", "maintain")
         self._entries = {}
         self._holds = 0
         sandbox.wire.send = self.request
@@ -91,10 +94,38 @@ class Story:
         del self._entries[backend.name]
         self._publish_entries()
 
-    def publish_allowlist(self, text):
-        self.sandbox.publish_allowlist(text.encode())
+    def publish_allowlist(self, text, **edit):
+        self.sandbox.publish_allowlist(text.encode(), **edit)
         self.clock.jump(seconds=6)
         self.sweep()
+
+    def publish_policy(self, **policy):
+        self.sandbox.publish_policy(yaml.safe_dump(policy).encode())
+        self._publish_entries()
+
+    def manage(self, method, path, body=None, token=None):
+        """As the maintainer `mia`, unless a token is given."""
+        headers = {"Authorization": f"Bearer {self.maintainer if token is None else token}"}
+        return self.request(method, f"/api/v1{path}", headers, b"" if body is None else json.dumps(body).encode())
+
+    def downgrade(self, backend, to="L2", reason="runner outage", **lasting):
+        """Of all repos, if `backend` is None."""
+        ttl = {"ttl_seconds": timedelta(**lasting).total_seconds()} if lasting else {}
+        reply = self.manage("PUT", _override_path(backend), {"level": to, "reason": reason, **ttl})
+        assert reply.status == 200, reply.json
+        return reply.json
+
+    def restore(self, backend):
+        reply = self.manage("DELETE", _override_path(backend))
+        assert reply.status == 200, reply.json
+        return reply.json
+
+    def waive(self, pr, backend, reason="fails on main too", **fields):
+        return self.manage("PUT", f"/pulls/{pr.number}/waivers/{backend.name}", {"reason": reason, **fields})
+
+    def history(self, backend=None):
+        """Oldest first."""
+        return self.get(f"/api/v1/history?repo={backend.name if backend else ''}").json["changes"][::-1]
 
     def open_pr(self, *labels, **details):
         return self.upstream.open_pr(labels, **details)
@@ -176,9 +207,18 @@ class Story:
             assert [call.answer.body for call in refused if not call.injected] == []
         world = self.sandbox.world
         logged = json.dumps(self.logs.lines)
-        for secret in world.webhook_secret, "PRIVATE KEY-----", "eyJ", *world.tokens:
+        for secret in world.webhook_secret, "PRIVATE KEY-----", "eyJ", *world.tokens, *world.user_tokens:
             assert secret not in logged
         check_exchanges(self.github.exchanges)
+
+
+def _override_path(backend):
+    return "/override" if backend is None else f"/repos/{backend.name}/override"
+
+
+def state(check):
+    """Of a check run; None if there is none."""
+    return check and (check.conclusion or "pending")
 
 
 @contextmanager
@@ -191,7 +231,7 @@ def running_relay(kind, folder, upstream=UPSTREAM, settings=()):
         traveller = stack.enter_context(time_machine.travel(START, tick=False))
         sandbox = Sandbox(upstream, threads=12)
         stack.callback(sandbox.close)
-        back_end = BackEnd(sandbox.settings() | dict(settings), folder)
+        back_end = BackEnd(sandbox.settings() | {"POLICY_URL": sandbox.publish_policy(b"")} | dict(settings), folder)
         stack.callback(back_end.close)
         story = Story(sandbox, back_end, traveller)
         logger.addHandler(story.logs)

@@ -254,9 +254,9 @@ def test_a_delivery_that_was_superseded_before_it_was_sent_cannot_be_reported(re
     assert run.send(run.report() | {"delivery_id": unsent.id}).status == 403
 
 
-def test_dispatches_are_kept_35_days_and_results_100(relay, npu, run):
-    run.finish()
-    run.end()
+def test_dispatches_are_kept_35_days_and_results_100(relay, npu):
+    run = npu.run(relay.upstream.push("refs/heads/main"))
+    run.complete()
     relay.clock.advance(days=34)
     assert run.rerun().finish().status == 200
     relay.clock.advance(days=2)

@@ -14,16 +14,6 @@ def states(pr):
     return [check.conclusion or "pending" for check in pr.check_runs if check.name == NAME]
 
 
-@pytest.fixture
-def npu(relay):
-    return relay.backend("acme/npu", level="L4", oncalls=["ana", "acme/kernels"])
-
-
-@pytest.fixture
-def pr(relay, npu):
-    return relay.open_pr()
-
-
 @pytest.mark.parametrize(
     ("level", "labels", "shown"),
     [

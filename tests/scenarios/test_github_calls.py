@@ -1,5 +1,9 @@
 """What the relay spends of GitHub's quota. Every call counts, the sweeper's and the token renewals too."""
 
+import pytest
+
+from tests.harness.story import ASK_RUN
+
 
 def test_a_warm_dispatch_costs_at_most_1_1_calls(relay):
     backends = relay.backends([f"org{n}/backend" for n in range(4)])
@@ -31,3 +35,27 @@ def test_a_warm_check_costs_at_most_2_2_calls(relay):
 
     assert [check.conclusion for check in pr.check_runs] == ["success"] * 31
     assert (len(relay.github.exchanges) - warm) / len(jobs) <= 2.2
+
+
+@pytest.mark.parametrize("conclusion", ["success", "failure"])
+@pytest.mark.parametrize("count", [1, 12])
+def test_with_the_gate_a_run_of_n_jobs_costs_at_most_2_2_n_plus_6_calls(relay, npu, pr, count, conclusion):
+    npu.complete(pr)
+    npu.finish(pr, "warm-up", "failure")
+    warm = len(relay.github.exchanges)
+
+    measured = relay.open_pr()
+    for number in range(count):
+        npu.start(measured, f"job {number}")
+        relay.clock.jump(minutes=2)
+        npu.finish(measured, f"job {number}", conclusion)
+    npu.run(measured).end()
+    relay.clock.jump(seconds=3)
+    relay.drain()
+
+    calls = relay.github.exchanges[warm:]
+    polls = [call for call in calls if call in relay.github.calls(ASK_RUN)]
+    assert measured.gate.conclusion == conclusion
+    assert len(calls) - len(polls) <= 2.2 * count + 6
+    assert len(polls) <= count + 1
+    relay.sweep()

@@ -5,16 +5,6 @@ from tests.harness.story import FOREVER
 NAME = "crcr/acme/npu/CI/test"
 
 
-@pytest.fixture
-def npu(relay):
-    return relay.backend("acme/npu", level="L4")
-
-
-@pytest.fixture
-def pr(relay, npu):
-    return relay.open_pr()
-
-
 def test_a_job_that_runs_11_hours_gets_its_real_result(relay, npu, pr):
     npu.start(pr)
     relay.clock.advance(hours=11)
@@ -69,7 +59,7 @@ def test_a_dead_job_does_not_stay_pending_behind_a_very_long_run(relay, npu, pr)
     run.start("test")
     run.start("soak")
     run.state.jobs["test"] = "failure"
-    relay.clock.advance(hours=7)
+    relay.clock.advance(hours=2, minutes=1)
 
     assert pr.checks[NAME].conclusion == "failure"
     assert pr.checks["crcr/acme/npu/CI/soak"].status == "in_progress"

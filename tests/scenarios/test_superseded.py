@@ -1,6 +1,6 @@
 import pytest
 
-from tests.harness.story import DISPATCH
+from tests.harness.story import DISPATCH, FOREVER
 
 
 def heads(backend):
@@ -135,3 +135,52 @@ def test_a_run_can_report_though_its_dispatchs_answer_was_lost_and_the_retry_sup
     relay.clock.advance(seconds=20)
 
     assert npu.finish(older, conclusion="cancelled").status == 200
+
+
+def test_a_run_whose_dispatch_was_dropped_in_doubt_does_not_outrank_a_newer_run(relay):
+    npu = relay.backend("acme/npu", level="L4")
+    relay.github.fail(DISPATCH, 504, headers={"Retry-After": "60"}, after_work=True)
+    pr = relay.open_pr()
+    old = npu.run(pr)
+    for step in pr.close, pr.reopen:
+        relay.clock.jump(seconds=1)
+        step()
+    relay.clock.advance(minutes=2)
+    old.start()
+    old.complete(conclusion="cancelled")
+    npu.complete(pr)
+
+    assert {check.conclusion for check in pr.checks.values()} == {"success"}
+    assert round(next(job["queue_time"] for job in relay.jobs(npu) if job["conclusion"] == "cancelled")) == 122
+
+
+def test_a_tie_of_labels_alone_holds_no_dispatch_up(relay):
+    npu = relay.backend("acme/npu", level="L3")
+    outage = relay.github.fail("GET .*/pulls/", times=FOREVER)
+    with relay.upstream.holding_webhooks():
+        pr = relay.open_pr()
+        labelled = pr.add_label("ciflow/crcr/npu")
+    relay.upstream.deliver(labelled)
+    relay.upstream.deliver(pr.opened)
+    npu.finish(pr)
+
+    outage.stop()
+    relay.clock.advance(seconds=5)
+    assert list(pr.checks) == ["crcr/acme/npu/CI/test"]
+
+
+def test_waiting_for_an_older_event_does_not_lengthen_the_first_retry(relay, npu, pr):
+    def hang(_):
+        relay.clock.jump(seconds=1)
+        pr.push()
+        for _ in range(8):
+            relay.clock.jump(seconds=1)
+            relay.work_off()
+        relay.github.fail(DISPATCH, 502)
+
+    relay.github.intercept(DISPATCH, hang, after_work=True)
+    relay.clock.jump(seconds=1)
+    pr.push()
+    relay.clock.advance(seconds=4)
+
+    assert npu.received[-1]["head_sha"] == pr.head_sha

@@ -1,4 +1,7 @@
+import pytest
+
 import crcr
+from tests.harness.story import FOREVER
 
 
 def test_health_says_what_keeps_the_relay_from_working(relay):
@@ -69,3 +72,19 @@ def test_bad_requests_get_a_status_and_a_cause(relay):
     ):
         reply = relay.get(path)
         assert (reply.status, cause in reply.json["detail"]) == (status, True), reply
+
+
+@pytest.mark.parametrize(
+    ("call", "status", "cause"),
+    [("access_tokens", 401, "App's id and private key"), ("check-runs", 403, "checks cannot be written")],
+)
+def test_health_fails_while_github_turns_the_app_down(relay, npu, call, status, cause):
+    relay.errors_expected = True
+    refusal = relay.github.fail(call, status, "no", times=FOREVER)
+    relay.open_pr()
+    reply = relay.get("/health")
+    assert (reply.status, cause in reply.json["detail"]) == (503, True)
+
+    refusal.stop()
+    relay.clock.advance(seconds=5)
+    assert relay.get("/health").status == 200

@@ -124,7 +124,7 @@ def test_every_example_from_github_goes_through(back_end, reference, tmp_path):
             delivery = relay.upstream.replay(event, body)
 
             is_relayed = event == "push" or (event == "pull_request" and payload["action"] in relayed_actions)
-            is_noted = event == "pull_request" and payload["action"] in ("labeled", "unlabeled")
+            is_noted = example.stem in ("pull_request.labeled", "pull_request.unlabeled", "check_suite.rerequested")
             assert delivery.reply.status == (202 if is_relayed or is_noted else 200), example.name
             assert [each["payload"] for each in npu.received] == [json.loads(body)] * is_relayed, example.name
             relayed += is_relayed

@@ -46,6 +46,7 @@ def test_a_worker_ends_before_its_claim_and_its_message_lapse():
         queue = queue.partition(".")[0] if isinstance(queue, str) else queue[0]
 
         assert timeout < CLAIM_SECONDS
+        assert resources("AWS::Lambda::Function")[mapping["FunctionName"]["Ref"]]["RecursiveLoop"] == "Allow"
         assert resources("AWS::SQS::Queue")[queue]["VisibilityTimeout"] >= 6 * timeout
 
 

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from crcr.domain.errors import RelayError
+from crcr_cli.client import Client
 from crcr_cli.signals import stop_requested
 from crcr_cli.terminal import fail, say, warn
 
@@ -32,12 +33,15 @@ def demo(
         captured = inputs.load_event(event) if event else None
         for warning in parsed.warnings:
             warn(f"{allowlist}: {warning}")
-        with set_stage(captured.upstream if captured else inputs.UPSTREAM, content) as stage:
+        upstream = captured.upstream if captured else inputs.UPSTREAM
+        with set_stage(upstream, content, inputs.policy_for(parsed)) as stage:
             say(f"The relay runs at {stage.server.url}, against a stand-in for GitHub at {stage.sandbox.url}.")
-            Story(stage, parsed).tell(captured)
+            token = stage.sandbox.sign_in("ci-maintainer", "maintain")
+            Story(stage, parsed, Client(stage.server.url, token)).tell(captured)
             if keep:
                 stop = stop_requested()
-                say(f"\nStill running; Ctrl-C stops it. Try {stage.server.url}/api/v1/repos")
+                say(f"\nTry it as the sandbox's maintainer:\n  export CRCR_URL={stage.server.url} GITHUB_TOKEN={token}")
+                say("  crcr status\nStill running; Ctrl-C stops it.")
                 stop.wait()
     except RelayError as error:
         fail(str(error))

@@ -18,13 +18,14 @@ def serve(
     """Run the relay on this machine, with its data in SQLite.
 
     It needs UPSTREAM_REPO, GITHUB_APP_ID, GITHUB_APP_SECRET, GITHUB_APP_PRIVATE_KEY and ALLOWLIST_URL.
+    POLICY_URL and ADMIN_TEAM are optional.
     """
     stop = stop_requested()
     # Imported here, so that the other commands start quickly.
     from crcr.domain.errors import Unavailable
     from crcr.log import logger
     from crcr.settings import Settings
-    from crcr_cli.embedded.preflight import setting_problems, unused_settings
+    from crcr_cli.embedded.preflight import missing_files, setting_problems, unused_settings
     from crcr_cli.embedded.server import EmbeddedRelay
 
     settings = Settings(os.environ)
@@ -34,10 +35,9 @@ def serve(
         warn(f"{name} is set, but this version does not use it")
     try:
         server = EmbeddedRelay(settings, data, host, port)
-        source = settings.allowlist_source
-        if isinstance(source, Path) and not source.is_file() and server.relay.allowlists.last_good() is None:
+        if problems := missing_files(server.relay):
             server.stop()
-            fail(f"ALLOWLIST_URL is neither a URL nor a file: {source}", status=2)
+            fail(*problems, status=2)
         server.start()
     except Unavailable as error:
         fail(str(error))

@@ -46,6 +46,12 @@ def load_allowlist(path: Path | None) -> tuple[bytes, Allowlist]:
         raise BadInput(f"{path}: {error}") from error
 
 
+def policy_for(allowlist: Allowlist) -> bytes:
+    """Each of the demo's backends has one workflow."""
+    repos = {backend.repo: {"required_workflows": ["CI"]} for backend in allowlist.backends if backend.level == "L4"}
+    return json.dumps({"repos": repos}).encode()
+
+
 def load_event(path: Path) -> CapturedEvent:
     try:
         saved = path.read_bytes()

@@ -33,14 +33,17 @@ class Stage:
 
 
 @contextmanager
-def set_stage(upstream: str, allowlist: bytes) -> Iterator[Stage]:
+def set_stage(upstream: str, allowlist: bytes, policy: bytes = b"") -> Iterator[Stage]:
     with ExitStack() as stack:
         data = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="crcr-demo-")))
         sandbox = Sandbox(upstream)
         stack.callback(sandbox.close)
         sandbox.publish_allowlist(allowlist)
-        server = EmbeddedRelay(Settings(sandbox.settings()), data, "127.0.0.1", 0)
+        settings = sandbox.settings() | {"POLICY_URL": sandbox.publish_policy(policy)}
+        server = EmbeddedRelay(Settings(settings), data, "127.0.0.1", 0)
         stack.callback(server.stop)
         server.start()
         sandbox.wire.send = over_http(server.url)
-        yield Stage(sandbox, server)
+        stage = Stage(sandbox, server)
+        stage.settle()
+        yield stage

@@ -9,6 +9,10 @@ from rich.text import Text
 
 from crcr.domain.allowlist import Allowlist
 from crcr.domain.errors import Unavailable
+from crcr.domain.times import HOUR
+from crcr_cli.client import Client
+from crcr_cli.commands.downgrade import show_effect, show_restored
+from crcr_cli.commands.history import show_changes
 from crcr_cli.demo.inputs import CapturedEvent
 from crcr_cli.demo.stage import Stage
 from crcr_cli.sandbox.backends import WorkflowRun
@@ -30,7 +34,8 @@ STYLES = {"success": "green", "failure": "red", "neutral": "dim", None: "yellow"
 
 
 class Story:
-    def __init__(self, stage: Stage, allowlist: Allowlist) -> None:
+    def __init__(self, stage: Stage, allowlist: Allowlist, maintainer: Client) -> None:
+        self._maintainer = maintainer
         self._stage = stage
         self._upstream = stage.sandbox.upstream
         self._allowlist = allowlist
@@ -44,6 +49,10 @@ class Story:
         if runs:
             self._stage.settle()
             self._show_checks(runs[0].client_payload)
+            if blocking := [
+                gate for gate in self._maintainer.get("/blocked")["gates"] if gate["conclusion"] == "failure"
+            ]:
+                self._downgrade_and_restore(blocking[0])
 
     def _send(self, event: CapturedEvent | None) -> Delivery:
         if event is None:
@@ -74,6 +83,7 @@ class Story:
         reached = [entry for entry, backend in self._backends.items() if backend.received]
         if not reached:
             say("No backend received it, so none runs.")
+            say("Pushes are relayed, and pull requests when opened, reopened, synchronized or closed.", "dim")
             return []
         _heading("3. Each runs its tests and reports, with an OIDC token")
         failing = max(reached, key=lambda entry: entry.level)
@@ -81,9 +91,7 @@ class Story:
 
         def finish(run: WorkflowRun) -> Reply:
             fails = run.backend.name == failing.repo
-            reply = run.finish("test", "failure", **FAILING) if fails else run.finish("test", "success", **PASSING)
-            run.end()
-            return reply
+            return run.complete("test", "failure", **FAILING) if fails else run.complete("test", "success", **PASSING)
 
         with ThreadPoolExecutor(8) as pool:
             starts = list(pool.map(lambda run: run.start("test"), runs))
@@ -103,15 +111,35 @@ class Story:
             _heading("4. This push belongs to no pull request")
         else:
             _heading(f"4. What pull request #{dispatched['pr_number']} displays")
-        checks = sorted(self._upstream.checks(dispatched.get("head_sha", "")).values(), key=lambda check: check.name)
-        if checks:
-            show_table(["Check", "State", "Title"], ([c.name, _outcome(c.conclusion), c.title] for c in checks))
-        else:
-            say("No checks.")
+        checks = self._list_checks(dispatched.get("head_sha", ""))
         say("Checks are for open pull requests: L4 always, L3 with its label. L1 and L2 results are stored.", "dim")
         for check in checks:
             if check.conclusion == "failure":
                 _show_check(check)
+
+    def _downgrade_and_restore(self, gate: dict[str, Any]) -> None:
+        repo = next(name for name, state in gate["backends"].items() if state == "job_failed")
+        path, reason = f"/repos/{repo}/override", "runners are down"
+        _heading(f'5. A maintainer runs: crcr downgrade {repo} --to L2 --for 2h --reason "{reason}"')
+        show_effect(self._maintainer.change("PUT", path, level="L2", ttl_seconds=2 * HOUR, reason=reason))
+        self._show_mended(gate["head_sha"])
+        _heading(f"6. It would end by itself, but the runners are back early: crcr restore {repo}")
+        show_restored(self._maintainer.change("DELETE", path, reason="runners are back"), repo)
+        self._show_mended(gate["head_sha"])
+        _heading(f"7. crcr history {repo}")
+        show_changes(self._maintainer.get("/history", repo=repo)["changes"])
+
+    def _show_mended(self, head_sha: str) -> None:
+        self._stage.wait_until(lambda: self._maintainer.get("/mending")["done"], "the checks to follow")
+        self._list_checks(head_sha)
+
+    def _list_checks(self, head_sha: str) -> list[CheckRun]:
+        checks = sorted(self._upstream.checks(head_sha).values(), key=lambda check: check.name)
+        if checks:
+            show_table(["Check", "State", "Title"], ([c.name, _outcome(c.conclusion), c.title] for c in checks))
+        else:
+            say("No checks.")
+        return checks
 
 
 def _heading(text: str) -> None:

@@ -1,5 +1,6 @@
 """A stateful stand-in for GitHub on loopback, which the demo and the tests share."""
 
+import secrets
 import time
 from collections.abc import Callable
 
@@ -10,9 +11,10 @@ from crcr_cli.sandbox.issuer import Issuer
 from crcr_cli.sandbox.keys import private_pem
 from crcr_cli.sandbox.upstream import Upstream
 from crcr_cli.sandbox.wire import Wire
-from crcr_cli.sandbox.world import APP_ID, World
+from crcr_cli.sandbox.world import APP_ID, Edit, World
 
 ALLOWLIST_PATH = ".github/allowlist.yml"
+POLICY_PATH = ".github/policy.yml"
 
 
 class Sandbox:
@@ -31,8 +33,21 @@ class Sandbox:
         """A downstream repo, with the App installed."""
         return Backend(self.world, self.wire, self.issuer, name)
 
-    def publish_allowlist(self, content: bytes) -> None:
+    def publish_allowlist(self, content: bytes, by: str = "contributor", message: str = "Edit the allowlist") -> None:
+        self.upstream.repo.edits[ALLOWLIST_PATH] = Edit(by, message)
         self.upstream.repo.files["main", ALLOWLIST_PATH] = content
+
+    def publish_policy(self, content: bytes) -> str:
+        """Returns its address, for POLICY_URL."""
+        self.upstream.repo.files["main", POLICY_PATH] = content
+        return f"https://github.com/{self.upstream.repo.name}/blob/main/{POLICY_PATH}"
+
+    def sign_in(self, login: str, role: str = "read") -> str:
+        """Gives a person a role on the upstream repo, and returns a token of theirs."""
+        token = f"ghu_{secrets.token_urlsafe(27)}"
+        self.world.user_tokens[token] = login
+        self.upstream.repo.roles[login] = role
+        return token
 
     def settings(self) -> dict[str, str]:
         """The environment of a relay that works against this sandbox."""

@@ -91,12 +91,26 @@ class Api:
             handler, arguments = ROUTES.bind("sandbox").match(call.path, call.method)
         except HTTPException:
             return refusal(404, "Not Found")
-        try:
-            with self._world.lock:
+        with self._world.lock:
+            quota: dict[str, str] = {}
+            try:
+                quota = self._spend_quota(call, handler)
                 answer: Answer = handler(call, **arguments)
-        except Answer as refused:
-            return refused
+            except Answer as refused:
+                answer = refused
+        answer.headers |= quota
         return answer
+
+    def _spend_quota(self, call: Exchange, endpoint: object) -> dict[str, str]:
+        if (token := self._world.tokens.get(call.credential)) is None:
+            return {}
+        limits, installation = self._world.limits, token.installation.id
+        if call.method != "GET" and (wait := limits.spend_write(installation, endpoint)):
+            raise refusal(403, "You have exceeded a secondary rate limit", {"retry-after": str(wait)})
+        is_allowed, headers = limits.spend_call(installation)
+        if not is_allowed:
+            raise refusal(403, f"API rate limit exceeded for installation ID {installation}", headers)
+        return headers
 
     def _intercepted(self, call: Exchange, *, after_work: bool) -> Answer | None:
         for rule in list(self._interceptions):

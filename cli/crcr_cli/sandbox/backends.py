@@ -28,7 +28,7 @@ class Backend:
     def new_run(self, cause: PullRequest | Delivery, workflow: str = "CI") -> "WorkflowRun":
         """Starts a workflow on a delivery's dispatch, or on the latest one for a pull request."""
         run_id = self.world.next_id()
-        self.repo.runs[run_id] = [Attempt()]
+        self.repo.runs[run_id] = [Attempt(created_at=self.world.clock())]
         return WorkflowRun(self, self._dispatch_for(cause), workflow, run_id)
 
     def run(self, cause: PullRequest | Delivery) -> "WorkflowRun":
@@ -45,6 +45,9 @@ class Backend:
         self, cause: PullRequest | Delivery, job: str = "test", conclusion: str = "success", **fields: Any
     ) -> Reply:
         return self.run(cause).finish(job, conclusion, **fields)
+
+    def complete(self, cause: PullRequest | Delivery, conclusion: str = "success") -> Reply:
+        return self.run(cause).complete("test", conclusion)
 
     def _dispatch_for(self, cause: PullRequest | Delivery) -> dict[str, Any]:
         field, value = ("delivery_id", cause.id) if isinstance(cause, Delivery) else ("pr_number", cause.number)
@@ -70,9 +73,11 @@ class WorkflowRun:
         return self.backend.repo.runs[self.id][self.attempt - 1]
 
     def rerun(self) -> "WorkflowRun":
+        """Its next attempt: the one that the relay has asked for, or else one from the Actions tab."""
         attempts = self.backend.repo.runs[self.id]
-        attempts.append(Attempt())
-        return replace(self, attempt=len(attempts))
+        if len(attempts) == self.attempt:
+            attempts.append(Attempt())
+        return replace(self, attempt=self.attempt + 1)
 
     def start(self, job: str = "test", **fields: Any) -> Reply:
         self.state.jobs.setdefault(job, None)
@@ -87,6 +92,12 @@ class WorkflowRun:
         failed = any(each not in ("success", "neutral", "skipped") for each in self.state.jobs.values())
         self.state.conclusion = conclusion or ("failure" if failed else "success")
         self.state.jobs = {job: ended or self.state.conclusion for job, ended in self.state.jobs.items()}
+
+    def complete(self, job: str = "test", conclusion: str = "success", **fields: Any) -> Reply:
+        """Its last job's report, which reaches the relay once the run has ended."""
+        self.state.jobs[job] = conclusion
+        self.end()
+        return self.finish(job, conclusion, **fields)
 
     def report(self, job: str = "test", conclusion: str | None = "success", **fields: Any) -> dict[str, Any]:
         """The body of a callback; of a start if there is no conclusion."""

@@ -6,7 +6,7 @@ import zlib
 from datetime import UTC, datetime
 from typing import Any
 
-from crcr_cli.sandbox.world import APP_ID, Attempt, CheckRun, Installation, Pull, Repo, World
+from crcr_cli.sandbox.world import APP_ID, Attempt, CheckRun, Comment, Edit, Installation, Pull, Repo, World
 
 Json = dict[str, Any]
 
@@ -38,7 +38,17 @@ def _fields(names: str, value: object) -> Json:
 
 def user(world: World, login: str) -> Json:
     resource = _resource(f"{world.url}/users/{login}", zlib.crc32(login.encode()), _USER_LINKS)
-    return resource | {"login": login, "gravatar_id": "", "site_admin": False, "type": "User"}
+    kind = "Bot" if login.endswith("[bot]") else "User"
+    return resource | {"login": login, "gravatar_id": "", "site_admin": False, "type": kind}
+
+
+def profile(world: World, login: str) -> Json:
+    return {
+        **user(world, login),
+        **_fields("bio blog company email hireable location name", None),
+        **_fields("followers following public_gists public_repos", 0),
+        **_fields("created_at updated_at", LONG_AGO),
+    }
 
 
 def repository(world: World, repo: Repo) -> Json:
@@ -114,6 +124,25 @@ def pull_request(world: World, repo: Repo, pull: Pull) -> Json:
 def commit(sha: str, message: str) -> Json:
     person = {"name": "contributor", "email": "contributor@example.com"}
     return {"id": sha, "tree_id": sha, "message": message, "timestamp": LONG_AGO, "author": person, "committer": person}
+
+
+def edit(world: World, repo: Repo, made: Edit) -> Json:
+    sha = hashlib.sha1(made.message.encode()).hexdigest()
+    return {
+        "sha": sha,
+        "html_url": f"{world.url}/{repo.name}/commit/{sha}",
+        "commit": commit(sha, made.message),
+        "author": user(world, made.author),
+    }
+
+
+def comment(world: World, repo: Repo, said: Comment) -> Json:
+    return {
+        **_resource(f"{world.url}/repos/{repo.name}/issues/comments/{said.id}", said.id, "html issue"),
+        **_fields("created_at updated_at", LONG_AGO),
+        "body": said.body,
+        "user": user(world, said.author),
+    }
 
 
 def check_run(world: World, repo: Repo, run: CheckRun) -> Json:

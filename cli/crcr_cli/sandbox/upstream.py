@@ -119,6 +119,18 @@ class Upstream:
             },
         )
 
+    def press(self, run: CheckRun, label: str | None = None, by: str = "contributor") -> Delivery:
+        """A button of the check's, or with no label GitHub's Re-run. As for a fork, it names no pull request."""
+        payload = {"action": "rerequested", "check_run": shapes.check_run(self.world, self.repo, run)}
+        if label is not None:
+            (action,) = (action for action in run.actions if action["label"] == label and run.conclusion)
+            payload |= {"action": "requested_action", "requested_action": {"identifier": action["identifier"]}}
+        return self.emit("check_run", payload, by)
+
+    def rerun_all(self, sha: str, by: str = "contributor") -> Delivery:
+        suite = {"id": self.world.next_id(), "head_sha": sha, "head_branch": None, "pull_requests": []}
+        return self.emit("check_suite", {"action": "rerequested", "check_suite": suite}, by)
+
     def check_runs(self, sha: str) -> list[CheckRun]:
         """All of them, oldest first."""
         with self.world.lock:
@@ -148,8 +160,16 @@ class PullRequest:
     def check_runs(self) -> list[CheckRun]:
         return self._upstream.check_runs(self.head_sha)
 
-    def push(self) -> Delivery:
-        before, self.state.head_sha = self.head_sha, self._upstream.new_commit()
+    @property
+    def gate(self) -> CheckRun | None:
+        return self.checks.get("crcr/gate")
+
+    @property
+    def comments(self) -> list[str]:
+        return [comment.body for comment in self.state.comments]
+
+    def push(self, sha: str | None = None) -> Delivery:
+        before, self.state.head_sha = self.head_sha, sha or self._upstream.new_commit()
         return self._emit("synchronize", before=before, after=self.head_sha)
 
     def add_label(self, name: str) -> Delivery:

@@ -8,14 +8,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from crcr_cli.sandbox.keys import key_named
+from crcr_cli.sandbox.limits import Limits
 
 APP_ID = 4242
 APP_PERMISSIONS = {
     "metadata": "read",
     "contents": "write",
     "checks": "write",
-    "pull_requests": "read",
-    "actions": "read",
+    "pull_requests": "write",
+    "actions": "write",
+    "members": "read",
 }
 
 
@@ -46,6 +48,22 @@ class Pull:
     body: str | None = None
     base_ref: str = "main"
     fork: str | None = None
+    comments: list["Comment"] = field(default_factory=list)
+
+
+@dataclass
+class Comment:
+    id: int
+    author: str
+    body: str
+
+
+@dataclass
+class Edit:
+    """The commit that last changed a file."""
+
+    author: str
+    message: str
 
 
 @dataclass
@@ -62,6 +80,7 @@ class CheckRun:
     title: str = ""
     summary: str = ""
     text: str = ""
+    actions: list[dict[str, str]] = field(default_factory=list)
 
 
 @dataclass
@@ -70,6 +89,8 @@ class Attempt:
 
     conclusion: str | None = None
     jobs: dict[str, str | None] = field(default_factory=dict)
+    created_at: float = 0
+    asked_for: str | None = None  # the API's operation that started it, if one did
 
 
 @dataclass
@@ -80,6 +101,8 @@ class Repo:
     private: bool = False
     commits: set[str] = field(default_factory=set)
     files: dict[tuple[str, str], bytes] = field(default_factory=dict)  # by ref and path
+    edits: dict[str, Edit] = field(default_factory=dict)  # by path
+    roles: dict[str, str] = field(default_factory=dict)  # by login
     pulls: dict[int, Pull] = field(default_factory=dict)
     check_runs: dict[int, CheckRun] = field(default_factory=dict)
     runs: dict[int, list[Attempt]] = field(default_factory=dict)
@@ -101,6 +124,9 @@ class World:
         self.repos: dict[str, Repo] = {}
         self.installations: dict[int, Installation] = {}
         self.tokens: dict[str, Token] = {}
+        self.user_tokens: dict[str, str] = {}  # logins by token
+        self.teams: dict[str, dict[str, str]] = {}  # by organization/slug, the state of each membership
+        self.limits = Limits(clock)
         self._ids = itertools.count(1001)
 
     def next_id(self) -> int:

@@ -14,6 +14,8 @@ from crcr.domain.errors import SettingError
 from crcr.domain.text import quoted
 
 GITHUB_COM = "https://github.com"
+WEBHOOK_SECRET = "GITHUB_APP_SECRET", "the GitHub App's webhook secret"
+PRIVATE_KEY = "GITHUB_APP_PRIVATE_KEY", "the GitHub App's private key, as PEM text"
 
 
 class BlobUrl(Struct, frozen=True):
@@ -66,10 +68,25 @@ class Settings:
 
     @cached_property
     def allowlist_source(self) -> BlobUrl | Path:
-        meaning = f"{self.server_url}/<owner>/<repo>/blob/<ref>/<path>, or a file's path for `crcr serve`"
-        return self._source("ALLOWLIST_URL", self.required("ALLOWLIST_URL", meaning), meaning)
+        return self._source("ALLOWLIST_URL")
 
-    def _source(self, name: str, value: str, meaning: str) -> BlobUrl | Path:
+    @cached_property
+    def policy_source(self) -> BlobUrl | Path | None:
+        return self._source("POLICY_URL") if self.optional("POLICY_URL") else None
+
+    @cached_property
+    def admin_team(self) -> str | None:
+        """As `organization/slug`. It is the upstream's, since that installation's token must be able to see it."""
+        if not self.optional("ADMIN_TEAM"):
+            return None
+        owner = self.upstream_repo.partition("/")[0]
+        pattern = rf"@?(?i:{re.escape(owner)}/)?[A-Za-z0-9][A-Za-z0-9_.-]*"
+        team = self._matching("ADMIN_TEAM", pattern, f"a team of the upstream's organization, as {owner}/<slug>")
+        return f"{owner}/{team.removeprefix('@').rpartition('/')[2]}"
+
+    def _source(self, name: str) -> BlobUrl | Path:
+        meaning = f"{self.server_url}/<owner>/<repo>/blob/<ref>/<path>, or a file's path for `crcr serve`"
+        value = self.required(name, meaning)
         if "://" not in value:
             return Path(value).expanduser()
         servers = f"(?:{re.escape(GITHUB_COM)}|{re.escape(self.server_url)})"

@@ -52,7 +52,7 @@ def _apply(run: CheckRun, body: dict[str, Any], now: float) -> None:
     if run.status == "completed" and status != "completed":
         raise refusal(422, "A completed check run cannot be reopened")
     run.status = status
-    for name in "name", "conclusion", "external_id", "details_url", "started_at", "completed_at":
+    for name in "name", "conclusion", "external_id", "details_url", "started_at", "completed_at", "actions":
         setattr(run, name, body.get(name, getattr(run, name)))
     for name in "title", "summary", "text":
         setattr(run, name, output.get(name, getattr(run, name)))
@@ -75,4 +75,8 @@ def _problem(body: dict[str, Any], output: dict[str, Any]) -> str | None:
         return "summary and text are limited to 65535 bytes"
     if any(len(text) > 255 for text in (body.get("name", ""), body.get("external_id", ""), output.get("title", ""))):
         return "name, external_id and title are limited to 255 characters"
+    most = {"label": 20, "identifier": 20, "description": 40}
+    actions = body.get("actions", [])
+    if len(actions) > 3 or any(not 0 < len(action.get(name, "")) <= most[name] for action in actions for name in most):
+        return "up to 3 actions, each with a label and an identifier of 20 characters and a description of 40"
     return None

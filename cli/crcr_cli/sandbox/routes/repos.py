@@ -1,4 +1,4 @@
-"""Dispatches, files and pull requests."""
+"""Dispatches and files."""
 
 import json
 
@@ -33,9 +33,8 @@ def get_content(call: Exchange, owner: str, name: str, path: str) -> Answer:
     return Answer(304, None, headers) if unchanged else Answer(200, file, headers)
 
 
-@route("GET", "/repos/<owner>/<name>/pulls/<int:number>")
-def get_pull(call: Exchange, owner: str, name: str, number: int) -> Answer:
-    repo = call.repo(owner, name, "pull_requests", "read")
-    if number not in repo.pulls:
-        raise refusal(404, "Not Found")
-    return Answer(200, shapes.pull_request(call.world, repo, repo.pulls[number]))
+@route("GET", "/repos/<owner>/<name>/commits")
+def list_commits(call: Exchange, owner: str, name: str) -> Answer:
+    repo = call.repo(owner, name, "contents", "read")
+    edit = repo.edits.get(call.query.get("path", ""))
+    return Answer(200, [shapes.edit(call.world, repo, edit)] if edit else [])

@@ -4,6 +4,7 @@ import hashlib
 from pathlib import Path
 
 from crcr.domain.errors import Unavailable
+from crcr.domain.history import Act
 from crcr.domain.limits import CONFIG_BYTES
 from crcr.ports.github import File
 
@@ -28,3 +29,6 @@ class LocalFile:
         content = self.read()
         revision = hashlib.sha256(content).hexdigest()
         return None if revision == known_revision else File(content, revision)
+
+    def last_edit(self, now: float) -> Act:
+        return Act("unknown", now, f"{self.name} changed on the relay's disk")

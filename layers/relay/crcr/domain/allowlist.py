@@ -1,11 +1,14 @@
 """The downstream repos and what each one gets."""
 
+import difflib
 from enum import StrEnum
 from functools import cached_property
 
 from msgspec import Struct
 
+from crcr.domain.errors import NotFound
 from crcr.domain.levels import Level
+from crcr.domain.text import quoted
 
 REPO_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_-]{0,38}/(?!\.\.?(?![A-Za-z0-9_.-]))[A-Za-z0-9_.-]{1,100}"
 LABEL_PREFIX = "ciflow/crcr/"
@@ -50,6 +53,16 @@ class Allowlist(Struct, frozen=True, dict=True):
 
     def find(self, repo: str) -> Backend | None:
         return self._by_name.get(repo.lower())
+
+    def require(self, repo: str) -> Backend:
+        if backend := self.find(repo):
+            return backend
+        close = difflib.get_close_matches(repo.lower()[:200], self._by_name, n=1)
+        hint = f"; did you mean {self._by_name[close[0]].repo}?" if close else ""
+        raise NotFound(f"{quoted(repo)} is not in the allowlist{hint}")
+
+    def level_of(self, repo: str) -> Level | None:
+        return backend.level if (backend := self.find(repo)) else None
 
     @cached_property
     def _by_name(self) -> dict[str, Backend]:

@@ -93,6 +93,8 @@ class _Reader:
             if isinstance(repos, SequenceNode) and repos.value:
                 self._warn(line_of(repos), "read as this device's repos", "write `owner/repo: [on-calls]`, no dash")
                 yield from self._list(repos, Level.L3, device)
+            elif _is_one_line(repos) and _REPO_THEN_ONCALLS.fullmatch(repos.value):
+                yield self._backend(*self._name_and_details(repos), Level.L3, device)
             elif not is_empty(repos) and repos.value:
                 for name, details in pairs_of(repos, "`owner/repo: [on-calls]` under the device"):
                     yield self._backend(name, details, Level.L3, device)
@@ -152,6 +154,11 @@ class _Reader:
             raise ConfigError(f"more repos than the limit of {limits.ALLOWLIST_REPOS:,}", line_of(node))
         self._lines_of_repos[repo.lower()] = line_of(node)
         return repo
+
+
+def _is_one_line(node: Node) -> bool:
+    """YAML joins the lines of a plain text, which would make the next repo an on-call."""
+    return isinstance(node, ScalarNode) and node.start_mark.line == node.end_mark.line
 
 
 def _words(node: Node, expected: str) -> Iterator[tuple[str, int]]:

@@ -8,6 +8,7 @@ from crcr.domain.work import Workable
 
 # GitHub answers 404 for a moment after an installation changes, so a repo is not written off at once.
 UNREACHABLE_GRACE = 10 * MINUTE
+CREDENTIALS = "credentials"
 
 
 class Dispatch(Workable, frozen=True, kw_only=True):
@@ -19,8 +20,8 @@ class Dispatch(Workable, frozen=True, kw_only=True):
     @property
     def dispatched_at(self) -> float | None:
         """When the repo got it, or may have: a fast workflow reports before GitHub has answered the call."""
-        if self.sent_at is None and (self.work.claimed_until is not None or self.work.in_doubt):
-            return self.work.attempted_at
+        if self.sent_at is None and self.work.is_unsettled:
+            return self.work.in_doubt_since or self.work.attempted_at
         return self.sent_at
 
 
@@ -39,3 +40,11 @@ class Pause(Struct, frozen=True):
     installation: str
     since: float
     until: float
+    urgent_from: float = 0  # before `until` if the pause only keeps the last of the quota back
+
+
+class Refusal(Struct, frozen=True):
+    """GitHub turns down the App's credentials, or a permission on the upstream, until a person mends it."""
+
+    what: str
+    cause: str | None  # None once it is mended

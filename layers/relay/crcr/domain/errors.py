@@ -21,6 +21,10 @@ class NotFound(RelayError):
     pass
 
 
+class Stale(RelayError):
+    """The request is about a state that has passed."""
+
+
 class TooLarge(RelayError):
     pass
 
@@ -37,6 +41,14 @@ class Unavailable(RelayError):
 
 class SettingError(Unavailable):
     """An environment variable is missing or wrong."""
+
+
+class NotYet(Unavailable):
+    """Nothing was done, and nothing is wrong."""
+
+    def __init__(self, message: str, retry_at: float) -> None:
+        super().__init__(message)
+        self.retry_at = retry_at
 
 
 class ConfigError(RelayError):
@@ -63,6 +75,13 @@ class GitHubError(Unavailable):
         self.status = status
         self.retry_at = retry_at
         self.in_doubt = in_doubt
+
+    @property
+    def is_final(self) -> bool:
+        """Whether the same call would get the same answer."""
+        if isinstance(self, RateLimited | Unreachable):
+            return isinstance(self, Unreachable)
+        return self.status in (403, 404, 409, 410, 422)
 
 
 class RateLimited(GitHubError):

@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from crcr.domain.errors import Malformed
 from crcr.domain.payloads import client_payload
@@ -40,6 +41,7 @@ class Subject(Struct, frozen=True, omit_defaults=True):
     pr_number: int | None = None
     head_sha: str | None = None
     ref: str | None = None
+    started_for: str | None = None  # why the relay itself sent it: `label`, `catch-up` or `button`
 
     @property
     def tests_a_pull_request(self) -> bool:
@@ -92,24 +94,24 @@ class _PushEvent(Struct):
     deleted: bool = False
 
 
-def why_ignored(event_type: str, body: dict[str, Any], upstream: str) -> str | None:
-    if event_type not in ("pull_request", "push"):
-        return "the relay acts on pull_request and push events only"
+def is_from(upstream: str, body: dict[str, Any]) -> bool:
     repository = body.get("repository")
     name = repository.get("full_name") if isinstance(repository, dict) else None
-    if not isinstance(name, str) or name.lower() != upstream.lower():
-        return f"the event is not from the upstream repo, {upstream}"
-    if event_type == "pull_request" and body.get("action") not in RELAYED_ACTIONS + LABEL_ACTIONS:
-        return "the relay does not act on this pull_request action"
-    return None
+    return isinstance(name, str) and name.lower() == upstream.lower()
+
+
+def is_event(event_type: str, body: dict[str, Any]) -> bool:
+    return event_type == "push" or (
+        event_type == "pull_request" and body.get("action") in RELAYED_ACTIONS + LABEL_ACTIONS
+    )
 
 
 def read_event(event_type: str, delivery_id: str, body: dict[str, Any], now: float) -> Event:
     pull = None
     if event_type == "push":
-        subject = _push_subject(_convert(body, _PushEvent), now)
+        subject = _push_subject(convert_payload(body, _PushEvent), now)
     else:
-        event = _convert(body, _PullRequestEvent)
+        event = convert_payload(body, _PullRequestEvent)
         pull = event.pull_request.snapshot(is_open=event.action != "closed")
         subject = Subject(event_type, now, event.action, event.pull_request.number, pull.head_sha)
     payload = None
@@ -123,9 +125,25 @@ def read_event(event_type: str, delivery_id: str, body: dict[str, Any], now: flo
     return Event(delivery_id=delivery_id, subject=subject, pull=pull, client_payload=payload, work=Work(due_at=now))
 
 
+def own_event(delivery_id: str, pull_request: dict[str, Any], cause: str, at: float) -> Event:
+    """The `synchronize` webhook that GitHub would send for a pull request as it is now. It is not fanned out."""
+    head_sha = read_pull_request(pull_request).head_sha
+    body = {
+        "action": "synchronize",
+        "number": pull_request["number"],
+        "before": head_sha,
+        "after": head_sha,
+        "pull_request": pull_request,
+        "repository": pull_request["base"].get("repo"),
+        "sender": pull_request.get("user"),
+    }
+    event = read_event("pull_request", delivery_id, body, at)
+    return replace(event, subject=replace(event.subject, started_for=cause), work=Work())
+
+
 def read_pull_request(body: Any) -> PullSnapshot:
     """From GitHub's answer about one pull request."""
-    return _convert(body, _PullRequest).snapshot()
+    return convert_payload(body, _PullRequest).snapshot()
 
 
 def _push_subject(push: _PushEvent, now: float) -> Subject:
@@ -135,7 +153,7 @@ def _push_subject(push: _PushEvent, now: float) -> Subject:
     return Subject("push", now, pr_number=int(trunk[1]) if trunk else None, head_sha=push.after, ref=push.ref)
 
 
-def _convert(body: Any, shape: type[T]) -> T:
+def convert_payload(body: Any, shape: type[T]) -> T:
     try:
         return msgspec.convert(body, shape)
     except (msgspec.ValidationError, UnicodeError) as error:

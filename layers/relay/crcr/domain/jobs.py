@@ -85,7 +85,15 @@ class PostedCheck(Struct, frozen=True, omit_defaults=True):
     fingerprint: str = ""
 
 
-class Job(Workable, frozen=True, kw_only=True):
+class Checked(Workable, frozen=True, kw_only=True):
+    """A record that a check run shows."""
+
+    check: PostedCheck | None = None
+    look_for_strays_at: float | None = None
+    note: str | None = None  # Markdown, for whoever last pressed a button on it
+
+
+class Job(Checked, frozen=True, kw_only=True):
     """One attempt of one job. It is due when its check needs another look."""
 
     repo: str
@@ -105,8 +113,7 @@ class Job(Workable, frozen=True, kw_only=True):
     started_at: float | None = None
     completed_at: float | None = None
     result: Result | None = None
-    check: PostedCheck | None = None
-    look_for_strays_at: float | None = None
+    final: bool = False  # the sender says that the run has no more to report
 
     @property
     def name_id(self) -> str:
@@ -116,6 +123,14 @@ class Job(Workable, frozen=True, kw_only=True):
     @property
     def status(self) -> str:
         return "in_progress" if self.result is None else "completed"
+
+    @property
+    def has_failed(self) -> bool:
+        return self.result is not None and not self.result.conclusion.passes
+
+    @property
+    def heard_at(self) -> float:
+        return self.completed_at or self.reported_at
 
     @property
     def recency(self) -> tuple[float, float, int, str, int]:
@@ -146,6 +161,13 @@ class Job(Workable, frozen=True, kw_only=True):
         return replace(self, result=result, completed_at=self.completed_at if same_end else now)
 
 
+class RunState(Struct, frozen=True):
+    """GitHub's word on the latest attempt of a run."""
+
+    attempt: int
+    conclusion: Conclusion | None  # None while it is running
+
+
 class Run(Workable, frozen=True, kw_only=True):
     """A downstream run, bound to the first delivery that it reported. It is due when GitHub should be asked."""
 
@@ -155,3 +177,10 @@ class Run(Workable, frozen=True, kw_only=True):
     dispatched_at: float
     reported_at: float
     alive_at: float | None = None  # when GitHub last said that it was running
+    next_question: float | None = None  # about its silent jobs
+    # The gate has it asked about while none of its jobs is running.
+    ask_at: float | None = None
+    asked_at: float | None = None
+    rerun_at: float | None = None
+    state: RunState | None = None
+    no_access: str | None = None  # why GitHub would not say

@@ -1,57 +1,61 @@
-"""A pull request's current state, and which of its events are still worth dispatching.
-
-Workflows cancel the older runs of a pull request, so an old head sent late would kill the run of the new one.
-"""
+"""A pull request's current state."""
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from crcr.domain.allowlist import LABEL_PREFIX
 from crcr.domain.events import Event, PullSnapshot, Subject
-from crcr.domain.work import CLAIM_SECONDS, Workable
+from crcr.domain.history import Act, Change, ChangeKind, Journaled
+from crcr.domain.succession import Succession, place_of
+
+# A head is sent again only when its pull request is reopened, and only the latest few of those can matter.
+MOST_SENT_TO_ALL = 5
 
 
-class Relayed(Struct, frozen=True, omit_defaults=True):
-    """An event's place among those of its pull request or trunk tag."""
+class Sent(Struct, frozen=True, omit_defaults=True):
+    """A delivery of the present head."""
 
     delivery_id: str
-    at: float
-    head_sha: str | None
-    closes: bool = False
+    labels: tuple[str, ...] = ()  # the relay's own among those that it carried, in lower case
+    repo: str | None = None  # in lower case; None for all
 
 
-class Succession(Struct, frozen=True, omit_defaults=True):
-    """The relayed events that are in force, and those that just stopped being so."""
+class Waiver(Struct, frozen=True):
+    repo: str
+    act: Act
 
-    current: tuple[Relayed, ...] = ()
-    displaced_at: dict[str, float] = {}
 
-    def supersedes(self, delivery_id: str) -> bool:
-        return bool(self.current) and all(event.delivery_id != delivery_id for event in self.current)
+class Head(Struct, frozen=True, omit_defaults=True):
+    """What holds until the next push."""
 
-    def maybe_in_flight(self, now: float) -> list[str]:
-        """Superseded deliveries that a worker may have claimed before it could know."""
-        return [delivery_id for delivery_id, at in self.displaced_at.items() if now < at + CLAIM_SECONDS]
+    since: float = 0
+    sent: tuple[Sent, ...] = ()
+    waivers: dict[str, Waiver] = {}  # by repo, in lower case
 
-    def ties_with(self, event: Relayed) -> bool:
-        return any(other.at == event.at and not _same_state(other, event) for other in self.current)
+    def sent_to(self, repo: str) -> list[Sent]:
+        """Newest first."""
+        return [sent for sent in reversed(self.sent) if sent.repo in (None, repo.lower())]
 
-    def joined_by(self, event: Relayed, truth: PullSnapshot | None, now: float) -> "Succession":
-        """`truth` is GitHub's present word, which settles a tie. Failing that, the later arrival wins."""
-        if event.delivery_id in (*self.displaced_at, *(other.delivery_id for other in self.current)):
+    def was_sent_again(self, repo: str, after: str) -> bool:
+        return after in [sent.delivery_id for sent in self.sent_to(repo)][1:]
+
+    def with_delivery(self, event: Event, repo: str | None) -> "Head":
+        if any(sent.delivery_id == event.delivery_id for sent in self.sent):
             return self
-        if any(_is_later(other, event, truth, on_tie=False) for other in self.current):
-            return self
-        kept = tuple(other for other in self.current if not _is_later(event, other, truth, on_tie=True))
-        displaced = {delivery_id: self.displaced_at[delivery_id] for delivery_id in self.maybe_in_flight(now)}
-        displaced |= {other.delivery_id: now for other in self.current if other not in kept}
-        return Succession((*kept, event), displaced)
+        labels = (label.lower() for label in (event.pull.labels if event.pull else ()))
+        sent = Sent(event.delivery_id, tuple(label for label in labels if label.startswith(LABEL_PREFIX)), repo)
+        outdated = [each for each in self.sent if each.repo == repo][: None if repo else 1 - MOST_SENT_TO_ALL]
+        return replace(self, sent=(*(each for each in self.sent if each not in outdated), sent))
 
 
-class PullRequest(Workable, frozen=True, kw_only=True):
+class PullRequest(Journaled, frozen=True, kw_only=True):
     """It is due when the checks on its head need another look."""
 
     number: int
     snapshot: PullSnapshot | None = None  # None while only its trunk tag has been seen
+    is_unsure: bool = False  # two events of one second disagree, so GitHub must be asked; no dispatch waits for that
+    head: Head = Head()
+    left_heads: tuple[str, ...] = ()  # whose gates have yet to learn that it has moved on
     events: Succession = Succession()
     trunk_pushes: Succession = Succession()
 
@@ -59,48 +63,81 @@ class PullRequest(Workable, frozen=True, kw_only=True):
     def labels(self) -> tuple[str, ...]:
         return self.snapshot.labels if self.snapshot else ()
 
+    def has_head(self, sha: str | None) -> bool:
+        return self.snapshot is not None and self.snapshot.head_sha == sha
+
+    def is_open_at(self, sha: str | None) -> bool:
+        return self.snapshot is not None and self.snapshot.is_open and self.has_head(sha)
+
+    def was_active(self, since: float) -> bool:
+        return self.snapshot is not None and self.snapshot.updated_at >= since
+
+    def waiver_of(self, repo: str, sha: str | None) -> Waiver | None:
+        return self.head.waivers.get(repo.lower()) if self.has_head(sha) else None
+
     def succession_of(self, subject: Subject) -> Succession:
         return self.trunk_pushes if subject.event_type == "push" else self.events
 
     def cannot_order(self, event: Event) -> bool:
-        """Whether the event has the time of one already seen, and tells another story."""
-        if event.pull is None or self.snapshot is None:
-            return False
-        if event.pull.updated_at == self.snapshot.updated_at and event.pull != self.snapshot:
-            return True
-        return event.client_payload is not None and self.events.ties_with(_place_of(event))
+        """Whether the event has the time of a relayed one, and another head or state."""
+        return event.pull is not None and event.client_payload is not None and self.events.ties_with(place_of(event))
 
     def after(self, event: Event, truth: PullSnapshot | None, now: float) -> "PullRequest":
         if event.pull is None:
-            return replace(self, trunk_pushes=self.trunk_pushes.joined_by(_place_of(event), None, now))
-        # Of equal times `max` takes the first, so the most trusted comes first.
-        known = [snapshot for snapshot in (truth, event.pull, self.snapshot) if snapshot is not None]
-        pull = replace(self, snapshot=max(known, key=lambda snapshot: snapshot.updated_at))
+            return replace(self, trunk_pushes=self.trunk_pushes.joined_by(place_of(event), None, now))
+        known = self.snapshot
+        is_tied = known is not None and known.updated_at == event.pull.updated_at and known != event.pull
+        pull = replace(self, is_unsure=True) if is_tied and truth is None else self
+        if not is_tied or event.client_payload is not None or self.has_head(event.pull.head_sha):
+            pull = pull.seen_as([snapshot for snapshot in (truth, event.pull) if snapshot is not None], now)
         if event.client_payload is not None:
-            pull = replace(pull, events=self.events.joined_by(_place_of(event), truth, now))
-        if pull.snapshot != self.snapshot:
+            pull = replace(pull, events=self.events.joined_by(place_of(event), truth, now))
+            if event.subject.tests_a_pull_request and pull.has_head(event.pull.head_sha):
+                pull = replace(pull, head=pull.head.with_delivery(event, None))
+        if event.subject.action == "synchronize":
+            # Two pushes that arrive out of order can bring a head back without the relay seeing it leave.
+            waivers = {repo: each for repo, each in pull.head.waivers.items() if each.act.at >= event.pull.updated_at}
+            pull = replace(pull, head=replace(pull.head, waivers=waivers))
+        if (pull.snapshot, pull.head, pull.is_unsure) != (self.snapshot, self.head, self.is_unsure):
             pull = replace(pull, delivery_id=event.delivery_id, work=pull.work.marked(now))
         return pull
 
+    def seen_as(self, snapshots: list[PullSnapshot], now: float) -> "PullRequest":
+        """The newest counts; of equal times the first, so give the most trusted first."""
+        known = snapshots if self.snapshot is None else [*snapshots, self.snapshot]
+        newest = max(known, key=lambda snapshot: snapshot.updated_at)
+        if self.has_head(newest.head_sha):
+            return replace(self, snapshot=newest)
+        left = (*self.left_heads, self.snapshot.head_sha) if self.snapshot else ()
+        return replace(self, snapshot=newest, head=Head(since=now), left_heads=left)
 
-def _place_of(event: Event) -> Relayed:
-    at = event.pull.updated_at if event.pull else event.subject.received_at
-    return Relayed(event.delivery_id, at, event.subject.head_sha, closes=event.subject.action == "closed")
+    def accompanied_by(self, event: Event) -> "PullRequest":
+        """With a dispatch in force that the relay starts itself."""
+        sha = event.subject.head_sha
+        if sha is None or not self.is_open_at(sha):
+            return self
+        return replace(self, events=self.events.accompanied_by(event.delivery_id, sha))
 
+    def after_sending(self, event: Event, repo: str) -> "PullRequest":
+        if not self.has_head(event.subject.head_sha):
+            return self
+        return replace(self, head=self.head.with_delivery(event, repo.lower()))
 
-def _same_state(one: Relayed, other: Relayed) -> bool:
-    return (one.head_sha, one.closes) == (other.head_sha, other.closes)
+    def waived(self, repo: str, act: Act) -> "PullRequest":
+        if repo.lower() in self.head.waivers:
+            return self
+        return self._with_waivers(self.head.waivers | {repo.lower(): Waiver(repo, act)}, ChangeKind.WAIVER, repo, act)
 
+    def unwaived(self, repo: str, act: Act) -> "PullRequest":
+        rest = dict(self.head.waivers)
+        waiver = rest.pop(repo.lower(), None)
+        return self._with_waivers(rest, ChangeKind.WAIVER_WITHDRAWN, waiver.repo, act) if waiver else self
 
-def _is_later(one: Relayed, other: Relayed, truth: PullSnapshot | None, *, on_tie: bool) -> bool:
-    if one.at != other.at:
-        return one.at > other.at
-    if _same_state(one, other):
-        return False
-    if truth is not None and _likeness(one, truth) != _likeness(other, truth):
-        return _likeness(one, truth) > _likeness(other, truth)
-    return on_tie
-
-
-def _likeness(event: Relayed, truth: PullSnapshot) -> tuple[bool, bool]:
-    return event.head_sha == truth.head_sha, event.closes != truth.is_open
+    def _with_waivers(self, waivers: dict[str, Waiver], kind: ChangeKind, repo: str, act: Act) -> "PullRequest":
+        sha = self.snapshot.head_sha if self.snapshot else None
+        return replace(
+            self,
+            head=replace(self.head, waivers=waivers),
+            unrecorded=(*self.unrecorded, Change(kind, repo, act, pr_number=self.number, head_sha=sha)),
+            work=self.work.marked(act.at),
+        )

@@ -44,6 +44,7 @@ class Report(Struct, frozen=True):
     url: str | None
     check_run_id: str | None
     result: Result | None  # None for a start
+    final: bool
     warnings: tuple[str, ...]
 
 
@@ -62,6 +63,7 @@ def read_report(body: dict[str, Any]) -> Report:
         url=workflow.optional("url", _url),
         check_run_id=workflow.optional("check_run_id", _identifier),
         result=_result(workflow) if completed else None,
+        final=completed and bool(workflow.optional("final", _flag)),
         warnings=tuple(warnings),
     )
 
@@ -194,6 +196,12 @@ def _conclusion(value: Any) -> Conclusion:
     if value not in list(Conclusion):
         raise ValueError(f"must be one of {', '.join(Conclusion)}")
     return Conclusion(value)
+
+
+def _flag(value: Any) -> bool:
+    if str(value).lower() not in ("true", "false"):
+        raise ValueError("must be true or false")
+    return str(value).lower() == "true"
 
 
 def _url(value: Any) -> str:

@@ -5,7 +5,13 @@ from typing import Any
 from msgspec import to_builtins
 
 from crcr.domain.allowlist import Backend
+from crcr.domain.gates import Gate
+from crcr.domain.history import Change
+from crcr.domain.incidents import Incident
 from crcr.domain.jobs import Job
+from crcr.domain.overrides import Override
+from crcr.domain.pulls import Waiver
+from crcr.domain.standings import Standing
 from crcr.domain.times import iso, iso_or_none
 
 # Keeps a page within Lambda's limit on an answer.
@@ -22,10 +28,10 @@ def backend_row(backend: Backend) -> dict[str, Any]:
     }
 
 
-def job_row(job: Job) -> dict[str, Any]:
+def job_row(job: Job, *, for_maintainer: bool = False) -> dict[str, Any]:
     """The columns of PyTorch's HUD export, then the relay's own."""
     result = job.result
-    details = None if job.private else result
+    details = None if job.private and not for_maintainer else result
     failed_tests = details.failed_tests[:FAILED_TESTS_IN_A_ROW] if details else ()
     return {
         "downstream_repo": job.repo,
@@ -52,6 +58,63 @@ def job_row(job: Job) -> dict[str, Any]:
         "test_results": to_builtins(result.tests) if result else None,
         "failed_tests": [{"name": test.name, "classname": test.classname} for test in failed_tests],
     }
+
+
+def override_row(override: Override) -> dict[str, Any]:
+    return {
+        "repo": override.repo,
+        "level": override.target,
+        "reason": override.act.reason,
+        "by": override.act.by,
+        "since": iso(override.since),
+        "expires_at": iso(override.until),
+    }
+
+
+def standing_row(standing: Standing) -> dict[str, Any]:
+    return backend_row(standing.backend) | {
+        "level": standing.effective,
+        "formal_level": standing.backend.level,
+        "overrides": [override_row(override) for override in standing.overrides],
+    }
+
+
+def incident_row(incident: Incident, now: float) -> dict[str, Any]:
+    return {
+        "id": incident.id,
+        "state": "withdrawn" if incident.withdrawn else "active" if incident.covers(now) else "over",
+        "reason": incident.act.reason,
+        "by": incident.act.by,
+        "since": iso(incident.since),
+        "until": iso(incident.until),
+    }
+
+
+def change_row(change: Change) -> dict[str, Any]:
+    return {
+        "at": iso(change.act.at),
+        "kind": change.kind,
+        "repo": change.repo,
+        "by": change.act.by,
+        "reason": change.act.reason,
+        "evidence": change.act.evidence,
+        "from_level": change.from_level,
+        "to_level": change.to_level,
+        "since": iso_or_none(change.since),
+        "until": iso_or_none(change.until),
+        "pr_number": change.pr_number,
+        "head_sha": change.head_sha,
+    }
+
+
+def waiver_row(waiver: Waiver) -> dict[str, Any]:
+    return {"repo": waiver.repo, "reason": waiver.act.reason, "by": waiver.act.by, "at": iso(waiver.act.at)}
+
+
+def gate_row(gate: Gate) -> dict[str, Any]:
+    """As it was last written to GitHub."""
+    conclusion = (gate.check.conclusion or "pending") if gate.check else None
+    return {"head_sha": gate.head_sha, "pr_numbers": gate.open_prs, "conclusion": conclusion, "backends": gate.states}
 
 
 def _rounded(seconds: float | None) -> float | None:

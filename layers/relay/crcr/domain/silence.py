@@ -7,7 +7,6 @@ from crcr.domain.times import HOUR, MINUTE
 
 FIRST_QUESTION = 30 * MINUTE
 LONGEST_GAP = HOUR
-TIMEOUT = 6 * HOUR
 
 
 class RunStatus(Struct, frozen=True):
@@ -17,26 +16,31 @@ class RunStatus(Struct, frozen=True):
     ended_jobs: dict[str, Conclusion] = {}
 
 
-def deadline(job: Job, run: Run) -> float:
-    return max(job.reported_at, run.alive_at or 0) + TIMEOUT
+def first_question(job: Job, timeout: float) -> float:
+    return job.reported_at + min(FIRST_QUESTION, timeout / 2)
 
 
-def next_question(job: Job, run: Run, now: float) -> float:
+def deadline(job: Job, run: Run, timeout: float) -> float:
+    return max(job.reported_at, run.alive_at or 0) + timeout
+
+
+def next_question(job: Job, run: Run, timeout: float, now: float) -> float:
     """Less often as the job goes on, since most long silences are long jobs."""
     gap = min(max(now - job.reported_at, FIRST_QUESTION), LONGEST_GAP)
-    return min(now + gap, deadline(job, run))
+    return min(now + gap, deadline(job, run, timeout))
 
 
-def is_overlong(job: Job, now: float) -> bool:
-    return now >= job.reported_at + TIMEOUT
+def is_overlong(job: Job, timeout: float, now: float) -> bool:
+    """Whether it is worth a further call to ask about the job itself, though its run goes on."""
+    return now >= job.reported_at + timeout / 3
 
 
-def inferred_result(job: Job, run: Run, status: RunStatus | None, now: float) -> Result | None:
+def inferred_result(job: Job, run: Run, status: RunStatus | None, timeout: float, now: float) -> Result | None:
     """`status` is None when GitHub would not say."""
     if status is None:
-        return Result(Conclusion.TIMED_OUT, Source.SILENCE) if now >= deadline(job, run) else None
+        return Result(Conclusion.TIMED_OUT, Source.SILENCE) if now >= deadline(job, run, timeout) else None
     # While the run goes on, another of its jobs may still send this one's report.
-    if status.conclusion is None and not is_overlong(job, now):
+    if status.conclusion is None and not is_overlong(job, timeout, now):
         return None
     # By name, never by the token's job id: that may be a job that only sent the report.
     conclusion = status.ended_jobs.get(job.name, status.conclusion)

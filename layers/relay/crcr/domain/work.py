@@ -24,13 +24,22 @@ class Work(Struct, frozen=True, omit_defaults=True):
     attempts: int = 0
     failing_since: float | None = None
     last_error: str | None = None
-    in_doubt: bool = False  # one of them may have changed GitHub without recording it
+    in_doubt_since: float | None = None  # the first of them that may have changed GitHub without recording it
     given_up_at: float | None = None
 
     @property
     def next_at(self) -> float | None:
         """When a worker should next look at the record."""
         return self.due_at if self.claimed_until is None else self.claimed_until
+
+    @property
+    def in_doubt(self) -> bool:
+        return self.in_doubt_since is not None
+
+    @property
+    def is_unsettled(self) -> bool:
+        """Whether GitHub may hold something that the record does not know of."""
+        return self.claimed_until is not None or self.in_doubt
 
     def is_due(self, now: float) -> bool:
         return self.next_at is not None and self.next_at <= now
@@ -53,21 +62,22 @@ class Work(Struct, frozen=True, omit_defaults=True):
         """Takes back the claim of a worker that is known to be dead."""
         if self.claimed_until is None:
             return self
-        return replace(self, due_at=now, claimed_until=None, in_doubt=True, last_error="a worker stopped midway")
+        return replace(self.doubted(), due_at=now, claimed_until=None, last_error="a worker stopped midway")
+
+    def doubted(self) -> "Work":
+        return replace(self, in_doubt_since=self.in_doubt_since or self.attempted_at)
+
+    def uncounted(self) -> "Work":
+        """For a pass that only found that it must wait, which must not lengthen the next backoff."""
+        return replace(self, attempts=self.attempts - 1)
 
     def settled(self, again_at: float | None) -> "Work":
         return Work(due_at=self.due_at, attempted_at=self.attempted_at).marked(again_at)
 
-    def put_off(self, error: str, *, now: float, jitter: float, not_before: float | None, in_doubt: bool) -> "Work":
+    def put_off(self, error: str, *, now: float, jitter: float, not_before: float | None) -> "Work":
         """After a failed pass. `jitter` is between 0 and 1."""
         since = now if self.failing_since is None else self.failing_since
-        work = replace(
-            self,
-            claimed_until=None,
-            failing_since=since,
-            last_error=error,
-            in_doubt=self.in_doubt or in_doubt,
-        )
+        work = replace(self, claimed_until=None, failing_since=since, last_error=error)
         if now - since >= RETRY_PERIOD:
             return work.given_up(error, now)
         if not_before is not None:

@@ -12,6 +12,7 @@ MAX_BODY_BYTES = 390_000
 
 class TableName(StrEnum):
     LEVELS = "levels"
+    OVERRIDES = "overrides"
     DISPATCHES = "dispatches"
     JOBS = "jobs"
 

@@ -9,13 +9,17 @@ from msgspec.structs import replace
 
 from crcr.domain import payloads
 from crcr.domain.dispatches import UNREACHABLE_GRACE, Dispatch, Link
-from crcr.domain.errors import GitHubError, Unreachable
+from crcr.domain.errors import GitHubError, NotYet, Unreachable
+from crcr.domain.standings import Standings
 from crcr.log import logger
-from crcr.ports.github import GitHub
+from crcr.ports.github import Downstream
 from crcr.ports.platform import Clock
-from crcr.services.worker import Done, GiveUp, NotYet
-from crcr.stores.dispatches import Dispatches, Events, Links, PullRequests
-from crcr.stores.levels import Allowlists
+from crcr.services.worker import Done, GiveUp
+from crcr.stores.access import Links
+from crcr.stores.dispatches import Dispatches, Events
+from crcr.stores.levels import Configurations
+from crcr.stores.overrides import Overrides
+from crcr.stores.pulls import PullRequests
 
 
 @dataclass(frozen=True)
@@ -24,8 +28,9 @@ class Deliver:
     events: Events
     pulls: PullRequests
     links: Links
-    allowlists: Allowlists
-    github: GitHub
+    configurations: Configurations
+    overrides: Overrides
+    downstream: Downstream
     clock: Clock
 
     def __call__(self, dispatch: Dispatch) -> Done[Dispatch]:
@@ -35,8 +40,7 @@ class Deliver:
         if reason := self._why_drop(dispatch):
             logger.info("Dropped dispatch", repo=dispatch.repo, reason=reason)
             # An earlier try may have got through, and its run must still be able to report.
-            sent_at = attempted_at if dispatch.work.in_doubt else None
-            return Done(lambda stored: replace(stored, dropped=reason, sent_at=sent_at))
+            return Done(lambda stored: replace(stored, dropped=reason, sent_at=dispatch.work.in_doubt_since))
         try:
             self._send(dispatch)
         except Unreachable as error:
@@ -49,12 +53,15 @@ class Deliver:
 
     def _why_drop(self, dispatch: Dispatch) -> str | None:
         subject = dispatch.subject
-        backend = self.allowlists.subscriber(dispatch.repo, subject.event_type)
+        backend = self.configurations.subscriber(dispatch.repo, subject.event_type)
         if backend is None or not backend.subscribes_to(subject.event_type):
             return "no longer subscribed"
-        pull = None if subject.pr_number is None else self.pulls.get(self.pulls.key(subject.pr_number))
-        if pull is None:
+        if Standings(self.configurations.recent(), self.overrides.all(), self.clock()).of_backend(backend).is_paused:
+            return "paused"
+        if (pull := self.pulls.numbered(subject.pr_number)) is None:
             return None
+        if subject.started_for and not pull.is_open_at(subject.head_sha):
+            return "superseded"
         succession = pull.succession_of(subject)
         if succession.supersedes(dispatch.delivery_id):
             # Pushes carry no reliable order, so each gets its first try.
@@ -75,7 +82,7 @@ class Deliver:
     def _refusal(self, dispatch: Dispatch, payload: str) -> str | None:
         """Sends it, and returns GitHub's words if it is too large."""
         try:
-            self.github.dispatch(dispatch.repo, dispatch.subject.event_type, payload)
+            self.downstream.dispatch(dispatch.repo, dispatch.subject.event_type, payload)
         except GitHubError as error:
             if error.status == HTTPStatus.UNPROCESSABLE_ENTITY and "too large" in str(error):
                 return str(error)

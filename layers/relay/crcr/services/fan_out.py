@@ -5,16 +5,17 @@ from contextvars import copy_context
 from dataclasses import dataclass
 
 from crcr.domain.dispatches import Dispatch
-from crcr.domain.events import Event
+from crcr.domain.events import Event, read_pull_request
 from crcr.domain.pulls import PullRequest
 from crcr.domain.work import Work
 from crcr.log import logger
-from crcr.ports.github import GitHub
+from crcr.ports.github import Upstream
 from crcr.ports.platform import Clock
 from crcr.services.nudges import Nudges
 from crcr.services.worker import Done
-from crcr.stores.dispatches import Dispatches, Events, PullRequests
-from crcr.stores.levels import Allowlists
+from crcr.stores.dispatches import Dispatches, Events
+from crcr.stores.levels import Configurations
+from crcr.stores.pulls import PullRequests
 
 # One SQS batch. Each is on its way before the rest have been stored.
 BATCH = 10
@@ -26,8 +27,8 @@ class FanOut:
     store: Events
     pulls: PullRequests
     dispatches: Dispatches
-    allowlists: Allowlists
-    github: GitHub
+    configurations: Configurations
+    upstream: Upstream
     nudges: Nudges
     clock: Clock
 
@@ -41,8 +42,8 @@ class FanOut:
     def _update_pull_request(self, event: Event, number: int) -> None:
         def apply(pull: PullRequest | None) -> PullRequest:
             pull = pull or PullRequest(number=number, delivery_id=event.delivery_id)
-            truth = self.github.pull_request(number) if pull.cannot_order(event) else None
-            return pull.after(event, truth, self.clock())
+            truth = self.upstream.pull_request(number) if pull.cannot_order(event) else None
+            return pull.after(event, read_pull_request(truth) if truth else None, self.clock())
 
         self.nudges.send(self.pulls, [self.pulls.upsert(self.pulls.key(number), apply)])
 
@@ -50,7 +51,7 @@ class FanOut:
         due = Work(due_at=self.clock())
         dispatches = [
             Dispatch(delivery_id=event.delivery_id, repo=backend.repo, subject=event.subject, work=due)
-            for backend in self.allowlists.current().backends
+            for backend in self.configurations.current().allowlist.backends
             if backend.subscribes_to(event.subject.event_type)
         ]
         with ThreadPoolExecutor(PARALLEL_BATCHES) as pool:

@@ -7,13 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import parse_qs
 
+from crcr.domain.clicks import is_click, read_click
 from crcr.domain.errors import Malformed, Unauthenticated
-from crcr.domain.events import DELIVERY_ID_PATTERN, read_event, why_ignored
+from crcr.domain.events import DELIVERY_ID_PATTERN, is_event, is_from, read_event
 from crcr.domain.json_body import check_size, read_object
 from crcr.log import log_context, logger
 from crcr.ports.platform import Clock
 from crcr.services.nudges import Nudges
-from crcr.stores.dispatches import Events
+from crcr.stores.dispatches import Clicks, Events
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Ingest:
     upstream: str
     secret: Callable[[], str]
     events: Events
+    clicks: Clicks
     nudges: Nudges
     clock: Clock
 
@@ -31,16 +33,18 @@ class Ingest:
         if not event_type:
             raise Malformed("the X-GitHub-Event header is required")
         payload = read_object(_json_in(body))
-        if reason := why_ignored(event_type, payload, self.upstream):
-            return reason
+        if not is_from(self.upstream, payload):
+            return f"the event is not from the upstream repo, {self.upstream}"
+        if not (is_event(event_type, payload) or is_click(event_type, payload)):
+            return "the relay has no use for this event or action"
         if not re.fullmatch(DELIVERY_ID_PATTERN, delivery_id):
             raise Malformed("the X-GitHub-Delivery header must hold the delivery's id")
         with log_context(delivery_id=delivery_id):
-            event = read_event(event_type, delivery_id, payload, self.clock())
-            is_new = self.events.create(event)
-            # A repeat is nudged too, in case the first answer was lost along with its nudge.
-            self.nudges.send(self.events, [event])
-            logger.info("Stored webhook", event=event_type, action=event.subject.action, repeat=not is_new)
+            if is_event(event_type, payload):
+                is_new = self.nudges.create(self.events, read_event(event_type, delivery_id, payload, self.clock()))
+            else:
+                is_new = self.nudges.create(self.clicks, read_click(event_type, delivery_id, payload, self.clock()))
+            logger.info("Stored webhook", event=event_type, action=payload.get("action"), repeat=not is_new)
         return None
 
     def _verify(self, body: bytes, signature: str) -> None:

@@ -33,6 +33,7 @@ class Nudges:
         change: Callable[[W], W] | None = None,
         *,
         at: float | None = None,
+        or_create: W | None = None,
     ) -> None:
         """Makes a record due, now or `at`, after an optional change."""
         when = self._clock() if at is None else at
@@ -40,8 +41,16 @@ class Nudges:
         def marked(record: W) -> W:
             return replace(change(record) if change else record, work=record.work.marked(when))
 
-        if record := store.update(key, marked):
+        if or_create is not None:
+            self.send(store, [store.upsert(key, lambda stored: marked(stored or or_create))])
+        elif record := store.update(key, marked):
             self.send(store, [record])
+
+    def create(self, store: WorkRecords[W], record: W) -> bool:
+        """Stores a record that is due, unless it is there already. A repeat is nudged too: its first may be lost."""
+        is_new = store.create(record)
+        self.send(store, [record])
+        return is_new
 
     def send(self, store: WorkRecords[W], records: Iterable[W]) -> None:
         """Nudges those that will be due soon. The records are stored, so the sweeper makes up for a failure."""

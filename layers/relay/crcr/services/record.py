@@ -19,7 +19,7 @@ from crcr.ports.platform import Clock
 from crcr.services.nudges import Nudges
 from crcr.stores.dispatches import Dispatches, Events
 from crcr.stores.jobs import Counters, Jobs, Runs
-from crcr.stores.levels import Allowlists
+from crcr.stores.levels import Configurations
 
 # Under these a stranger's pull request to the downstream repo can run with its identity.
 UNTRUSTED_TRIGGERS = ("pull_request", "pull_request_target")
@@ -35,7 +35,7 @@ class Receipt(Struct, frozen=True, omit_defaults=True):
 @dataclass(frozen=True)
 class Record:
     identify: Callable[[str], Caller]
-    allowlists: Allowlists
+    configurations: Configurations
     events: Events
     dispatches: Dispatches
     jobs: Jobs
@@ -48,11 +48,11 @@ class Record:
         check_size(len(body))
         caller = self.identify(token)
         with log_context(repo=caller.repo):
-            backend = self.allowlists.subscriber(caller.repo, "pull_request")
+            backend = self.configurations.subscriber(caller.repo, "pull_request")
             if backend is None:
                 return _ignored(f"{caller.repo} is not in the allowlist")
             # Before the count, so that strangers cannot use up the repo's allowance.
-            if caller.event_name in UNTRUSTED_TRIGGERS:
+            if caller.event_name in UNTRUSTED_TRIGGERS and not self._trusts_pull_requests(backend):
                 raise Forbidden(f"a token minted under {caller.event_name} may not report; use repository_dispatch")
             self._count_callback(backend)
             fields = read_object(body)
@@ -64,6 +64,9 @@ class Record:
             report = read_report(fields)
             with log_context(delivery_id=report.delivery_id):
                 return self._store(self._new_job(caller, backend, report), report)
+
+    def _trusts_pull_requests(self, backend: Backend) -> bool:
+        return self.configurations.current().policy.of(backend.repo).allow_pull_request_tokens
 
     def _count_callback(self, backend: Backend) -> None:
         now = self.clock()
@@ -129,6 +132,7 @@ class Record:
                 counted = True
             job = stored or new
             job = replace(job, url=job.url or report.url, check_run_id=job.check_run_id or report.check_run_id)
+            job = replace(job, final=job.final or report.final)
             job = job.started(now) if report.result is None else job.completed(report.result, now)
             return job if job == stored else replace(job, work=job.work.marked(now))
 

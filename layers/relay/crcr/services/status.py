@@ -1,87 +1,116 @@
-"""What the relay knows about itself and its repos, for the JSON API."""
+"""What the relay knows about its repos and pull requests, for the JSON API."""
 
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
 from typing import Any
 
-from crcr import __version__
-from crcr.domain.allowlist import Backend
+from crcr.domain import rows
 from crcr.domain.dispatches import Link
-from crcr.domain.errors import Forbidden, NotFound, Unavailable
-from crcr.domain.levels import Level
-from crcr.domain.rows import backend_row, job_row
-from crcr.domain.text import quoted
-from crcr.domain.times import MINUTE, duration, iso, iso_or_none
-from crcr.ports.platform import Clock
-from crcr.stores.dispatches import Links
-from crcr.stores.jobs import Jobs
-from crcr.stores.levels import Allowlists, Heartbeats, SyncStatuses
-from crcr.stores.records import WorkRecords
-
-SWEEPER_SILENCE = 5 * MINUTE
-PAGE_SIZE = 100
-MOST_GIVEN_UP = 100
+from crcr.domain.errors import Forbidden, NotFound
+from crcr.domain.overrides import Override
+from crcr.domain.standings import Standings
+from crcr.domain.times import iso, iso_or_none
+from crcr.services.health import Health
+from crcr.services.read_standings import ReadStandings
+from crcr.stores.access import Links
+from crcr.stores.history import History, Incidents
+from crcr.stores.jobs import Gates, Jobs
+from crcr.stores.levels import Mendings
+from crcr.stores.paging import page
+from crcr.stores.pulls import PullRequests
 
 
 @dataclass(frozen=True)
 class Status:
-    allowlists: Allowlists
-    statuses: SyncStatuses
-    heartbeats: Heartbeats
+    health: Health
+    read_standings: ReadStandings
     links: Links
     jobs: Jobs
-    work: tuple[WorkRecords[Any], ...]
-    clock: Clock
-
-    def health(self) -> dict[str, Any]:
-        """Raises Unavailable, with the cause, when the relay cannot work."""
-        allowlist = self._allowlist_state()
-        swept = self.heartbeats.get(self.heartbeats.key("sweep"))
-        if swept is None:
-            raise Unavailable("the sweeper has not finished a run yet")
-        if (silent := self.clock() - swept.at) > SWEEPER_SILENCE:
-            raise Unavailable(f"the sweeper has not finished a run for {duration(silent)}, so overdue work is waiting")
-        return {
-            "ok": True,
-            "version": __version__,
-            "swept_at": iso(swept.at),
-            "allowlist": allowlist,
-            "given_up": {store.kind: sum(1 for _ in islice(store.given_up(), MOST_GIVEN_UP)) for store in self.work},
-        }
+    gates: Gates
+    pulls: PullRequests
+    history: History
+    incidents: Incidents
+    mendings: Mendings
 
     def repos(self) -> dict[str, Any]:
-        allowlist = self._allowlist_state()
-        links = self.links.by_repo()
-        backends = self.allowlists.current().backends
+        files = self.health.files()
+        standings, links = self.read_standings(), self.links.by_repo()
+        now = standings.now
         return {
-            "repos": [_repo(backend, links.get(backend.repo.lower())) for backend in backends],
-            "allowlist": allowlist,
+            "repos": [
+                rows.standing_row(standings.of_backend(backend)) | _reach(links.get(backend.repo.lower()))
+                for backend in standings.rules.allowlist.backends
+            ],
+            "overrides": [rows.override_row(each) for each in standings.overrides if each.holds(now)],
+            "incidents": [rows.incident_row(each, now) for each in self.incidents.all() if each.covers(now)],
+            "gate": standings.rules.has_gate,
+            **files,
         }
 
-    def jobs_of(self, repo: str, cursor: str | None) -> dict[str, Any]:
-        backend = self.allowlists.current().find(repo)
-        if backend is None:
-            raise NotFound(f"{quoted(repo)} is not in the allowlist")
-        if backend.level is Level.L1:
-            raise Forbidden(f"{backend.repo} is at L1, whose results are not public")
-        jobs, following = self.jobs.newest_first(backend.repo, cursor, PAGE_SIZE)
-        return {"jobs": [job_row(job) for job in jobs], "next": following}
+    def jobs_of(self, repo: str, cursor: str | None, *, for_maintainer: bool) -> dict[str, Any]:
+        standings = self.read_standings()
+        backend = standings.rules.allowlist.require(repo)
+        if not (for_maintainer or standings.of_backend(backend).is_public):
+            raise Forbidden(f"{backend.repo} is at L1, whose results need a maintainer's token")
+        jobs, following = page(cursor, partial(self.jobs.newest_first, backend.repo), self.jobs.place_of)
+        return {"jobs": [rows.job_row(job, for_maintainer=for_maintainer) for job in jobs], "next": following}
 
-    def _allowlist_state(self) -> dict[str, Any]:
-        good = self.allowlists.last_good()
-        status = self.statuses.get(self.statuses.key("allowlist"))
-        if good is None:
-            cause = status.problem if status else "the first sweep has not run"
-            raise Unavailable(f"no allowlist has been loaded: {cause}")
+    def changes(self, repo: str | None, cursor: str | None) -> dict[str, Any]:
+        changes, following = page(cursor, partial(self.history.newest_first, repo), self.history.place_of)
+        return {"changes": [rows.change_row(change) for change in changes], "next": following}
+
+    def pull_request(self, number: int) -> dict[str, Any]:
+        pull = self.pulls.numbered(number)
+        if pull is None or pull.snapshot is None:
+            raise NotFound(f"the relay has not seen pull request {number}")
+        gate = self.gates.get(self.gates.key(pull.snapshot.head_sha))
         return {
-            "loaded_at": iso(good.loaded_at),
-            "checked_at": iso_or_none(status.checked_at if status else None),
-            "error": status.problem if status else None,
-            "error_line": status.error_line if status else None,
-            "warnings": good.allowlist.warnings,
+            "pr_number": number,
+            "state": "open" if pull.snapshot.is_open else "closed",
+            "head_sha": pull.snapshot.head_sha,
+            "gate": rows.gate_row(gate) if gate else None,
+            "waivers": [rows.waiver_row(waiver) for waiver in pull.head.waivers.values()],
+        }
+
+    def blocked(self) -> dict[str, Any]:
+        return {"gates": [rows.gate_row(gate) for gate in self.gates.blocking()]}
+
+    def effect_of(self, override: Override) -> dict[str, Any]:
+        """What it would change, were it to replace the present one."""
+        before = self.read_standings()
+        others = [each for each in before.overrides if not override.takes_place_of(each)]
+        after = Standings(before.rules, [*others, override], before.now)
+        lowered = [
+            backend
+            for backend in before.rules.allowlist.backends
+            if override.covers(backend.repo) and override.target.is_below(backend.level)
+        ]
+        names = {backend.repo for backend in lowered}
+        held = [gate for gate in self.gates.blocking() if names.intersection(gate.blocked_by)]
+        return {
+            "repos": [
+                {"repo": each.repo, "from": before.of_backend(each).effective, "to": after.of_backend(each).effective}
+                for each in lowered
+            ],
+            "blocked_prs": sum(len(gate.open_prs) for gate in held),
+            "freed_prs": sum(len(gate.open_prs) for gate in held if names.issuperset(gate.blocked_by)),
+        }
+
+    def mending(self) -> dict[str, Any]:
+        """How far the latest change of level has got through the open pull requests."""
+        # In this order, since an override asks for the mending before it is recorded.
+        is_announced = not any(override.unrecorded for override in self.read_standings().overrides)
+        mending = self.mendings.get(self.mendings.KEY) if is_announced else None
+        return {
+            "done": is_announced and (mending is None or mending.finished_at is not None),
+            "asked_at": iso(mending.asked_at) if mending else None,
+            "updated_prs": mending.mended if mending else 0,
+            "failing_prs": max(mending.failing, mending.failed) if mending else 0,
+            "waiting_for_quota": bool(mending and mending.held_up_since),
+            "error": mending.work.last_error if mending else None,
         }
 
 
-def _repo(backend: Backend, link: Link | None) -> dict[str, Any]:
+def _reach(link: Link | None) -> dict[str, Any]:
     unreachable = {"since": iso_or_none(link.unreachable_since), "cause": link.cause} if link and link.cause else None
-    return backend_row(backend) | {"formal_level": backend.level, "unreachable": unreachable}
+    return {"unreachable": unreachable}

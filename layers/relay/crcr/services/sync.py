@@ -1,32 +1,62 @@
-"""Loads the allowlist from its source, and keeps the last good copy when that fails."""
+"""Loads a configuration file from its source, and keeps the last good copy when that fails."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 
 from msgspec.structs import replace
 
 from crcr.domain.allowlist_reader import read_allowlist
-from crcr.domain.configuration import GoodAllowlist, SyncStatus
+from crcr.domain.configuration import Configuration, SyncStatus
 from crcr.domain.errors import ConfigError, TooLarge, Unavailable
+from crcr.domain.history import Act
+from crcr.domain.policy_reader import read_policy
 from crcr.log import logger
 from crcr.ports.github import ConfigSource, File
 from crcr.ports.platform import Clock
-from crcr.stores.levels import Allowlists, SyncStatuses
+from crcr.services.nudges import Nudges
+from crcr.stores.levels import Configurations, SyncStatuses
 
-NAME = "allowlist"
+Edit = Callable[[Configuration], Configuration]
+
+
+def allowlist_edit(content: bytes, source: ConfigSource, now: float) -> Edit:
+    edit = cache(partial(source.last_edit, now))
+    return partial(Configuration.with_allowlist, allowlist=read_allowlist(content), now=now, edit=edit)
+
+
+def policy_edit(content: bytes, _source: ConfigSource, now: float) -> Edit:
+    return partial(Configuration.with_policy, policy=read_policy(content), now=now)
+
+
+class NoFile:
+    """Stands for an optional file that is not configured, so that dropping the setting brings the defaults back."""
+
+    name = "the defaults"
+    poll_seconds = 3_600.0
+
+    def fetch(self, known_revision: str | None) -> File | None:
+        return None if known_revision else File(b"", "none")
+
+    def last_edit(self, now: float) -> Act:
+        return Act("crcr", now, "no file is configured")
 
 
 @dataclass(frozen=True)
-class SyncAllowlist:
+class Sync:
+    name: str
     source: ConfigSource
-    allowlists: Allowlists
+    edit_for: Callable[[bytes, ConfigSource, float], Edit]
+    configurations: Configurations
     statuses: SyncStatuses
+    nudges: Nudges
     clock: Clock
 
     def __call__(self) -> None:
         now = self.clock()
-        before = self.statuses.get(self.statuses.key(NAME))
+        before = self.statuses.get(self.statuses.key(self.name))
         if before is None or before.source != self.source.name:
-            before = SyncStatus(NAME, self.source.name, now)
+            before = SyncStatus(self.name, self.source.name, now)
         elif before.revision and now < before.checked_at + self.source.poll_seconds:
             return
         status = replace(before, checked_at=now, fetch_error=None)
@@ -39,18 +69,19 @@ class SyncAllowlist:
             status = status if file is None else self._load(file, status)
         self.statuses.save(status)
         if status.problem and status.problem != before.problem:
-            logger.error("The allowlist could not be loaded", error=status.problem)
+            logger.error(f"The {self.name} could not be loaded", error=status.problem)
 
     def _load(self, file: File, status: SyncStatus) -> SyncStatus:
         status = replace(status, revision=file.revision, error=None, error_line=None)
         try:
-            allowlist = read_allowlist(file.content)
-            good = self.allowlists.last_good()
-            if good is None or good.allowlist != allowlist:
-                self.allowlists.save(GoodAllowlist(allowlist, status.checked_at))
-                logger.info("Loaded the allowlist", repos=len(allowlist.backends), warnings=allowlist.warnings)
+            edit = self.edit_for(file.content, self.source, status.checked_at)
+            configuration = self.configurations.upsert(
+                self.configurations.KEY, lambda stored: edit(stored or Configuration(delivery_id="configuration"))
+            )
         except ConfigError as error:
             return replace(status, error=str(error), error_line=error.line)
         except TooLarge as error:
             return replace(status, error=str(error))
+        self.nudges.send(self.configurations, [configuration])
+        logger.info(f"Loaded the {self.name}", source=self.source.name)
         return status

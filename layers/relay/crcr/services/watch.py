@@ -1,4 +1,4 @@
-"""Asks GitHub about a run whose jobs have gone silent, and ends those that are over."""
+"""Asks GitHub about a run: when its jobs have gone silent, and when a gate must know whether it is over."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -6,54 +6,80 @@ from functools import partial
 from msgspec.structs import replace
 
 from crcr.domain import silence
-from crcr.domain.errors import GitHubError
+from crcr.domain.errors import GitHubError, Unreachable
 from crcr.domain.jobs import Job, Run
 from crcr.domain.silence import RunStatus
 from crcr.log import logger
-from crcr.ports.github import GitHub
+from crcr.ports.github import Downstream
 from crcr.ports.platform import Clock
 from crcr.services.nudges import Nudges
 from crcr.services.worker import Done
-from crcr.stores.jobs import Jobs, Runs
+from crcr.stores.jobs import Gates, Jobs, Runs
+from crcr.stores.levels import Configurations
 
 
 @dataclass(frozen=True)
 class WatchRun:
     store: Runs
     jobs: Jobs
-    github: GitHub
+    gates: Gates
+    configurations: Configurations
+    downstream: Downstream
     nudges: Nudges
     clock: Clock
 
     def __call__(self, run: Run) -> Done[Run]:
+        if running := [job for job in self.jobs.of_run(run) if job.result is None]:
+            return self._watch(run, running, self.configurations.recent().policy.timeout_of(run.repo))
+        if run.ask_at is not None and self.clock() < run.ask_at:
+            return Done(again_at=run.ask_at)
+        if run.ask_at is not None:
+            self._poll(run)
+        if run.ask_at is not None or run.work.in_doubt:
+            self.nudges.mark(self.gates, self.gates.key(run.subject.head_sha or ""))
+        return Done()
+
+    def _poll(self, run: Run) -> None:
+        """The gate reads the answer, and says when to ask again."""
         now = self.clock()
-        running = [job for job in self.jobs.of_run(run) if job.result is None]
-        if not running:
-            return Done()
-        first_question = min(job.reported_at for job in running) + silence.FIRST_QUESTION
-        if now < first_question:
-            return Done(again_at=first_question)
+        answer: dict[str, object] = {"ask_at": None, "asked_at": now}
+        try:
+            state = self.downstream.run_state(run.repo, run.run_id)
+            answer |= {"state": state, "no_access": None, "alive_at": run.alive_at if state.conclusion else now}
+        except GitHubError as error:
+            logger.warning("Could not ask about a run", repo=run.repo, run_id=run.run_id, error=str(error))
+            answer["no_access"] = str(error) if isinstance(error, Unreachable) else run.no_access
+        self.store.update(self.store.key_of(run), lambda stored: replace(stored, **answer))
+
+    def _watch(self, run: Run, running: list[Job], timeout: float) -> Done[Run]:
+        now = self.clock()
+        # Any pass over a running job marks its run, and that is no reason to ask again.
+        question = max(min(silence.first_question(job, timeout) for job in running), run.next_question or 0)
+        question = min(question, *(silence.deadline(job, run, timeout) for job in running))
+        if now < question:
+            return Done(again_at=question)
         statuses = {
-            attempt: self._ask(run, attempt, [job for job in running if job.run_attempt == attempt])
+            attempt: self._ask(run, attempt, [job for job in running if job.run_attempt == attempt], timeout)
             for attempt in {job.run_attempt for job in running}
         }
         if any(status and status.conclusion is None for status in statuses.values()):
             run = replace(run, alive_at=now)
         questions = []
         for job in running:
-            if result := silence.inferred_result(job, run, statuses[job.run_attempt], now):
+            if result := silence.inferred_result(job, run, statuses[job.run_attempt], timeout, now):
                 self.nudges.mark(self.jobs, self.jobs.key_of(job), partial(Job.completed, result=result, now=now))
                 logger.info("Ended silent job", repo=job.repo, job=job.name, conclusion=result.conclusion)
             else:
-                questions.append(silence.next_question(job, run, now))
-        return Done(lambda stored: replace(stored, alive_at=run.alive_at), again_at=min(questions, default=None))
+                questions.append(silence.next_question(job, run, timeout, now))
+        again_at = min(questions, default=None)
+        return Done(partial(replace, alive_at=run.alive_at, next_question=again_at), again_at)
 
-    def _ask(self, run: Run, attempt: int, jobs: list[Job]) -> RunStatus | None:
+    def _ask(self, run: Run, attempt: int, jobs: list[Job], timeout: float) -> RunStatus | None:
         try:
-            conclusion = self.github.run_conclusion(run.repo, run.run_id, attempt)
-            if conclusion is None and not any(silence.is_overlong(job, self.clock()) for job in jobs):
+            conclusion = self.downstream.run_state(run.repo, run.run_id, attempt).conclusion
+            if conclusion is None and not any(silence.is_overlong(job, timeout, self.clock()) for job in jobs):
                 return RunStatus(None)
-            return RunStatus(conclusion, self.github.ended_jobs(run.repo, run.run_id, attempt))
+            return RunStatus(conclusion, self.downstream.ended_jobs(run.repo, run.run_id, attempt))
         except GitHubError as error:
             # The next question is the retry, and the timeout must hold without GitHub's help.
             logger.warning("Could not ask about a run", repo=run.repo, run_id=run.run_id, error=str(error))

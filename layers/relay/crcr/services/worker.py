@@ -7,7 +7,7 @@ from typing import Generic, Protocol
 
 from msgspec.structs import replace
 
-from crcr.domain.errors import GitHubError, RelayError
+from crcr.domain.errors import GitHubError, NotYet, RateLimited, RelayError
 from crcr.domain.text import clip
 from crcr.domain.work import Work
 from crcr.log import log_context, logger
@@ -25,14 +25,6 @@ class Done(Generic[W]):
 
 class GiveUp(RelayError):
     """Trying again cannot help."""
-
-
-class NotYet(RelayError):
-    """Nothing was done, and nothing is wrong."""
-
-    def __init__(self, message: str, retry_at: float) -> None:
-        super().__init__(message)
-        self.retry_at = retry_at
 
 
 class Step(Protocol[W]):
@@ -80,15 +72,19 @@ class Worker:
         cause = clip(str(error), 500) if isinstance(error, RelayError) else f"internal error: {type(error).__name__}"
         not_before = error.retry_at if isinstance(error, GitHubError | NotYet) else None
         in_doubt = error.in_doubt if isinstance(error, GitHubError) else not isinstance(error, NotYet)
+        only_waited = isinstance(error, NotYet | RateLimited)
 
         def failed(work: Work) -> Work:
             if isinstance(error, GiveUp):
                 return work.given_up(cause, now)
-            return work.put_off(cause, now=now, jitter=random.random(), not_before=not_before, in_doubt=in_doubt)
+            work = work.doubted() if in_doubt else work.uncounted() if only_waited else work
+            return work.put_off(cause, now=now, jitter=random.random(), not_before=not_before)
 
         work = self._release(store, record, failed, None)
         if work.given_up_at is not None:
             logger.error("Gave up", key=store.key_of(record), attempts=work.attempts, error=cause)
+        elif isinstance(error, NotYet):
+            logger.debug("Waiting", key=store.key_of(record), reason=cause)
         else:
             logger.warning("Will try again", key=store.key_of(record), attempts=work.attempts, error=cause)
 
@@ -104,7 +100,7 @@ class Worker:
                 work = outcome(record.work)
             else:
                 # The claim lapsed and another worker took over; a further pass sorts out what the two did.
-                work = replace(record.work, in_doubt=True).marked(self._clock())
+                work = record.work.doubted().marked(self._clock())
             return replace(change(record) if change else record, work=work)
 
         record = store.update(store.key_of(claimed), release) or claimed

@@ -1,19 +1,19 @@
-"""The Dispatches table: events, pull requests, dispatches, and the App's standing with GitHub."""
+"""In the Dispatches table: events, and their dispatches."""
 
-from crcr.domain.dispatches import Dispatch, Link, Pause
+from crcr.domain.clicks import Click, Rerun
+from crcr.domain.dispatches import Dispatch
 from crcr.domain.events import Event
-from crcr.domain.limits import DISPATCH_RETENTION, RESULT_RETENTION
-from crcr.domain.pulls import PullRequest
-from crcr.domain.times import DAY
+from crcr.domain.limits import DISPATCH_RETENTION
 from crcr.ports.queues import QueueName
 from crcr.ports.tables import Key
-from crcr.stores.records import Records, WorkRecords
+from crcr.stores.records import WorkRecords
 
 
 class Events(WorkRecords[Event]):
     shape = Event
     kind = "event"
     queue = QueueName.DISPATCH
+    due_shards = 4
 
     @staticmethod
     def key(delivery_id: str) -> Key:
@@ -30,6 +30,7 @@ class Dispatches(WorkRecords[Dispatch]):
     shape = Dispatch
     kind = "dispatch"
     queue = QueueName.DISPATCH
+    due_shards = 4
 
     @staticmethod
     def key(delivery_id: str, repo: str) -> Key:
@@ -42,46 +43,23 @@ class Dispatches(WorkRecords[Dispatch]):
         return record.subject.received_at + DISPATCH_RETENTION
 
 
-class PullRequests(WorkRecords[PullRequest]):
-    shape = PullRequest
-    kind = "pull"
-    queue = QueueName.REPORT
+class Clicks(WorkRecords[Click]):
+    shape = Click
+    kind = "click"
 
-    @staticmethod
-    def key(number: int) -> Key:
-        return Key(f"pull#{number}", "pull")
+    def key_of(self, record: Click) -> Key:
+        return Key(f"click#{record.delivery_id}", "click")
 
-    def key_of(self, record: PullRequest) -> Key:
-        return self.key(record.number)
-
-    def _expires_at(self, record: PullRequest) -> float:
-        return self._clock() + RESULT_RETENTION
+    def _expires_at(self, record: Click) -> float:
+        return record.received_at + DISPATCH_RETENTION
 
 
-class Links(Records[Link]):
-    shape = Link
+class Reruns(WorkRecords[Rerun]):
+    shape = Rerun
+    kind = "rerun"
 
-    @staticmethod
-    def key(repo: str) -> Key:
-        return Key("links", repo.lower())
+    def key_of(self, record: Rerun) -> Key:
+        return Key(f"click#{record.delivery_id}", f"repo#{record.repo.lower()}#{record.run_id}")
 
-    def key_of(self, record: Link) -> Key:
-        return self.key(record.repo)
-
-    def by_repo(self) -> dict[str, Link]:
-        """Keyed by the name in lower case."""
-        return {link.repo.lower(): link for link in self._all_live(self._table.query("links"))}
-
-
-class Pauses(Records[Pause]):
-    shape = Pause
-
-    @staticmethod
-    def key(installation: str) -> Key:
-        return Key(f"pause#{installation}", "pause")
-
-    def key_of(self, record: Pause) -> Key:
-        return self.key(record.installation)
-
-    def _expires_at(self, record: Pause) -> float:
-        return record.until + DAY
+    def _expires_at(self, record: Rerun) -> float:
+        return self._clock() + DISPATCH_RETENTION

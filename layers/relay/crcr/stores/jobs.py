@@ -1,16 +1,16 @@
-"""The Jobs table: results, runs, and the counters behind the callback's limits."""
+"""The Jobs table: results, runs, gates, and the counters behind the callback's limits."""
 
-import re
-from itertools import islice
+from collections.abc import Iterator
 
-from crcr.domain.errors import Malformed
 from crcr.domain.events import Subject
+from crcr.domain.gates import Gate
 from crcr.domain.jobs import Job, Run
 from crcr.domain.limits import DISPATCH_RETENTION, RESULT_RETENTION
+from crcr.domain.pulls import PullRequest
 from crcr.domain.text import digest
 from crcr.domain.times import HOUR, MINUTE, sortable
-from crcr.ports.queues import QueueName
 from crcr.ports.tables import Index, Key, Table
+from crcr.stores.paging import PAGE_SIZE
 from crcr.stores.records import WorkRecords
 
 
@@ -19,7 +19,7 @@ class Jobs(WorkRecords[Job]):
 
     shape = Job
     kind = "job"
-    queue = QueueName.REPORT
+    due_shards = 4
 
     def key_of(self, record: Job) -> Key:
         return Key(
@@ -31,11 +31,19 @@ class Jobs(WorkRecords[Job]):
         return record.reported_at + RESULT_RETENTION
 
     def _listing(self, record: Job) -> Key:
-        return Key(f"jobs#{record.repo.lower()}", f"{sortable(record.reported_at)}-{digest(*self.key_of(record))}")
+        return Key(f"jobs#{record.repo.lower()}", self.place_of(record))
 
-    def of_head(self, pr_number: int, head_sha: str) -> list[Job]:
-        jobs = self._all_live(self._table.query(f"commit#{head_sha}", prefix="job#"))
-        return [job for job in jobs if job.subject.pr_number == pr_number and job.subject.tests_a_pull_request]
+    def place_of(self, job: Job) -> str:
+        return f"{sortable(job.reported_at)}-{digest(*self.key_of(job))}"
+
+    def of_commit(self, sha: str, repo: str | None = None) -> list[Job]:
+        """Those that test it for a pull request."""
+        items = self._table.query(f"commit#{sha}", prefix=_repo_prefix(repo) if repo else "job#")
+        return [job for job in self._all_live(items) if job.subject.tests_a_pull_request]
+
+    def of_head(self, pull: PullRequest) -> list[Job]:
+        jobs = self.of_commit(pull.snapshot.head_sha) if pull.snapshot else []
+        return [job for job in jobs if job.subject.pr_number == pull.number]
 
     def of_run(self, run: Run) -> list[Job]:
         items = self._table.query(_partition(run.subject, run.delivery_id), prefix=_repo_prefix(run.repo))
@@ -51,21 +59,16 @@ class Jobs(WorkRecords[Job]):
             if rival.subject.pr_number == job.subject.pr_number and rival.subject.tests_a_pull_request
         ]
 
-    def newest_first(self, repo: str, cursor: str | None, limit: int) -> tuple[list[Job], str | None]:
-        """A page, and the cursor of the next."""
-        if cursor is not None and not re.fullmatch(r"[0-9]{10}\.[0-9]{6}-[0-9a-f]{20}", cursor):
-            raise Malformed("cursor must be the `next` of an earlier answer")
-        items = self._table.query(
-            f"jobs#{repo.lower()}", index=Index.LISTING, below=cursor, descending=True, page_size=limit + 1
+    def newest_first(self, repo: str, cursor: str | None) -> Iterator[Job]:
+        partition = f"jobs#{repo.lower()}"
+        return self._all_live(
+            self._table.query(partition, index=Index.LISTING, below=cursor, descending=True, page_size=PAGE_SIZE + 1)
         )
-        jobs = list(islice(self._all_live(items), limit + 1))
-        return jobs[:limit], self._listing(jobs[limit - 1]).sort if len(jobs) > limit else None
 
 
 class Runs(WorkRecords[Run]):
     shape = Run
     kind = "run"
-    queue = QueueName.REPORT
 
     @staticmethod
     def key(repo: str, run_id: str) -> Key:
@@ -76,6 +79,27 @@ class Runs(WorkRecords[Run]):
 
     def _expires_at(self, record: Run) -> float:
         return record.reported_at + RESULT_RETENTION
+
+
+class Gates(WorkRecords[Gate]):
+    shape = Gate
+    kind = "gate"
+
+    @staticmethod
+    def key(head_sha: str) -> Key:
+        return Key(f"commit#{head_sha}", "gate")
+
+    def key_of(self, record: Gate) -> Key:
+        return self.key(record.head_sha)
+
+    def _expires_at(self, record: Gate) -> float | None:
+        return None if record.open_prs else self._clock() + RESULT_RETENTION
+
+    def _listing(self, record: Gate) -> Key | None:
+        return Key("blocking-gates", record.head_sha) if record.blocked_by else None
+
+    def blocking(self) -> list[Gate]:
+        return list(self._all_live(self._table.query("blocking-gates", index=Index.LISTING, page_size=1_000)))
 
 
 class Counters:

@@ -1,49 +1,70 @@
-"""The Levels table: the last good configuration, and the sweeper's signs of life."""
+"""In the Levels table: the last good configuration, the work that follows from it, and signs of life."""
 
-from crcr.domain.allowlist import Allowlist, Backend
-from crcr.domain.configuration import GoodAllowlist, Heartbeat, SyncStatus
+from crcr.domain.allowlist import Backend
+from crcr.domain.configuration import Configuration, Heartbeat, Rules, SyncStatus
 from crcr.domain.errors import Unavailable
+from crcr.domain.mending import Census, Mending
 from crcr.ports.platform import Clock
 from crcr.ports.tables import Key, Table
-from crcr.stores.records import Records
+from crcr.stores.records import Records, WorkRecords
 
-# Keeps the busy paths off the one item that holds the allowlist.
+# Keeps the busy paths off the one item that holds the configuration.
 CACHE_SECONDS = 5
 
 
-class Allowlists(Records[GoodAllowlist]):
-    shape = GoodAllowlist
-    KEY = Key("config", "allowlist")
+class Configurations(WorkRecords[Configuration]):
+    shape = Configuration
+    kind = "configuration"
+    KEY = Key("configuration", "last-good")
 
     def __init__(self, table: Table, clock: Clock) -> None:
         super().__init__(table, clock)
-        self._cached: tuple[float, int, GoodAllowlist | None] = (0, 0, None)
+        self._cached: tuple[float, int, Rules | None] = (0, 0, None)
 
-    def key_of(self, record: GoodAllowlist) -> Key:
+    def key_of(self, record: Configuration) -> Key:
         return self.KEY
 
-    def save(self, record: GoodAllowlist) -> None:
-        super().save(record)
+    def _put(self, record: Configuration, version: int) -> None:
+        super()._put(record, version)
         self._cached = 0, 0, None
 
-    def last_good(self) -> GoodAllowlist | None:
-        now, (_, version, good) = self._clock(), self._cached
+    def current(self) -> Rules:
+        now, (_, version, rules) = self._clock(), self._cached
         item = self._table.get(self.KEY)
-        if item is None or item.version != version:
+        if item is None or item.version != version or rules is None:
             good = self._live(item)
-        self._cached = now, item.version if item else 0, good
-        return good
+            if item is None or good is None or good.allowlist is None or good.policy is None:
+                raise Unavailable("the configuration has not been loaded yet; /health says why")
+            version, rules = item.version, Rules(good.allowlist, good.policy, good.has_had_l4, good.l4_since)
+        self._cached = now, version, rules
+        return rules
 
-    def current(self) -> Allowlist:
-        if (good := self.last_good()) is None:
-            raise Unavailable("no allowlist has been loaded yet; /health says why")
-        return good.allowlist
+    def recent(self) -> Rules:
+        read_at, _, rules = self._cached
+        return rules if rules and self._clock() < read_at + CACHE_SECONDS else self.current()
 
     def subscriber(self, repo: str, event_type: str) -> Backend | None:
         """The repo's entry. It comes from the cache only if it lets the event through, so no refusal is stale."""
-        read_at, _, good = self._cached
-        backend = good.allowlist.find(repo) if good and self._clock() < read_at + CACHE_SECONDS else None
-        return backend if backend and backend.subscribes_to(event_type) else self.current().find(repo)
+        backend = self.recent().allowlist.find(repo)
+        return backend if backend and backend.subscribes_to(event_type) else self.current().allowlist.find(repo)
+
+
+class Mendings(WorkRecords[Mending]):
+    shape = Mending
+    kind = "mending"
+    KEY = Key("mending", "mending")
+
+    def key_of(self, record: Mending) -> Key:
+        return self.KEY
+
+
+class Censuses(WorkRecords[Census]):
+    shape = Census
+    kind = "census"
+    KEY = Key("census", "census")
+
+    def key_of(self, record: Census) -> Key:
+        return self.KEY
 
 
 class SyncStatuses(Records[SyncStatus]):
@@ -66,3 +87,18 @@ class Heartbeats(Records[Heartbeat]):
 
     def key_of(self, record: Heartbeat) -> Key:
         return self.key(record.name)
+
+
+class RefusedCallers:
+    """Counts those who were found not to be maintainers, so that they cannot spend the App's quota for long."""
+
+    PERIOD = 600
+
+    def __init__(self, table: Table, clock: Clock) -> None:
+        self._table = table
+        self._clock = clock
+
+    def count(self, login: str, amount: int) -> int:
+        now = self._clock()
+        key = Key(f"refused#{login.lower()}#{int(now // self.PERIOD)}", "count")
+        return self._table.add(key, amount, int(now + self.PERIOD))

@@ -14,8 +14,6 @@ from crcr.stores import codec
 
 # Each conflict means that another writer got through, so this only bounds a pathological queue.
 MAX_CONFLICTS = 100
-# Spreads each kind's due records over index partitions. Stored keys depend on it: it may grow, never shrink.
-DUE_SHARDS = 4
 
 T = TypeVar("T")
 W = TypeVar("W", bound=Workable)
@@ -104,13 +102,15 @@ class WorkRecords(Records[W]):
     """Records that stand in the due index while they have work outstanding, or were given up."""
 
     kind: ClassVar[str]
-    queue: ClassVar[QueueName]
+    queue: ClassVar[QueueName] = QueueName.REPORT
+    # Spreads a busy kind over index partitions. Stored keys depend on it: it may grow, never shrink.
+    due_shards: ClassVar[int] = 1
 
     def _due(self, record: W) -> Key | None:
         key = self.key_of(record)
         spread = zlib.crc32("".join(key).encode())
         if record.work.next_at is not None:
-            return Key(f"{self.kind}#{spread % DUE_SHARDS}", sortable(record.work.next_at))
+            return Key(f"{self.kind}#{spread % self.due_shards}", sortable(record.work.next_at))
         if record.work.given_up_at is not None:
             return Key(f"{self.kind}#given-up", sortable(record.work.given_up_at))
         return None
@@ -120,7 +120,7 @@ class WorkRecords(Records[W]):
         below = sortable(time) + "~"
         return [
             (item.key for item in self._table.query(f"{self.kind}#{shard}", index=Index.DUE, below=below))
-            for shard in range(DUE_SHARDS)
+            for shard in range(self.due_shards)
         ]
 
     def given_up(self) -> Iterator[Key]:

@@ -22,6 +22,7 @@ _STATUSES: dict[type[Exception], HTTPStatus] = {
     errors.Unauthenticated: HTTPStatus.UNAUTHORIZED,
     errors.Forbidden: HTTPStatus.FORBIDDEN,
     errors.NotFound: HTTPStatus.NOT_FOUND,
+    errors.Stale: HTTPStatus.CONFLICT,
     errors.TooLarge: HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
     errors.TooFrequent: HTTPStatus.TOO_MANY_REQUESTS,
 }
@@ -61,6 +62,9 @@ class HttpApp(APIGatewayHttpResolver):
 
     def header(self, name: str) -> str:
         return str(self.current_event.headers.get(name, "")).strip()
+
+    def query(self, name: str) -> str | None:
+        return self.current_event.query_string_parameters.get(name) or None
 
     def bearer_token(self) -> str:
         scheme, _, token = self.header("authorization").partition(" ")

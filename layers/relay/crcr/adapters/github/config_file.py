@@ -10,6 +10,9 @@ from msgspec import Struct
 from crcr.adapters.github.http import Call, read
 from crcr.adapters.github.installations import Installations, Scope
 from crcr.domain.errors import GitHubError, Unreachable
+from crcr.domain.history import Act
+from crcr.domain.text import clip, one_line
+from crcr.log import logger
 from crcr.ports.github import File
 from crcr.settings import BlobUrl
 
@@ -18,6 +21,22 @@ class _Content(Struct):
     sha: str
     content: str
     encoding: str = "base64"
+
+
+class _Person(Struct):
+    login: str | None = None
+    name: str | None = None
+
+
+class _GitCommit(Struct):
+    message: str
+    author: _Person | None = None
+
+
+class _Commit(Struct):
+    html_url: str
+    commit: _GitCommit
+    author: _Person | None = None
 
 
 class GitHubFile:
@@ -46,6 +65,20 @@ class GitHubFile:
                 self._splits = [(ref, path)]
                 return None if response.status_code == HTTPStatus.NOT_MODIFIED else _file_in(response)
         raise GitHubError("there is no such file, or the App cannot see its repo")
+
+    def last_edit(self, now: float) -> Act:
+        ref, path = self._splits[0]
+        params: dict[str, str | int] = {"sha": ref, "path": path, "per_page": 1}
+        call = Call("GET", f"/repos/{self._repo}/commits", params=params, may_be_missing=True)
+        try:
+            (commit,) = read(self._get(call), tuple[_Commit])
+        except GitHubError as error:
+            # A change of level must not wait for its footnote.
+            logger.warning("Could not learn who edited the file", error=str(error))
+            return Act("unknown", now, "the allowlist changed", self.name)
+        author = commit.author.login if commit.author else commit.commit.author and commit.commit.author.name
+        subject = commit.commit.message.partition("\n")[0]
+        return Act(clip(one_line(author or "unknown"), 100), now, clip(one_line(subject), 200), commit.html_url)
 
     def _get(self, call: Call) -> requests.Response:
         for reader in self._readers[:-1]:

@@ -30,6 +30,8 @@ class Call(Struct, frozen=True):
     params: Mapping[str, str | int] = {}
     headers: Mapping[str, str] = {}
     may_be_missing: bool = False  # a 404 is an answer, not a fault
+    may_be_refused: bool = False  # a 403 can be about the request, and not about the App's access
+    is_urgent: bool = False  # may use the quota that is kept back
 
 
 class GitHubHttp:
@@ -76,10 +78,10 @@ class GitHubHttp:
             raise self._failure(call, response)
         return response
 
-    def quota_returns_at(self, response: requests.Response) -> float | None:
-        """None while some of the hourly quota is left."""
-        reset = response.headers.get("x-ratelimit-reset", "")
-        if response.headers.get("x-ratelimit-remaining") != "0" or not reset.isdecimal():
+    def quota_returns_at(self, response: requests.Response, when_down_to: int = 0) -> float | None:
+        """None while more of the hourly quota than that is left."""
+        left, reset = (response.headers.get(f"x-ratelimit-{name}", "") for name in ("remaining", "reset"))
+        if not (left.isdecimal() and reset.isdecimal()) or int(left) > when_down_to:
             return None
         return min(float(reset), self._clock() + LONGEST_WAIT)
 

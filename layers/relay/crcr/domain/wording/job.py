@@ -1,11 +1,13 @@
-"""Everything that a job's check says to the people on a pull request."""
+"""A job's check."""
 
-from crcr.domain import silence
 from crcr.domain.allowlist import Backend
 from crcr.domain.jobs import Conclusion, FailedTest, Job, Result, Source
 from crcr.domain.levels import Level
 from crcr.domain.markdown import block, code, link
-from crcr.domain.times import duration, for_people
+from crcr.domain.overrides import Override, Target
+from crcr.domain.pulls import Waiver
+from crcr.domain.standings import Standing
+from crcr.domain.times import MINUTE, duration, for_people
 
 # GitHub refuses more than 65,535 bytes.
 MAX_TEXT_BYTES = 60_000
@@ -24,25 +26,25 @@ OUTCOMES = {
 }
 
 
-def job_title(job: Job) -> str:
+def title(job: Job) -> str:
     if job.result is None:
         return "Running"
-    title = OUTCOMES[job.result.conclusion]
+    outcome = OUTCOMES[job.result.conclusion]
     if job.execution_time is not None and job.result.source is Source.REPORT:
-        title += f" {'in' if job.result.conclusion.passes else 'after'} {duration(job.execution_time)}"
+        outcome += f" {'in' if job.result.conclusion.passes else 'after'} {duration(job.execution_time)}"
     failures, tests = job.result.failures, job.result.tests
     if failures and tests and tests.total >= failures:
-        return f"{title}: {failures:,} of {_tests(tests.total)} failed"
+        return f"{outcome}: {failures:,} of {_tests(tests.total)} failed"
     if failures:
-        return f"{title}: {_tests(failures)} failed"
-    return f"{title}: {_tests(tests.passed)} passed" if tests and tests.passed else title
+        return f"{outcome}: {_tests(failures)} failed"
+    return f"{outcome}: {_tests(tests.passed)} passed" if tests and tests.passed else outcome
 
 
 def set_aside_title(job: Job) -> str:
-    return f"Not blocking ({job_title(job).lower()})"
+    return f"Not blocking ({title(job).lower()})"
 
 
-def standing(backend: Backend) -> str:
+def counts(backend: Backend) -> str:
     if backend.level is Level.L4:
         return f"**A failure here blocks the merge**: {code(backend.repo)} is a required backend (L4)."
     return (
@@ -51,30 +53,44 @@ def standing(backend: Backend) -> str:
     )
 
 
-def no_longer_shown(backend: Backend | None) -> str:
-    if backend is None:
+def does_not_count(standing: Standing | None, waiver: Waiver | None) -> str:
+    if standing is None:
         why = "the repo has left the allowlist"
-    elif backend.level is Level.L3:
-        why = f"the pull request does not have the label {code(backend.label or '')}"
+    elif standing.overrides:
+        why = f"{code(standing.backend.repo)} {downgraded(standing.overrides[0])}"
+    elif waiver:
+        why = f"{code(standing.backend.repo)} {waived(waiver)}"
+    elif standing.backend.level is Level.L3:
+        why = f"the pull request does not have the label {code(standing.backend.label or '')}"
     else:
-        why = f"the repo is now at {backend.level}"
+        why = f"the repo is now at {standing.backend.level}"
     return f"**This check does not block the merge**: {why}."
 
 
-def job_summary(job: Job, standing: str, backend: Backend | None) -> str:
+def downgraded(override: Override) -> str:
+    state = "paused" if override.target is Target.PAUSED else f"downgraded to {override.target}"
+    return f"is {state} until {for_people(override.until)}, by {code(override.act.by)}: {code(override.act.reason)}"
+
+
+def waived(waiver: Waiver) -> str:
+    act = waiver.act
+    return f"is waived until the next push, by {code(act.by)} at {for_people(act.at)}: {code(act.reason)}"
+
+
+def summary(job: Job, lead: str, backend: Backend | None) -> str:
     run = f"run {job.run_id}" + (f", attempt {job.run_attempt}" if job.run_attempt > 1 else "")
     facts = {
         "What ran": f"{code(job.name)} of the workflow {code(job.workflow)} in {code(job.repo)}",
         "Logs": link(run, job.url) if job.url else run,
         "Time": _times(job),
-        "Tests": _counts(job.result),
+        "Tests": _test_counts(job.result),
         "Artifacts": link("download", job.result.artifact_url) if job.result and job.result.artifact_url else None,
         "Whom to ask": whom_to_ask(job.repo, backend),
     }
     if job.private:
         del facts["Artifacts"]
     listed = "\n".join(f"- **{name}:** {fact}" for name, fact in facts.items() if fact)
-    return "\n\n".join(part for part in (standing, _caveat(job), listed) if part)
+    return "\n\n".join(part for part in (job.note, lead, _caveat(job), listed) if part)
 
 
 def whom_to_ask(repo: str, backend: Backend | None) -> str:
@@ -119,7 +135,7 @@ def _times(job: Job) -> str | None:
     return ", ".join(parts)
 
 
-def _counts(result: Result | None) -> str | None:
+def _test_counts(result: Result | None) -> str | None:
     if result is None or result.tests is None:
         return None
     return f"{result.tests.passed:,} passed, {result.tests.failed:,} failed, {result.tests.skipped:,} skipped"
@@ -129,7 +145,8 @@ def _caveat(job: Job) -> str | None:
     if job.result is None:
         return None
     if job.result.source is Source.SILENCE:
-        return f"The job was silent for {duration(silence.TIMEOUT)}. If its result still comes, it will show here."
+        silence = duration((job.heard_at - job.reported_at) // MINUTE * MINUTE)
+        return f"The job was silent for {silence}. If its result still comes, it will show here."
     if job.result.source is Source.GITHUB:
         return "The job never reported its end, so this conclusion is GitHub's record of its run."
     if job.result.inconsistent:

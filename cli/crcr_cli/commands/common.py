@@ -1,0 +1,86 @@
+"""What the commands share."""
+
+import json
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from crcr.adapters.local_file import LocalFile
+from crcr.domain.errors import ConfigError, RelayError, Unavailable
+from crcr.domain.history import ALL_REPOS
+from crcr.domain.times import MINUTE, duration, for_people, read_duration, read_time
+from crcr_cli.terminal import fail
+
+Url = Annotated[str | None, typer.Option(envvar="CRCR_URL", help="The relay's address.", show_default=False)]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+NoWait = Annotated[bool, typer.Option("--no-wait", help="Do not wait for the pull requests to be updated.")]
+
+T = TypeVar("T")
+
+
+@contextmanager
+def errors_shown(as_json: bool) -> Iterator[None]:
+    try:
+        yield
+    except RelayError as error:
+        if as_json:
+            print_json({"error": str(error)})
+        fail(str(error))
+
+
+def read_or_fail(file: Path, read: Callable[[bytes], T], as_json: bool) -> T:
+    try:
+        return read(LocalFile(file).read())
+    except (ConfigError, Unavailable) as error:
+        if as_json:
+            print_json({"error": str(error), "line": error.line if isinstance(error, ConfigError) else None})
+        fail(f"{file}: {error}")
+
+
+def print_json(value: object) -> None:
+    typer.echo(json.dumps(value, indent=2))
+
+
+def seconds_in(text: str | None, option: str) -> float | None:
+    try:
+        seconds = None if text is None else read_duration(text)
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint=option) from None
+    if seconds == 0:
+        raise typer.BadParameter("it must be more than nothing", param_hint=option)
+    return seconds
+
+
+def time_in(text: str | None, option: str) -> float | None:
+    try:
+        return None if text is None else read_time(text, time.time())
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint=option) from None
+
+
+def shown_time(iso: str) -> str:
+    return for_people(datetime.fromisoformat(iso).timestamp())
+
+
+def shown_expiry(iso: str) -> str:
+    left = datetime.fromisoformat(iso).timestamp() - time.time()
+    return f"{shown_time(iso)} (in {duration(max(0, round(left / MINUTE) * MINUTE if left > MINUTE else left))})"
+
+
+def shown_repo(repo: str) -> str:
+    return "all repos" if repo == ALL_REPOS else repo
+
+
+def shown_override(override: dict[str, Any]) -> str:
+    return (
+        f"{override['level']} until {shown_expiry(override['expires_at'])}, by {override['by']}: {override['reason']}"
+    )
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"

@@ -1,0 +1,128 @@
+"""`crcr downgrade` and `crcr restore`"""
+
+from typing import Annotated, Any
+
+import typer
+
+from crcr_cli.client import Client, repo_named
+from crcr_cli.commands.common import (
+    AsJson,
+    NoWait,
+    Url,
+    counted,
+    errors_shown,
+    print_json,
+    seconds_in,
+    shown_expiry,
+    shown_override,
+    shown_repo,
+)
+from crcr_cli.progress import follow_mending
+from crcr_cli.terminal import say
+
+Repo = Annotated[str | None, typer.Argument(help="The backend, as owner/repo.", show_default=False)]
+AllRepos = Annotated[bool, typer.Option("--all", help="Every backend, in place of REPO.")]
+
+MOST_NAMED = 20
+
+
+def downgrade(
+    repo: Repo = None,
+    all_repos: AllRepos = False,
+    to: Annotated[str | None, typer.Option(help="L3, L2, L1, or paused to stop dispatches too. Default: L2.")] = None,
+    lasting: Annotated[str | None, typer.Option("--for", help="Such as 90m, 2h or 2 days. Default: 24h.")] = None,
+    reason: Annotated[str | None, typer.Option(help="Shown on every pull request that it frees.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what it would affect, and change nothing.")] = False,
+    no_wait: NoWait = False,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Lower a backend's level for a while, and free the pull requests that it blocks.
+
+    Run it again to change the downgrade; the level and the reason stay unless you give new ones.
+
+    \b
+    Examples:
+      crcr downgrade acme/npu --to L2 --for 2h --reason "runners are down"
+      crcr downgrade acme/npu --for 1d
+      crcr downgrade --all --to paused --for 90m --reason "main is broken"
+    """
+    seconds = seconds_in(lasting, "--for")
+    with errors_shown(as_json):
+        path, client = _path(repo, all_repos), Client(url)
+        answer = client.change("PUT", path, level=to, ttl_seconds=seconds, reason=reason, dry_run=dry_run or None)
+        if not as_json:
+            show_effect(answer)
+        if not (dry_run or no_wait):
+            answer["mending"] = follow_mending(client, answer["affects"]["blocked_prs"])
+        if as_json:
+            print_json(answer)
+        elif "mending" in answer:
+            show_done(answer["mending"])
+
+
+def restore(
+    repo: Repo = None,
+    all_repos: AllRepos = False,
+    reason: Annotated[str | None, typer.Option(help="For the history.")] = None,
+    no_wait: NoWait = False,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """End a downgrade early. The checks then show the true results again.
+
+    \b
+    Examples:
+      crcr restore acme/npu --reason "runners are back"
+      crcr restore --all
+    """
+    with errors_shown(as_json):
+        path, client = _path(repo, all_repos), Client(url)
+        answer = client.change("DELETE", path, reason=reason)
+        if not as_json:
+            show_restored(answer, repo)
+        if answer["cleared"] and not no_wait:
+            answer["mending"] = follow_mending(client)
+        if as_json:
+            print_json(answer)
+        elif "mending" in answer:
+            show_done(answer["mending"])
+
+
+def show_effect(answer: dict[str, Any]) -> None:
+    affects, is_real = answer["affects"], answer["applied"]
+    verb = "Downgraded" if is_real else "Would downgrade"
+    say(f"{verb} {shown_repo(answer['repo'])} to {answer['level']} until {shown_expiry(answer['expires_at'])}.", "bold")
+    for each in affects["repos"][:MOST_NAMED]:
+        say(
+            f"  {each['repo']}: "
+            + (f"stays {each['to']}" if each["from"] == each["to"] else f"{each['from']} -> {each['to']}")
+        )
+    if len(affects["repos"]) > MOST_NAMED:
+        say(f"  and {len(affects['repos']) - MOST_NAMED:,} more")
+    blocked, freed = affects["blocked_prs"], affects["freed_prs"]
+    others = f"; other backends still block {blocked - freed:,} more" if blocked > freed else ""
+    say(f"This frees {counted(freed, 'open pull request')} at the gate{others}.")
+    say(
+        "Pending and failed checks become neutral until it ends."
+        + (" No events are sent." if answer["level"] == "paused" else "")
+    )
+
+
+def show_restored(answer: dict[str, Any], repo: str | None) -> None:
+    whose = f"of {repo}" if repo else "for all repos"
+    say(f"Ended the downgrade {whose}." if answer["cleared"] else f"There was no downgrade {whose} to end.", "bold")
+    if answer["level"]:
+        say(f"Its level is {answer['level']}.")
+    for override in answer["overrides"]:
+        say(f"Still in force for {shown_repo(override['repo'])}: {shown_override(override)}", "yellow")
+
+
+def show_done(mending: dict[str, Any]) -> None:
+    say(f"Done: {counted(mending['updated_prs'], 'pull request')} updated.", "green")
+
+
+def _path(repo: str | None, all_repos: bool) -> str:
+    if (repo is None) != all_repos:
+        raise typer.BadParameter("name one repo, or give --all", param_hint="REPO")
+    return "/override" if repo is None else f"/repos/{repo_named(repo)}/override"

@@ -1,0 +1,49 @@
+"""Follows a change of level through the open pull requests."""
+
+import time
+from typing import Any
+
+from crcr.domain.times import MINUTE
+from crcr_cli.client import ApiError, Client
+from crcr_cli.commands.common import counted
+from crcr_cli.terminal import status_line
+
+POLL_SECONDS = 0.5
+# GitHub's write limit can hold everything up for a minute, so only a longer standstill means trouble.
+LONGEST_STANDSTILL = 5 * MINUTE
+
+
+def follow_mending(client: Client, expected: int = 0) -> dict[str, Any]:
+    """Returns its final state. `expected` is how many pull requests are known to need it."""
+    moved_at, updated = time.monotonic(), 0
+    try:
+        with status_line() as show:
+            while True:
+                try:
+                    mending: dict[str, Any] = client.get("/mending")
+                except ApiError as error:
+                    if not error.may_pass:
+                        raise
+                    words = f"The relay is not answering: {error}"
+                else:
+                    if mending["done"]:
+                        return mending
+                    if mending["updated_prs"] != updated:
+                        moved_at, updated = time.monotonic(), mending["updated_prs"]
+                    words = _describe(mending, expected)
+                if time.monotonic() > moved_at + LONGEST_STANDSTILL:
+                    raise ApiError(f"the change holds, but its checks are stuck; the relay keeps trying. {words}")
+                show(words)
+                time.sleep(POLL_SECONDS)
+    except KeyboardInterrupt:
+        raise ApiError("stopped watching. The change holds, and the relay carries on: see `crcr status`") from None
+
+
+def _describe(mending: dict[str, Any], expected: int) -> str:
+    done = mending["updated_prs"]
+    words = f"Updating pull requests: {done:,}" + (f" of {expected:,}" if done <= expected > 0 else "")
+    if mending["failing_prs"]:
+        words += f"; GitHub is failing on {counted(mending['failing_prs'], 'pull request')}"
+    if mending["error"]:
+        words += f"; {mending['error']}"
+    return words + ("; waiting for GitHub's write limit" if mending["waiting_for_quota"] else "")

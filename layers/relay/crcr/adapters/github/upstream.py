@@ -1,0 +1,100 @@
+"""The operations on the upstream repo."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from crcr.adapters.github.http import Call, read
+from crcr.adapters.github.installations import PAGE_SIZE, Installations, Scope
+from crcr.adapters.github.progress import Progress
+from crcr.domain.check_runs import Check, FoundCheck
+from crcr.domain.events import PullSnapshot, read_pull_request
+from crcr.domain.times import iso_or_none
+
+
+class _Output(Struct):
+    summary: str | None = None
+
+
+class _CheckRun(Progress):
+    id: int
+    output: _Output | None = None
+
+
+class _Author(Struct):
+    type: str = ""
+
+
+class _Comment(Struct):
+    body: str = ""
+    user: _Author | None = None
+
+
+class UpstreamClient:
+    def __init__(self, installations: Installations, repo: str, app_id: str) -> None:
+        self._installations = installations
+        self._repo = repo
+        self._path = f"/repos/{repo}"
+        self._app_id = app_id
+        self._checks = Scope(repo, "checks", "write")
+        self._pulls = Scope(repo, "pull_requests", "read")
+        self._comments = Scope(repo, "pull_requests", "write")
+
+    def pull_request(self, number: int) -> dict[str, Any] | None:
+        call = Call("GET", f"{self._path}/pulls/{number}", may_be_missing=True)
+        response = self._installations.send(call, self._pulls)
+        return read(response, dict[str, Any]) if response.ok else None
+
+    def open_pull_requests(self, page: int) -> tuple[dict[int, PullSnapshot], bool]:
+        params: dict[str, str | int] = {"state": "open", "per_page": PAGE_SIZE, "page": page}
+        response = self._installations.send(Call("GET", f"{self._path}/pulls", params=params), self._pulls)
+        listed = read(response, list[dict[str, Any]])
+        return {pull["number"]: read_pull_request(pull) for pull in listed}, len(listed) == PAGE_SIZE
+
+    def create_check(self, head_sha: str, check: Check) -> int:
+        call = Call("POST", f"{self._path}/check-runs", _check_body(check, head_sha))
+        return read(self._installations.send(call, self._checks), _CheckRun).id
+
+    def update_check(self, check_run_id: int, check: Check) -> bool:
+        call = Call("PATCH", f"{self._path}/check-runs/{check_run_id}", _check_body(check), may_be_missing=True)
+        return self._installations.send(call, self._checks).ok
+
+    def find_checks(self, head_sha: str, name: str) -> list[FoundCheck]:
+        params = {"check_name": name, "filter": "all"} | ({"app_id": self._app_id} if self._app_id.isdecimal() else {})
+        path = f"{self._path}/commits/{head_sha}/check-runs"
+        listed = list(self._installations.pages(path, params, self._checks, "check_runs"))
+        return [
+            FoundCheck(run.id, run.outcome(), (run.output and run.output.summary) or "")
+            for run in msgspec.convert(listed, list[_CheckRun])
+        ]
+
+    def comment(self, pr_number: int, text: str) -> None:
+        body = msgspec.json.encode({"body": text})
+        call = Call("POST", f"{self._path}/issues/{pr_number}/comments", body, may_be_refused=True)
+        self._installations.send(call, self._comments)
+
+    def has_commented(self, pr_number: int, mark: str) -> bool:
+        listed = self._installations.pages(f"{self._path}/issues/{pr_number}/comments", {}, self._comments)
+        comments = (msgspec.convert(entry, _Comment) for entry in listed)
+        return any(mark in each.body and each.user is not None and each.user.type == "Bot" for each in comments)
+
+    def is_rate_limited(self) -> bool:
+        return self._installations.is_paused(self._repo)
+
+
+def _check_body(check: Check, head_sha: str | None = None) -> bytes:
+    fields = {
+        "name": check.name,
+        "head_sha": head_sha,
+        "external_id": check.external_id,
+        "details_url": check.details_url,
+        "status": "in_progress" if check.conclusion is None else "completed",
+        "conclusion": check.conclusion,
+        "started_at": iso_or_none(check.started_at),
+        "completed_at": iso_or_none(check.completed_at),
+        "output": {"title": check.title, "summary": check.summary, "text": check.text},
+        "actions": check.buttons,
+    }
+    # GitHub refuses an explicit null.
+    return msgspec.json.encode({name: value for name, value in fields.items() if value is not None})

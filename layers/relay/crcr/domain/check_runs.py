@@ -1,0 +1,62 @@
+"""A check run as the relay wants it, and the write that gets it there."""
+
+from enum import Enum, auto
+
+import msgspec
+from msgspec import Struct
+
+from crcr.domain.jobs import Conclusion, PostedCheck
+from crcr.domain.text import digest
+
+
+class Button(Struct, frozen=True):
+    label: str
+    description: str
+    identifier: str
+
+
+class Check(Struct, frozen=True):
+    name: str
+    external_id: str
+    conclusion: Conclusion | None  # None while pending
+    title: str
+    summary: str
+    text: str = ""
+    details_url: str | None = None
+    started_at: float | None = None
+    completed_at: float | None = None
+    buttons: tuple[Button, ...] = ()
+
+    def posted_as(self, check_run_id: int) -> PostedCheck:
+        return PostedCheck(check_run_id, self.conclusion, digest(msgspec.json.encode(self).decode()))
+
+
+class FoundCheck(Struct, frozen=True):
+    """A check run of ours, as GitHub lists it."""
+
+    id: int
+    conclusion: Conclusion | None
+    summary: str
+
+
+class Identity(Struct, frozen=True):
+    """How to find a record's check runs on GitHub after a lost answer."""
+
+    head_sha: str
+    mark: str  # stands in the summary
+    replaced: Check  # for a pending run that another has taken over from
+
+
+class Write(Enum):
+    NOTHING = auto()
+    CREATE = auto()
+    UPDATE = auto()
+
+
+def write_for(posted: PostedCheck | None, wanted: Check | None) -> Write:
+    if wanted is None:
+        return Write.NOTHING
+    if posted is None or (posted.conclusion is not None and wanted.conclusion is None):
+        # A completed check run cannot be reopened.
+        return Write.CREATE
+    return Write.NOTHING if posted == wanted.posted_as(posted.id) else Write.UPDATE

@@ -1,0 +1,197 @@
+"""Where one L4 backend stands on one head. The gate is the sum of these."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from enum import StrEnum
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from crcr.domain.dispatches import Dispatch
+from crcr.domain.jobs import Conclusion, Job, Run
+from crcr.domain.policy import Policy
+from crcr.domain.pulls import Waiver
+from crcr.domain.standings import Standing
+from crcr.domain.times import HOUR, MINUTE
+
+# The last report comes just before a run ends, so GitHub is asked again soon, and then less and less often.
+SHORTEST_POLL = 2
+USUAL_POLL = 5 * MINUTE
+LONGEST_POLL = 30 * MINUTE
+# How long GitHub's word that a run is alive is good for.
+ALIVE_FOR = HOUR
+# A dispatch does not tell the gate how it ended, so the gate looks this long after each try.
+AFTER_A_TRY = 5
+
+
+class State(StrEnum):
+    """From worst to best."""
+
+    JOB_FAILED = "job_failed"
+    RUN_FAILED = "run_failed"
+    UNREACHABLE = "unreachable"
+    SILENT = "silent"
+    NOT_SENT = "not_sent"  # and too old for a catch-up
+    NOT_STARTED = "not_started"
+    RUNNING = "running"
+    WAIVED = "waived"
+    DOWNGRADED = "downgraded"
+    NOT_APPLICABLE = "not_applicable"
+    PASSED = "passed"
+
+    @property
+    def rank(self) -> int:
+        return list(State).index(self)
+
+    @property
+    def fails(self) -> bool:
+        return self.rank <= State.SILENT.rank
+
+    @property
+    def blocks(self) -> bool:
+        return self.rank <= State.RUNNING.rank
+
+
+class Sending(Struct, frozen=True):
+    """How the head's latest dispatch to the repo went."""
+
+    dispatch: Dispatch | None = None
+    labels: tuple[str, ...] = ()
+    expected_at: float | None = None  # with no dispatch yet: when to look for the one that is on its way
+
+
+class Evidence(Struct, frozen=True):
+    jobs: Sequence[Job]  # as `counted` leaves them
+    runs: Mapping[str, Run]
+    sending: Sending
+    head_since: float
+    is_active: bool  # recently enough for a catch-up
+    queued_until: float = 0  # GitHub has shown a live run that has not reported
+
+
+class Finding(Struct, frozen=True):
+    standing: Standing
+    state: State
+    since: float | None = None
+    job: Job | None = None  # the first that failed, or one of the run that did
+    cause: str | None = None
+    waiver: Waiver | None = None
+    dispatch: Dispatch | None = None  # the one that it has been silent on
+    missing_workflows: tuple[str, ...] = ()
+    may_pass_early: bool = False
+    # What the relay has to do about it.
+    look_at: float | None = None
+    polls: Mapping[str, float] = {}  # by run id
+    needs_catch_up: bool = False
+
+    @property
+    def repo(self) -> str:
+        return self.standing.backend.repo
+
+
+def counted(jobs: Sequence[Job]) -> list[Job]:
+    """Of one repo's jobs on a head: each workflow's newest run, and each job's latest attempt."""
+    ordered = sorted(jobs, key=lambda job: job.recency)
+    newest_run = {job.workflow: job.run_id for job in ordered}
+    return list({job.name_id: job for job in ordered if job.run_id == newest_run[job.workflow]}.values())
+
+
+def excused(standing: Standing, waiver: Waiver | None) -> Finding | None:
+    """The findings that need no evidence."""
+    if not standing.backend.subscribes_to("pull_request"):
+        return Finding(standing, State.NOT_APPLICABLE)
+    if not standing.is_required:
+        return Finding(standing, State.DOWNGRADED)
+    return Finding(standing, State.WAIVED, waiver=waiver) if waiver else None
+
+
+def judge(standing: Standing, evidence: Evidence, policy: Policy, now: float) -> Finding:
+    jobs = evidence.jobs
+    if failed := [job for job in jobs if job.has_failed]:
+        first = min(failed, key=lambda job: job.heard_at)
+        return Finding(standing, State.JOB_FAILED, first.heard_at, first)
+    runs = [_RunView(run, [job for job in jobs if job.run_id == run_id]) for run_id, run in evidence.runs.items()]
+    for view in runs:
+        if view.conclusion and not view.conclusion.passes:
+            return Finding(standing, State.RUN_FAILED, view.run.asked_at, view.jobs[0], view.conclusion)
+
+    required = policy.of(standing.backend.repo).required_workflows
+    seen = {job.workflow for job in jobs}
+    unfinished = {job.workflow for view in runs if not view.is_over for job in view.jobs}
+    finding = Finding(
+        standing,
+        State.RUNNING if jobs else State.NOT_STARTED,
+        since=min((job.reported_at for job in jobs), default=max(evidence.head_since, standing.raised_at)),
+        cause=next((view.run.no_access for view in runs if view.is_idle and view.run.no_access), None),
+        missing_workflows=tuple(name for name in required if name not in seen),
+        may_pass_early=not required,
+    )
+    timeout = policy.timeout_of(standing.backend.repo)
+    if jobs and not finding.missing_workflows and not unfinished & set(required or seen):
+        polls = {view.run.run_id: view.next_poll for view in runs if view.is_idle and now < view.heard_at + timeout}
+        return Finding(standing, State.PASSED, may_pass_early=not required, polls=polls)
+    finding = replace(finding, polls={view.run.run_id: view.next_poll for view in runs if view.is_idle})
+    if (not jobs or finding.missing_workflows) and (undelivered := _undelivered(finding, evidence, timeout, now)):
+        return undelivered
+    return _waiting(finding, evidence, timeout, now)
+
+
+def _undelivered(finding: Finding, evidence: Evidence, timeout: float, now: float) -> Finding | None:
+    dispatch, raised_at = evidence.sending.dispatch, finding.standing.raised_at
+    if dispatch is not None and dispatch.sent_at is not None:
+        return None
+    if evidence.sending.expected_at is not None:
+        return replace(finding, look_at=evidence.sending.expected_at)
+    if dispatch is None or (dispatch.work.given_up_at or raised_at) < raised_at:
+        if evidence.is_active:
+            return replace(finding, needs_catch_up=True)
+        return Finding(finding.standing, State.NOT_SENT)
+    work, began = dispatch.work, dispatch.subject.received_at
+    look_at = None if work.next_at is None else max(work.due_at or now, now) + AFTER_A_TRY
+    deadline = max(began, raised_at) + timeout
+    if look_at is None or (work.last_error and now >= deadline):
+        return Finding(finding.standing, State.UNREACHABLE, began, cause=work.last_error, look_at=look_at)
+    return replace(finding, look_at=min(look_at, deadline) if now < deadline else look_at)
+
+
+def _waiting(finding: Finding, evidence: Evidence, timeout: float, now: float) -> Finding:
+    if any(job.result is None for job in evidence.jobs):
+        # Its end, reported or inferred, marks the gate.
+        return finding
+    dispatch = evidence.sending.dispatch
+    sent_at = (dispatch and dispatch.sent_at) or 0
+    heard_at = max(finding.standing.raised_at, sent_at, *_times_heard(evidence.jobs, evidence.runs.values()))
+    alive = [evidence.runs[run_id].alive_at or 0 for run_id in finding.polls]
+    deadline = max(heard_at + timeout, evidence.queued_until, *(at + ALIVE_FOR for at in alive))
+    if now < deadline:
+        return replace(finding, look_at=deadline)
+    return replace(finding, state=State.SILENT, since=heard_at, dispatch=dispatch, polls={})
+
+
+def _times_heard(jobs: Sequence[Job], runs: Iterable[Run]) -> list[float]:
+    # GitHub takes a moment to show a new attempt.
+    return [job.heard_at for job in jobs] + [run.rerun_at + AFTER_A_TRY for run in runs if run.rerun_at]
+
+
+class _RunView:
+    def __init__(self, run: Run, jobs: list[Job]) -> None:
+        self.run = run
+        self.jobs = jobs
+        self.heard_at = max(_times_heard(jobs, [run]))
+        attempt = max(job.run_attempt for job in jobs)
+        self.conclusion: Conclusion | None = (
+            run.state.conclusion if run.state and run.state.attempt >= attempt else None
+        )
+        has_ended = self.conclusion is not None or any(job.final and job.run_attempt == attempt for job in jobs)
+        is_quiet = all(job.result is not None for job in jobs)
+        self.is_over = is_quiet and has_ended
+        # Between a build and its tests, or about to end: only GitHub knows which.
+        self.is_idle = is_quiet and not has_ended
+
+    @property
+    def next_poll(self) -> float:
+        asked_at = self.run.asked_at
+        if asked_at is None or asked_at < self.heard_at:
+            return self.heard_at
+        idle = asked_at - self.heard_at
+        slowest = min(max(idle / 12, USUAL_POLL), LONGEST_POLL)
+        return asked_at + (slowest if self.run.no_access else min(max(idle / 2, SHORTEST_POLL), slowest))

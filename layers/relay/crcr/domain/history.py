@@ -1,0 +1,49 @@
+"""What changed a repo's standing: who, when and why. It never expires."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from crcr.domain.work import Workable
+
+ALL_REPOS = "*"
+
+
+class ChangeKind(StrEnum):
+    FORMAL = "formal"
+    DOWNGRADE = "downgrade"
+    DOWNGRADE_CHANGED = "downgrade_changed"
+    RESTORE = "restore"
+    EXPIRY = "expiry"
+    INCIDENT = "incident"
+    INCIDENT_ENDED = "incident_ended"
+    INCIDENT_WITHDRAWN = "incident_withdrawn"
+    WAIVER = "waiver"
+    WAIVER_WITHDRAWN = "waiver_withdrawn"
+
+
+class Act(Struct, frozen=True):
+    """Who did something, when and why."""
+
+    by: str
+    at: float
+    reason: str
+    evidence: str | None = None  # a URL
+
+
+class Change(Struct, frozen=True, omit_defaults=True):
+    kind: ChangeKind
+    repo: str
+    act: Act
+    from_level: str | None = None
+    to_level: str | None = None
+    since: float | None = None
+    until: float | None = None
+    pr_number: int | None = None
+    head_sha: str | None = None
+
+
+class Journaled(Workable, frozen=True, kw_only=True):
+    """A change is stored with the record that it changes, and is due until it has been copied to the history."""
+
+    unrecorded: tuple[Change, ...] = ()

@@ -1,0 +1,30 @@
+"""Periods in which the upstream itself was broken, so that no backend is to blame for its jobs."""
+
+from msgspec.structs import replace
+
+from crcr.domain.history import ALL_REPOS, Act, Change, ChangeKind, Journaled
+
+
+class Incident(Journaled, frozen=True, kw_only=True):
+    id: str
+    act: Act
+    since: float
+    until: float
+    downgraded_at: float | None = None  # names the downgrade for all that came with it
+    withdrawn: bool = False
+
+    def covers(self, time: float) -> bool:
+        return not self.withdrawn and self.since <= time < self.until
+
+    def declared(self) -> "Incident":
+        return self._noted(ChangeKind.INCIDENT, self.act)
+
+    def ended(self, act: Act) -> "Incident":
+        return replace(self, until=act.at)._noted(ChangeKind.INCIDENT_ENDED, act) if self.covers(act.at) else self
+
+    def taken_back(self, act: Act) -> "Incident":
+        return self if self.withdrawn else replace(self, withdrawn=True)._noted(ChangeKind.INCIDENT_WITHDRAWN, act)
+
+    def _noted(self, kind: ChangeKind, act: Act) -> "Incident":
+        change = Change(kind, ALL_REPOS, act, since=self.since, until=self.until)
+        return replace(self, unrecorded=(*self.unrecorded, change), work=self.work.marked(act.at))

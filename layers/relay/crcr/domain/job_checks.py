@@ -1,0 +1,124 @@
+"""What a job's check should show."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from crcr.domain.check_runs import Button, Check, Identity, Write, write_for
+from crcr.domain.clicks import CHECK_PREFIX
+from crcr.domain.jobs import Conclusion, Job
+from crcr.domain.pulls import PullRequest, Waiver
+from crcr.domain.standings import Standing, Standings
+from crcr.domain.text import clip
+from crcr.domain.wording import buttons
+from crcr.domain.wording import job as wording
+
+MAX_NAME = 255
+
+
+class Footing(Struct, frozen=True):
+    """How one repo counts on one head of a pull request."""
+
+    standing: Standing | None  # None once it has left the allowlist
+    waiver: Waiver | None
+    is_shown: bool
+    may_waive: bool
+
+    @classmethod
+    def of(cls, job: Job, pull: PullRequest | None, standings: Standings) -> "Footing":
+        standing = standings.of(job.repo)
+        return cls(
+            standing,
+            waiver=pull.waiver_of(job.repo, job.subject.head_sha) if pull else None,
+            is_shown=standing is not None and standing.has_checks(pull.labels if pull else ()),
+            may_waive=standing is not None and standing.is_required and standings.rules.policy.allow_waivers,
+        )
+
+
+def name_of(job: Job) -> str:
+    name = f"{CHECK_PREFIX}{job.repo}/{job.workflow}/{job.name}"
+    return name if len(name) <= MAX_NAME else clip(name, MAX_NAME - 8) + job.name_id[:8]
+
+
+def external_id_of(job: Job) -> str:
+    return f"{job.run_id}:{job.subject.pr_number}"
+
+
+def identity_of(job: Job, head_sha: str) -> Identity:
+    replaced = Check(name_of(job), external_id_of(job), Conclusion.NEUTRAL, wording.REPLACED_TITLE, wording.REPLACED)
+    return Identity(head_sha, _mark(job), replaced)
+
+
+def wanted_check(job: Job, footing: Footing) -> Check | None:
+    """None when nothing should be written, whether or not a check exists."""
+    conclusion = job.result.conclusion if job.result else None
+    if footing.standing and footing.is_shown and footing.waiver is None:
+        offered = buttons.waive(job.repo) if footing.may_waive and job.has_failed else ()
+        return _check(job, conclusion, wording.title(job), wording.counts(footing.standing.backend), footing, offered)
+    if job.check is None and not footing.is_shown:
+        return None
+    why = wording.does_not_count(footing.standing, footing.waiver)
+    if conclusion is None or not conclusion.passes:
+        # Merge bots wait for a pending check and stop at a red one, and know nothing of overrides or waivers.
+        return _check(job, Conclusion.NEUTRAL, wording.set_aside_title(job), why, footing)
+    if job.check and job.check.conclusion is conclusion and conclusion is not Conclusion.NEUTRAL:
+        return None
+    return _check(job, conclusion, wording.title(job), why, footing)
+
+
+def job_write(job: Job, wanted: Check | None, footing: Footing, rivals: Sequence[Job]) -> Write:
+    """`rivals` are the other runs and attempts of this job. Only the newest of all may create a check run."""
+    write = write_for(job.check, wanted)
+    may_create = wanted is not None and footing.is_shown and all(rival.recency < job.recency for rival in rivals)
+    if write is Write.CREATE:
+        return write if may_create else Write.NOTHING
+    if may_create and job.check and any(rival.check and rival.check.id > job.check.id for rival in rivals):
+        # GitHub counts the newest run of a name, and a race let an older attempt create that one.
+        return Write.CREATE
+    return write
+
+
+def outdated(jobs: Sequence[Job], pull: PullRequest, standings: Standings) -> Iterator[tuple[Job, Write]]:
+    """Those of a head's jobs that need a pass, with the write that it will make."""
+    namesakes = defaultdict(list)
+    for job in jobs:
+        namesakes[job.repo.lower(), job.name_id].append(job)
+    for group in namesakes.values():
+        footing = Footing.of(group[0], pull, standings)
+        for job in group:
+            wanted = wanted_check(job, footing)
+            write = job_write(job, wanted, footing, [rival for rival in group if rival is not job])
+            if write is Write.UPDATE and wanted and job.check and _both_pass(job.check.conclusion, wanted.conclusion):
+                # New words on a green check are not worth the quota.
+                write = Write.NOTHING
+            # A worker that holds the claim may have read the old state, and one that failed may have written it.
+            if write is not Write.NOTHING or job.work.is_unsettled:
+                yield job, write
+
+
+def _both_pass(posted: Conclusion | None, wanted: Conclusion | None) -> bool:
+    return posted is wanted and posted in (Conclusion.SUCCESS, Conclusion.SKIPPED)
+
+
+def _mark(job: Job) -> str:
+    """A run's attempts share an `external_id`, so that cannot tell their check runs apart."""
+    return f"<!-- crcr {job.name_id} {job.run_id} {job.run_attempt} -->"
+
+
+def _check(
+    job: Job, conclusion: Conclusion | None, title: str, lead: str, footing: Footing, offered: tuple[Button, ...] = ()
+) -> Check:
+    backend = footing.standing.backend if footing.standing else None
+    return Check(
+        name=name_of(job),
+        external_id=external_id_of(job),
+        conclusion=conclusion,
+        title=title,
+        summary=f"{wording.summary(job, lead, backend)}\n\n{_mark(job)}",
+        text=wording.failed_tests(job),
+        details_url=job.url,
+        started_at=job.started_at or job.reported_at,
+        completed_at=job.completed_at,
+        buttons=offered,
+    )

@@ -1,0 +1,60 @@
+"""The kinds of value that a setting can have. Each is read from the text as typed, so `off` is never a boolean."""
+
+import re
+from collections.abc import Callable
+from enum import StrEnum
+from typing import Any
+
+from crcr.domain.text import quoted
+from crcr.domain.times import duration, read_duration
+
+
+class Scalar:
+    """How to read one value. `read` raises ValueError. A field has it as `Annotated[type, scalar, "description"]`."""
+
+    def __init__(self, read: Callable[[str], object], **schema: object) -> None:
+        self.read = read
+        self.schema = schema
+
+
+def flag() -> Scalar:
+    words = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+    return Scalar(lambda text: _chosen(text, words, "true or false"), type="boolean")
+
+
+def choice(options: type[StrEnum]) -> Scalar:
+    words = {option.lower(): option for option in options}
+    return Scalar(lambda text: _chosen(text, words, f"one of {', '.join(options)}"), enum=list(map(str, options)))
+
+
+def whole_number(least: int, most: int) -> Scalar:
+    def read(text: str) -> int:
+        if not re.fullmatch("[0-9]{1,12}", text) or not least <= int(text) <= most:
+            raise ValueError(f"expected a whole number from {least:,} to {most:,}, found {quoted(text)}")
+        return int(text)
+
+    return Scalar(read, type="integer", minimum=least, maximum=most)
+
+
+def span(least: float, most: float) -> Scalar:
+    def read(text: str) -> float:
+        if not least <= (seconds := read_duration(text)) <= most:
+            raise ValueError(f"expected from {duration(least)} to {duration(most)}, found {quoted(text)}")
+        return seconds
+
+    return Scalar(read, type="string", pattern="^[0-9].*[A-Za-z]$", examples=["90m", "6h", "2 days"])
+
+
+def matching(pattern: str, meaning: str, normalise: Callable[[str], str] = str) -> Scalar:
+    def read(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"expected {meaning}, found {quoted(text)}")
+        return normalise(text)
+
+    return Scalar(read, type="string", pattern=f"^(?:{pattern})$")
+
+
+def _chosen(text: str, words: dict[str, Any], expected: str) -> object:
+    if text.lower() not in words:
+        raise ValueError(f"expected {expected}, found {quoted(text)}")
+    return words[text.lower()]

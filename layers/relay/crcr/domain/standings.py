@@ -1,0 +1,58 @@
+"""The effective level: the lowest of the allowlist's and of every override that holds."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from crcr.domain.allowlist import Backend
+from crcr.domain.configuration import Rules
+from crcr.domain.levels import Level
+from crcr.domain.overrides import Override, Target
+
+
+class Standing(Struct, frozen=True):
+    backend: Backend
+    overrides: tuple[Override, ...] = ()  # those that hold it below its formal level, lowest first
+    raised_at: float = 0  # its latest restore, or its promotion to L4
+
+    @property
+    def effective(self) -> str:
+        return self.overrides[0].target if self.overrides else self.backend.level
+
+    @property
+    def is_paused(self) -> bool:
+        return self.effective == Target.PAUSED
+
+    @property
+    def is_required(self) -> bool:
+        return self.effective == Level.L4
+
+    @property
+    def is_public(self) -> bool:
+        """A pause stops dispatches, and hides nothing."""
+        return Level.L1 not in (self.backend.level, *(override.target for override in self.overrides))
+
+    def has_checks(self, labels: Sequence[str]) -> bool:
+        if self.effective == Level.L3:
+            return (self.backend.label or "").lower() in map(str.lower, labels)
+        return self.is_required
+
+
+class Standings(Struct, frozen=True):
+    """Of every repo, at one moment."""
+
+    rules: Rules
+    overrides: Sequence[Override]  # ended ones too
+    now: float
+
+    def of(self, repo: str) -> Standing | None:
+        return self.of_backend(backend) if (backend := self.rules.allowlist.find(repo)) else None
+
+    def at_formal(self, level: Level) -> list[Standing]:
+        return [self.of_backend(backend) for backend in self.rules.allowlist.backends if backend.level is level]
+
+    def of_backend(self, backend: Backend) -> Standing:
+        lower = [each for each in self.overrides if each.covers(backend.repo) and each.target.is_below(backend.level)]
+        holding = sorted((each for each in lower if each.holds(self.now)), key=lambda o: (o.target.rank, -o.until))
+        ends = [each.until for each in lower if not each.holds(self.now)]
+        return Standing(backend, tuple(holding), max([self.rules.l4_since.get(backend.repo.lower(), 0), *ends]))

@@ -1,0 +1,113 @@
+"""Carries a change of level or policy to the history, and to the open pull requests."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from crcr.domain.configuration import Configuration
+from crcr.domain.history import Change, Journaled
+from crcr.domain.incidents import Incident
+from crcr.domain.mending import Census, Mending
+from crcr.domain.overrides import Override
+from crcr.domain.work import Work
+from crcr.ports.platform import Clock
+from crcr.services.nudges import Nudges
+from crcr.services.worker import Done
+from crcr.stores.history import History, Incidents
+from crcr.stores.levels import Censuses, Configurations, Mendings
+from crcr.stores.overrides import Overrides
+from crcr.stores.records import WorkRecords
+
+# A first allowlist can bring 2,000 changes, which are noted as they go in case the time runs out.
+BATCH = 200
+
+J = TypeVar("J", bound=Journaled)
+
+
+@dataclass(frozen=True)
+class Journal:
+    history: History
+
+    def record(self, store: WorkRecords[J], record: J) -> None:
+        for start in range(0, len(record.unrecorded), BATCH):
+            batch = record.unrecorded[start : start + BATCH]
+            for change in batch:
+                self.history.create(change)
+            store.update(store.key_of(record), partial(_without, recorded=set(batch)))
+
+
+@dataclass(frozen=True)
+class AskForMending:
+    mendings: Mendings
+    nudges: Nudges
+    clock: Clock
+
+    def __call__(self, delivery_id: str) -> None:
+        now = self.clock()
+
+        def afresh(last: Mending | None) -> Mending:
+            generation, work = (last.generation + 1, last.work) if last else (1, Work())
+            return Mending(delivery_id=delivery_id, generation=generation, asked_at=now, work=work.marked(now))
+
+        self.nudges.send(self.mendings, [self.mendings.upsert(self.mendings.KEY, afresh)])
+
+
+@dataclass(frozen=True)
+class AnnounceOverride:
+    store: Overrides
+    configurations: Configurations
+    ask_for_mending: AskForMending
+    journal: Journal
+    clock: Clock
+
+    def __call__(self, override: Override) -> Done[Override]:
+        formal = self.configurations.current().allowlist.level_of(override.repo)
+        stored = self.store.update(self.store.key_of(override), lambda each: each.after_expiry(self.clock(), formal))
+        if stored is None:
+            return Done()
+        if stored.unrecorded:
+            self.ask_for_mending(stored.delivery_id)
+            self.journal.record(self.store, stored)
+        return Done(again_at=None if stored.ended else stored.until)
+
+
+@dataclass(frozen=True)
+class AnnounceIncident:
+    store: Incidents
+    journal: Journal
+
+    def __call__(self, incident: Incident) -> Done[Incident]:
+        self.journal.record(self.store, incident)
+        return Done()
+
+
+@dataclass(frozen=True)
+class AnnounceConfiguration:
+    store: Configurations
+    censuses: Censuses
+    ask_for_mending: AskForMending
+    journal: Journal
+    nudges: Nudges
+    clock: Clock
+
+    def __call__(self, configuration: Configuration) -> Done[Configuration]:
+        if configuration.allowlist is not None and configuration.policy is not None:
+            self.ask_for_mending(configuration.delivery_id)
+            self._take_census_if(self.store.current().has_gate)
+        self.journal.record(self.store, configuration)
+        return Done()
+
+    def _take_census_if(self, has_gate: bool) -> None:
+        def change(last: Census | None) -> Census:
+            if last and last.has_gate == has_gate and last.work.given_up_at is None:
+                return last
+            work = (last.work if last else Work()).marked(self.clock() if has_gate else None)
+            return Census(delivery_id="census", has_gate=has_gate, work=work)
+
+        self.nudges.send(self.censuses, [self.censuses.upsert(self.censuses.KEY, change)])
+
+
+def _without(record: J, recorded: set[Change]) -> J:
+    return replace(record, unrecorded=tuple(change for change in record.unrecorded if change not in recorded))

@@ -1,0 +1,151 @@
+"""Acts on a press of a button. The run and the pull request come from the relay's records, by the commit."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+
+from msgspec.structs import replace
+
+from crcr.domain import clicks, findings, gates, job_checks
+from crcr.domain.clicks import Click, Rerun
+from crcr.domain.errors import Forbidden, Malformed, NotFound, Stale
+from crcr.domain.findings import State
+from crcr.domain.history import Act
+from crcr.domain.jobs import Job
+from crcr.domain.standings import Standings
+from crcr.domain.wording import buttons, notes
+from crcr.domain.work import Work
+from crcr.log import logger
+from crcr.ports.github import People
+from crcr.services.comment import Commenter
+from crcr.services.nudges import Nudges
+from crcr.services.read_gate import ReadGate, Verdict
+from crcr.services.read_standings import ReadStandings
+from crcr.services.resend import Resend
+from crcr.services.waive import Waivers
+from crcr.services.worker import Done
+from crcr.stores.dispatches import Clicks, Reruns
+from crcr.stores.jobs import Gates, Jobs
+from crcr.stores.pulls import PullRequests
+
+
+@dataclass(frozen=True)
+class AnswerClick:
+    store: Clicks
+    reruns: Reruns
+    jobs: Jobs
+    gates: Gates
+    pulls: PullRequests
+    read_standings: ReadStandings
+    read_gate: ReadGate
+    resend: Resend
+    waivers: Waivers
+    commenter: Commenter
+    people: People
+    nudges: Nudges
+
+    def __call__(self, click: Click) -> Done[Click]:
+        standings = self.read_standings()
+        if click.check_name is None:
+            self._on_suite(click, standings)
+        elif click.check_name == gates.NAME:
+            self._on_gate(click, standings)
+        else:
+            self._on_job(click, standings)
+        return Done()
+
+    def _on_job(self, click: Click, standings: Standings) -> None:
+        named = (
+            job
+            for job in self.jobs.of_commit(click.head_sha)
+            if (job_checks.name_of(job), job_checks.external_id_of(job)) == (click.check_name, click.external_id)
+        )
+        job = max(named, key=lambda job: (job.check is not None, job.recency), default=None)
+        if job is None or job.subject.pr_number is None:
+            logger.warning("A button was pressed on a check that has no stored job", check=click.check_name)
+        elif click.button:
+            self._waive(click, job.subject.pr_number, [job.repo], job)
+        else:
+            self._rerun(click, job, standings)
+
+    def _on_gate(self, click: Click, standings: Standings) -> None:
+        verdict = self._verdict(click, standings)
+        if not verdict.pulls:
+            logger.info("A button was pressed on the gate of no open pull request", head_sha=click.head_sha)
+        elif click.button == clicks.START:
+            self._send_again(click, verdict, State.NOT_SENT)
+        elif click.button:
+            self._waive(click, verdict.pulls[0].number, [finding.repo for finding in verdict.findings], None)
+        else:
+            for finding in verdict.findings:
+                current = findings.counted(self.jobs.of_commit(click.head_sha, finding.repo))
+                failed = [job for job in current if job.has_failed and finding.state.fails]
+                for job in _one_per_run(failed or filter(None, [finding.job])):
+                    self._rerun(click, job, standings)
+            self._send_again(click, verdict, State.NOT_SENT, State.SILENT, State.UNREACHABLE)
+
+    def _on_suite(self, click: Click, standings: Standings) -> None:
+        jobs = self.jobs.of_commit(click.head_sha)
+        for repo in sorted({job.repo.lower() for job in jobs}):
+            current = findings.counted([job for job in jobs if job.repo.lower() == repo])
+            for job in _one_per_run(job for job in current if job.check):
+                self._rerun(click, job, standings)
+        self._send_again(click, self._verdict(click, standings), State.NOT_SENT, State.SILENT, State.UNREACHABLE)
+
+    def _verdict(self, click: Click, standings: Standings) -> Verdict:
+        gate = self.gates.get(self.gates.key(click.head_sha))
+        return self.read_gate(gate, standings) if gate else Verdict([], [], None)
+
+    def _send_again(self, click: Click, verdict: Verdict, *states: State) -> None:
+        if repos := [finding.repo for finding in verdict.findings if finding.state in states]:
+            self.resend(verdict.pulls[0], repos, "button")
+        self.nudges.mark(self.gates, self.gates.key(click.head_sha))
+
+    def _rerun(self, click: Click, job: Job, standings: Standings) -> None:
+        standing, pull = standings.of(job.repo), self.pulls.numbered(job.subject.pr_number)
+        if standing is None or standing.is_paused:
+            self._note(click, job, notes.not_rerun("the backend is paused, or has left the allowlist"))
+        elif pull and job.subject.event_type == "pull_request" and not pull.has_head(click.head_sha):
+            self._note(click, job, notes.not_rerun("this is an old head, and its run would cancel the new one's"))
+        else:
+            rerun = Rerun(
+                delivery_id=click.delivery_id,
+                repo=job.repo,
+                run_id=job.run_id,
+                whole=click.check_name is None,
+                head_sha=click.head_sha,
+                job_key=self.jobs.key_of(job),
+                from_gate=click.check_name == gates.NAME,
+                work=Work(due_at=standings.now),
+            )
+            self.nudges.create(self.reruns, rerun)
+
+    def _waive(self, click: Click, pr_number: int, repos: list[str], job: Job | None) -> None:
+        offered = {button.identifier: (repo, button.description) for repo in repos for button in buttons.waive(repo)}
+        if click.button not in offered:
+            logger.warning("A button was pressed that the check does not offer", button=click.button)
+            return
+        if not self.people.is_maintainer(click.sender):
+            refusal = notes.may_not_waive(click.sender, self.people.who_maintains)
+            self.commenter.say_once(pr_number, f"may-not-waive#{click.sender.lower()}", refusal, click.delivery_id)
+            self._note(click, job, f"> {refusal}")
+            return
+        repo, reason = offered[click.button]
+        try:
+            self.waivers.grant(pr_number, repo, Act(click.sender, click.received_at, reason), click.head_sha)
+        except (Forbidden, Malformed, NotFound, Stale) as error:
+            self._note(click, job, notes.not_waived(str(error)))
+        else:
+            self._note(click, job, None)
+
+    def _note(self, click: Click, job: Job | None, note: str | None) -> None:
+        """On the check that was pressed."""
+        if job is None or click.check_name == gates.NAME:
+            self.nudges.mark(self.gates, self.gates.key(click.head_sha), partial(replace, note=note))
+        else:
+            self.nudges.mark(self.jobs, self.jobs.key_of(job), partial(replace, note=note))
+
+
+def _one_per_run(jobs: Iterable[Job]) -> list[Job]:
+    """A failed one if there is one, since that is the check that people will be looking at."""
+    return list({job.run_id: job for job in sorted(jobs, key=lambda job: job.has_failed)}.values())

@@ -1,0 +1,74 @@
+"""Starts, changes and clears temporary downgrades."""
+
+import uuid
+from dataclasses import dataclass
+
+from crcr.domain.configuration import Rules
+from crcr.domain.errors import Malformed
+from crcr.domain.history import ALL_REPOS, Act
+from crcr.domain.overrides import Override, Setter, Target
+from crcr.domain.times import duration
+from crcr.log import logger
+from crcr.ports.platform import Clock
+from crcr.services.nudges import Nudges
+from crcr.stores.levels import Configurations
+from crcr.stores.overrides import Overrides
+
+
+@dataclass(frozen=True)
+class Downgrades:
+    overrides: Overrides
+    configurations: Configurations
+    nudges: Nudges
+    clock: Clock
+
+    def plan(self, repo: str, by: str, target: Target | None, seconds: float | None, reason: str | None) -> Override:
+        """Stores nothing. A downgrade that holds already supplies the level and the reason if they are left out."""
+        rules, now = self.configurations.current(), self.clock()
+        name = repo if repo == ALL_REPOS else rules.allowlist.require(repo).repo
+        earlier = self.overrides.get(self.overrides.key(name))
+        if earlier and earlier.holds(now):
+            target, reason = target or earlier.target, reason or earlier.act.reason
+        if not reason:
+            raise Malformed("reason is required: it is shown on every pull request that the downgrade frees")
+        formal = rules.allowlist.level_of(name)
+        target = target or Target.L2
+        if formal and not target.is_below(formal):
+            lower = ", ".join(each for each in reversed(Target) if each.is_below(formal))
+            raise Malformed(f"{name} is at {formal}, so {target} is no downgrade: the level must be one of {lower}")
+        return Override(
+            delivery_id=f"override-{uuid.uuid4()}",
+            repo=name,
+            setter=Setter.MAINTAINER,
+            target=target,
+            act=Act(by, now, reason),
+            since=now,
+            until=now + _lasting(seconds, rules),
+        )
+
+    def apply(self, override: Override) -> Override:
+        formal = self.configurations.current().allowlist.level_of(override.repo)
+        stored = self.overrides.upsert(self.overrides.key_of(override), lambda old: override.replacing(old, formal))
+        self.nudges.send(self.overrides, [stored])
+        logger.info("Downgraded", delivery_id=stored.delivery_id, repo=stored.repo, to=stored.target, by=stored.act.by)
+        return stored
+
+    def clear(self, repo: str, by: str, reason: str | None) -> bool:
+        """False if no downgrade of its own held."""
+        allowlist, key = self.configurations.current().allowlist, self.overrides.key(repo)
+        act = Act(by, self.clock(), reason or "restored early")
+        held = self.overrides.get(key)
+        if held is None or not held.holds(act.at):
+            if repo != ALL_REPOS:
+                allowlist.require(repo)
+            return False
+        self.nudges.mark(self.overrides, key, lambda stored: stored.cleared(act, allowlist.level_of(repo)))
+        logger.info("Restored", delivery_id=held.delivery_id, repo=held.repo, by=by)
+        return True
+
+
+def _lasting(seconds: float | None, rules: Rules) -> float:
+    limits = rules.policy.downgrades
+    if seconds is not None and seconds > limits.longest:
+        raise Malformed(f"a downgrade may last {duration(limits.longest)} at most, not {duration(seconds)}")
+    return seconds or limits.default

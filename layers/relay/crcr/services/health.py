@@ -1,0 +1,73 @@
+"""Whether the relay can work, and the state of its configuration files."""
+
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from crcr import __version__
+from crcr.domain.dispatches import CREDENTIALS
+from crcr.domain.errors import Unavailable
+from crcr.domain.times import MINUTE, duration, iso, iso_or_none
+from crcr.ports.platform import Clock
+from crcr.stores.access import Refusals
+from crcr.stores.levels import Configurations, Heartbeats, SyncStatuses
+from crcr.stores.records import WorkRecords
+
+SWEEPER_SILENCE = 5 * MINUTE
+MOST_GIVEN_UP = 100
+
+
+@dataclass(frozen=True)
+class Health:
+    configurations: Configurations
+    statuses: SyncStatuses
+    heartbeats: Heartbeats
+    refusals: Refusals
+    work: tuple[WorkRecords[Any], ...]
+    clock: Clock
+
+    def __call__(self) -> dict[str, Any]:
+        """Raises Unavailable, with the cause, when the relay cannot work."""
+        files = self.files()
+        swept = self.heartbeats.get(self.heartbeats.key("sweep"))
+        if swept is None:
+            raise Unavailable("the sweeper has not finished a run yet")
+        if (silent := self.clock() - swept.at) > SWEEPER_SILENCE:
+            raise Unavailable(f"the sweeper has not finished a run for {duration(silent)}, so overdue work is waiting")
+        refused = self.refusals.standing()
+        if CREDENTIALS in refused:
+            raise Unavailable(f"GitHub does not take the App's id and private key. {refused[CREDENTIALS]}")
+        if "checks:write" in refused:
+            raise Unavailable(f"checks cannot be written: {refused['checks:write']}")
+        return {
+            "ok": True,
+            "version": __version__,
+            "swept_at": iso(swept.at),
+            **files,
+            "refused_permissions": refused,
+            "given_up": {store.kind: sum(1 for _ in islice(store.given_up(), MOST_GIVEN_UP)) for store in self.work},
+        }
+
+    def files(self) -> dict[str, Any]:
+        good = self.configurations.get(self.configurations.KEY)
+        allowlist, policy = (good.allowlist, good.policy) if good else (None, None)
+        warnings = {
+            "allowlist": allowlist.warnings if allowlist else (),
+            "policy": policy.warnings(allowlist) if policy and allowlist else (),
+        }
+        return {
+            name: self._file(name, good.loaded_at if good else {}) | {"warnings": warnings[name]} for name in warnings
+        }
+
+    def _file(self, name: str, loaded_at: dict[str, float]) -> dict[str, Any]:
+        status = self.statuses.get(self.statuses.key(name))
+        if name not in loaded_at:
+            raise Unavailable(
+                f"no {name} has been loaded: {status.problem if status else 'the first sweep has not run'}"
+            )
+        return {
+            "loaded_at": iso(loaded_at[name]),
+            "checked_at": iso_or_none(status.checked_at if status else None),
+            "error": status.problem if status else None,
+            "error_line": status.error_line if status else None,
+        }

@@ -1,0 +1,73 @@
+"""Declares, ends and withdraws upstream incidents."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from crcr.domain.errors import Malformed, NotFound
+from crcr.domain.history import ALL_REPOS, Act
+from crcr.domain.incidents import Incident
+from crcr.domain.overrides import Target
+from crcr.domain.text import digest, quoted
+from crcr.domain.times import MINUTE, duration
+from crcr.ports.platform import Clock
+from crcr.services.downgrade import Downgrades
+from crcr.services.nudges import Nudges
+from crcr.stores.history import Incidents
+from crcr.stores.levels import Configurations
+
+
+@dataclass(frozen=True)
+class ManageIncidents:
+    incidents: Incidents
+    downgrades: Downgrades
+    configurations: Configurations
+    nudges: Nudges
+    clock: Clock
+
+    def declare(
+        self, by: str, reason: str, since: float | None, until: float | None, downgrade_to: Target | None
+    ) -> Incident:
+        """With no end it lasts as long as a downgrade would, so that a forgotten one cannot excuse jobs for ever."""
+        now, limits = self.clock(), self.configurations.current().policy.downgrades
+        since = now if since is None else since
+        until = now + limits.default if until is None else until
+        if since > now + MINUTE:
+            raise Malformed("since is in the future: an incident is declared once it has begun")
+        if not 0 < until - since <= limits.longest:
+            raise Malformed(f"an incident must end after it begins, and last {duration(limits.longest)} at most")
+        if downgrade_to and until <= now:
+            raise Malformed("this incident is over, so it cannot come with a downgrade")
+        downgraded_at = None
+        if downgrade_to:
+            # First: if the rest fails, the pull requests are free, and declaring it again is harmless.
+            planned = self.downgrades.plan(ALL_REPOS, by, downgrade_to, until - now, reason)
+            downgraded_at = self.downgrades.apply(planned).since
+        incident_id = digest(by, reason, str(since), str(until), str(now))[:8]
+        incident = Incident(
+            delivery_id=f"incident-{incident_id}",
+            id=incident_id,
+            act=Act(by, now, reason),
+            since=min(since, now),
+            until=until,
+            downgraded_at=downgraded_at,
+        ).declared()
+        self.nudges.create(self.incidents, incident)
+        return incident
+
+    def end(self, incident_id: str, by: str, reason: str | None) -> Incident:
+        return self._close(incident_id, Incident.ended, Act(by, self.clock(), reason or "the incident is over"))
+
+    def withdraw(self, incident_id: str, by: str, reason: str | None) -> Incident:
+        return self._close(incident_id, Incident.taken_back, Act(by, self.clock(), reason or "declared by mistake"))
+
+    def _close(self, incident_id: str, change: Callable[[Incident, Act], Incident], act: Act) -> Incident:
+        incident = self.incidents.update(self.incidents.key(incident_id[:100]), lambda stored: change(stored, act))
+        if incident is None:
+            raise NotFound(f"there is no incident {quoted(incident_id)}")
+        self.nudges.send(self.incidents, [incident])
+        overrides = self.downgrades.overrides
+        for_all = overrides.get(overrides.key(ALL_REPOS))
+        needed = {other.downgraded_at for other in self.incidents.all() if other.covers(act.at)}
+        if for_all and for_all.since == incident.downgraded_at and for_all.since not in needed:
+            self.downgrades.clear(ALL_REPOS, act.by, act.reason)
+        return incident

@@ -1,0 +1,100 @@
+"""Keeps a gate equal to what is stored, and sets off whatever it is waiting for."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from msgspec.structs import replace
+
+from crcr.domain.check_runs import Check, Write, write_for
+from crcr.domain.errors import GitHubError
+from crcr.domain.findings import AFTER_A_TRY, ALIVE_FOR, Finding, State
+from crcr.domain.gates import Gate
+from crcr.domain.standings import Standings
+from crcr.domain.times import MINUTE
+from crcr.log import logger
+from crcr.ports.github import Downstream
+from crcr.services.check_runs import CheckRuns, noted
+from crcr.services.nudges import Nudges
+from crcr.services.read_gate import ReadGate, Verdict
+from crcr.services.read_standings import ReadStandings
+from crcr.services.resend import Resend
+from crcr.services.worker import Done
+from crcr.stores.jobs import Gates, Runs
+
+# A run does not say which dispatch it is for, but appears within seconds of it.
+RUN_APPEARS = (-MINUTE, 5 * MINUTE)
+QUEUE_POLL = 15 * MINUTE
+
+
+@dataclass(frozen=True)
+class ReportGate:
+    store: Gates
+    runs: Runs
+    read_standings: ReadStandings
+    read_gate: ReadGate
+    check_runs: CheckRuns
+    resend: Resend
+    downstream: Downstream
+    nudges: Nudges
+
+    def __call__(self, gate: Gate) -> Done[Gate]:
+        # Before the inputs are read, so that no call to GitHub stands between that read and the write.
+        gate = self.check_runs.recover(gate, gate.identity)
+        standings = self.read_standings()
+        verdict = self.read_gate(gate, standings)
+        if queued := self._still_queued(gate, verdict, standings):
+            gate = replace(gate, queued_until=gate.queued_until | queued)
+            standings = self.read_standings()
+            verdict = self.read_gate(gate, standings)
+        gate = self._write(gate, verdict.wanted)
+        note = partial(_noted, written=gate, verdict=verdict)
+        looks = [gate.look_for_strays_at, *(finding.look_at for finding in verdict.findings)]
+        for finding in verdict.findings:
+            for run_id, at in finding.polls.items():
+                self.nudges.mark(self.runs, self.runs.key(finding.repo, run_id), partial(replace, ask_at=at), at=at)
+        if owing := [finding.repo for finding in verdict.findings if finding.needs_catch_up]:
+            # Noted now, or a failure below would lose the check run's id.
+            self.store.update(self.store.key_of(gate), note)
+            self.resend(verdict.pulls[0], owing, "catch-up", standings.rules.policy.catch_up.per_minute)
+            looks.append(standings.now + AFTER_A_TRY)
+        return Done(note, again_at=min(filter(None, looks), default=None))
+
+    def _write(self, gate: Gate, wanted: Check | None) -> Gate:
+        write = write_for(gate.check, wanted)
+        if wanted is None or write is Write.NOTHING:
+            return gate
+        written = self.check_runs.write(gate, gate.head_sha, wanted, write)
+        return written if written.check else self._write(written, wanted)
+
+    def _still_queued(self, gate: Gate, verdict: Verdict, standings: Standings) -> dict[str, float]:
+        """Before a backend fails for silence, GitHub is asked whether its run is only waiting for a runner."""
+        newly_silent = (
+            finding
+            for finding in verdict.findings
+            if finding.state is State.SILENT and gate.states.get(finding.repo) is not State.SILENT
+        )
+        return {each.repo: standings.now + QUEUE_POLL for each in newly_silent if self._may_be_queued(each, standings)}
+
+    def _may_be_queued(self, finding: Finding, standings: Standings) -> bool:
+        dispatch = finding.dispatch
+        if dispatch is None or dispatch.sent_at is None:
+            return False
+        try:
+            live = self.downstream.live_runs(finding.repo, *(dispatch.sent_at + offset for offset in RUN_APPEARS))
+        except GitHubError as error:
+            logger.warning("Could not ask for live runs", repo=finding.repo, error=str(error))
+            deadline = (finding.since or 0) + standings.rules.policy.timeout_of(finding.repo)
+            return not error.is_final and standings.now < deadline + ALIVE_FOR
+        runs = (self.runs.get(self.runs.key(finding.repo, run_id)) for run_id in live)
+        return any(run is None or run.delivery_id == dispatch.delivery_id for run in runs)
+
+
+def _noted(stored: Gate, written: Gate, verdict: Verdict) -> Gate:
+    states = {finding.repo: finding.state for finding in verdict.findings}
+    return replace(
+        noted(stored, written),
+        open_prs=tuple(sorted(pull.number for pull in verdict.pulls)),
+        states=states,
+        queued_until=written.queued_until,
+        note=written.note_for(states) if stored.note == written.note else stored.note,
+    )

@@ -1,0 +1,102 @@
+"""Follows a change to a pull request: its labels, its head, its waivers."""
+
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from crcr.domain import job_checks
+from crcr.domain.events import read_pull_request
+from crcr.domain.findings import AFTER_A_TRY
+from crcr.domain.gates import Gate
+from crcr.domain.jobs import Job
+from crcr.domain.levels import Level
+from crcr.domain.pulls import PullRequest
+from crcr.domain.standings import Standings
+from crcr.ports.github import Upstream
+from crcr.services.announce import Journal
+from crcr.services.nudges import Nudges
+from crcr.services.read_standings import ReadStandings
+from crcr.services.resend import ReadSending, Resend
+from crcr.services.worker import Done
+from crcr.stores.jobs import Gates, Jobs
+from crcr.stores.pulls import PullRequests
+
+
+@dataclass(frozen=True)
+class ReportPullRequest:
+    store: PullRequests
+    jobs: Jobs
+    gates: Gates
+    read_standings: ReadStandings
+    read_sending: ReadSending
+    resend: Resend
+    journal: Journal
+    upstream: Upstream
+    nudges: Nudges
+
+    def __call__(self, pull: PullRequest) -> Done[PullRequest]:
+        if pull.snapshot is None:
+            return Done()
+        standings = self.read_standings()
+        jobs = self.jobs.of_head(pull)
+        for job, _ in job_checks.outdated(jobs, pull, standings):
+            self.nudges.mark(self.jobs, self.jobs.key_of(job))
+        self._mark_gates(pull, pull.snapshot.head_sha, standings)
+        self.journal.record(self.store, pull)
+        if pull.is_unsure:
+            self._settle_tie(pull, standings.now)
+            return Done()
+        again_at = self._send_to_labelled(pull, jobs, standings) if pull.snapshot.is_open else None
+        seen = set(pull.left_heads)
+        return Done(
+            lambda stored: replace(stored, left_heads=tuple(sha for sha in stored.left_heads if sha not in seen)),
+            again_at,
+        )
+
+    def _mark_gates(self, pull: PullRequest, head_sha: str, standings: Standings) -> None:
+        is_wanted = standings.rules.has_gate and pull.is_open_at(head_sha)
+        new = Gate(delivery_id=pull.delivery_id, head_sha=head_sha) if is_wanted else None
+        self.nudges.mark(
+            self.gates, self.gates.key(head_sha), lambda gate: gate.shared_with(pull.number), or_create=new
+        )
+        for sha in pull.left_heads:
+            self.nudges.mark(self.gates, self.gates.key(sha))
+
+    def _settle_tie(self, pull: PullRequest, now: float) -> None:
+        body = self.upstream.pull_request(pull.number)
+        truth = [read_pull_request(body)] if body else []
+
+        def settled(stored: PullRequest) -> PullRequest:
+            # If another event came meanwhile, GitHub's answer may be the older of the two.
+            return replace(stored.seen_as(truth, now), is_unsure=False) if stored.snapshot == pull.snapshot else stored
+
+        self.nudges.mark(self.store, self.store.key_of(pull), settled)
+
+    def _send_to_labelled(self, pull: PullRequest, jobs: list[Job], standings: Standings) -> float | None:
+        """Many workflows run only if the payload has their label. Returns when to look again."""
+        policy = standings.rules.policy
+        if not pull.was_active(standings.now - policy.catch_up.active_within):
+            return None
+        reporting = {job.repo.lower() for job in jobs}
+        late, missed, looks = [], [], []
+        for standing in standings.at_formal(Level.L3):
+            backend = standing.backend
+            if not standing.has_checks(pull.labels) or not backend.subscribes_to("pull_request"):
+                continue
+            if backend.repo.lower() in reporting:
+                continue
+            sending = self.read_sending(pull, backend.repo)
+            if sending.expected_at is not None:
+                looks.append(sending.expected_at)
+            elif sending.dispatch is None:
+                missed.append(backend.repo)
+            elif (backend.label or "").lower() in sending.labels:
+                continue
+            elif sending.dispatch.work.next_at is not None:
+                # Sent after the new one, it would cancel that one's run.
+                looks.append(max(sending.dispatch.work.due_at or 0, standings.now) + AFTER_A_TRY)
+            else:
+                late.append(backend.repo)
+        self.resend(pull, late, "label")
+        self.resend(pull, missed, "label", policy.catch_up.per_minute)
+        return min(looks, default=None)

@@ -1,0 +1,55 @@
+"""Asks GitHub to re-run a downstream run, and has the check say so if it will not."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from msgspec.structs import replace
+
+from crcr.domain.clicks import Rerun
+from crcr.domain.errors import GitHubError, Unreachable
+from crcr.domain.markdown import code
+from crcr.domain.wording import notes
+from crcr.log import logger
+from crcr.ports.github import Downstream
+from crcr.ports.platform import Clock
+from crcr.ports.tables import Key
+from crcr.services.nudges import Nudges
+from crcr.services.worker import Done
+from crcr.stores.dispatches import Reruns
+from crcr.stores.jobs import Gates, Jobs, Runs
+
+
+@dataclass(frozen=True)
+class StartRerun:
+    store: Reruns
+    jobs: Jobs
+    runs: Runs
+    gates: Gates
+    downstream: Downstream
+    nudges: Nudges
+    clock: Clock
+
+    def __call__(self, rerun: Rerun) -> Done[Rerun]:
+        note = self._start(rerun)
+        logger.info("Asked for a re-run", repo=rerun.repo, run_id=rerun.run_id, refusal=note)
+        if note is None or note == notes.STILL_RUNNING:
+            # The job that failed may be one that never reports, so GitHub must be asked about the new attempt.
+            reopened = partial(replace, state=None, rerun_at=self.clock())
+            self.runs.update(self.runs.key(rerun.repo, rerun.run_id), reopened)
+        self.nudges.mark(self.jobs, Key(*rerun.job_key), partial(replace, note=note))
+        on_gate = partial(replace, note=note) if rerun.from_gate else None
+        self.nudges.mark(self.gates, self.gates.key(rerun.head_sha), on_gate)
+        return Done()
+
+    def _start(self, rerun: Rerun) -> str | None:
+        """Returns what to tell the person, if anything."""
+        try:
+            started = self.downstream.rerun(rerun.repo, rerun.run_id, whole=rerun.whole)
+        except Unreachable as error:
+            return notes.rerun_lacks_permission(rerun.repo, str(error))
+        except GitHubError as error:
+            if error.is_final:
+                return notes.not_rerun(code(str(error)))
+            raise
+        # After a lost answer, the run that is going is the one that was asked for.
+        return None if started or rerun.work.in_doubt else notes.STILL_RUNNING

@@ -1,0 +1,91 @@
+"""Dispatches that the relay starts itself: for a late label, a catch-up or a button."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from crcr.domain.dispatches import Dispatch
+from crcr.domain.events import Event, own_event, read_pull_request
+from crcr.domain.findings import AFTER_A_TRY, Sending
+from crcr.domain.pulls import PullRequest
+from crcr.domain.work import Work
+from crcr.log import logger
+from crcr.ports.github import Upstream
+from crcr.ports.platform import Clock
+from crcr.services.nudges import Nudges
+from crcr.stores.access import Paces
+from crcr.stores.dispatches import Dispatches, Events
+from crcr.stores.pulls import PullRequests
+
+# A head that is known only from a label event usually has its own webhook close behind.
+WEBHOOK_WAIT = 30
+
+
+@dataclass(frozen=True)
+class ReadSending:
+    events: Events
+    dispatches: Dispatches
+    clock: Clock
+
+    def __call__(self, pull: PullRequest, repo: str) -> Sending:
+        """How the pull request's head has fared on its way to the repo."""
+        now = self.clock()
+        for sent in pull.head.sent_to(repo):
+            key = self.dispatches.key(sent.delivery_id, repo)
+            if (dispatch := self.dispatches.get(key)) is None:
+                event = self.events.get(self.events.key(sent.delivery_id))
+                if event is not None and event.work.next_at is not None:
+                    return Sending(expected_at=max(event.work.due_at or now, now) + AFTER_A_TRY)
+                # The fan-out may have ended between the two reads.
+                dispatch = self.dispatches.get(key)
+            if dispatch is not None and (dispatch.sent_at is not None or not dispatch.dropped):
+                return Sending(dispatch, sent.labels)
+        if not pull.head.sent and now < pull.head.since + WEBHOOK_WAIT:
+            return Sending(expected_at=pull.head.since + WEBHOOK_WAIT)
+        return Sending()
+
+
+@dataclass(frozen=True)
+class Resend:
+    pulls: PullRequests
+    events: Events
+    dispatches: Dispatches
+    paces: Paces
+    upstream: Upstream
+    nudges: Nudges
+    clock: Clock
+
+    def __call__(self, pull: PullRequest, repos: Sequence[str], cause: str, per_minute: int | None = None) -> None:
+        """Sends the head as a `synchronize`, if GitHub says that it is still the head."""
+        if not repos or pull.snapshot is None:
+            return
+        key, head_sha = self.pulls.key(pull.number), pull.snapshot.head_sha
+        body = self.upstream.pull_request(pull.number)
+        truth = read_pull_request(body) if body else replace(pull.snapshot, is_open=False)
+        if body is None or not truth.is_open or truth.head_sha != head_sha:
+            self.nudges.mark(self.pulls, key, lambda stored: stored.seen_as([truth], self.clock()))
+            return
+        for repo in repos:
+            at = self.paces.book(f"resend#{repo.lower()}", per_minute, ahead=True) if per_minute else self.clock()
+            self._send(pull, repo, own_event(_delivery_id(pull, head_sha, repo), body, cause, at))
+            logger.info("Started a dispatch", repo=repo, pr_number=pull.number, cause=cause)
+
+    def _send(self, pull: PullRequest, repo: str, event: Event) -> None:
+        due = Work(due_at=event.subject.received_at)
+        key = self.pulls.key(pull.number)
+        self.events.create(event)
+        # In this order: the dispatch is dropped unless it is in force, and once listed it must exist.
+        self.pulls.update(key, lambda stored: stored.accompanied_by(event))
+        self.nudges.create(
+            self.dispatches, Dispatch(delivery_id=event.delivery_id, repo=repo, subject=event.subject, work=due)
+        )
+        self.pulls.update(key, lambda stored: stored.after_sending(event, repo))
+
+
+def _delivery_id(pull: PullRequest, head_sha: str, repo: str) -> str:
+    """The same however often it is tried, and new once the last one has been noted."""
+    earlier = [sent.delivery_id for sent in pull.head.sent_to(repo)][:1]
+    parts = ["crcr", pull.number, head_sha, pull.head.since, repo.lower(), *earlier]
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, ":".join(map(str, parts))))

@@ -1,0 +1,55 @@
+"""In the Levels table: the history and the incidents. Neither expires."""
+
+import heapq
+from collections.abc import Iterator
+
+import msgspec
+
+from crcr.domain.history import ALL_REPOS, Change
+from crcr.domain.incidents import Incident
+from crcr.domain.text import digest
+from crcr.domain.times import sortable
+from crcr.ports.tables import Index, Key
+from crcr.stores.records import Records, WorkRecords
+
+
+class History(Records[Change]):
+    """A change's key comes from its content, so adding it twice changes nothing."""
+
+    shape = Change
+
+    @staticmethod
+    def place_of(change: Change) -> str:
+        return f"{sortable(change.act.at)}-{digest(msgspec.json.encode(change).decode())}"
+
+    def key_of(self, record: Change) -> Key:
+        return Key(f"history#{record.repo.lower()}", self.place_of(record))
+
+    def _listing(self, record: Change) -> Key:
+        return Key("history", self.place_of(record))
+
+    def newest_first(self, repo: str | None, cursor: str | None = None) -> Iterator[Change]:
+        """Of every repo, or of one together with the changes made to all."""
+        if repo is None:
+            return self._all_live(self._table.query("history", index=Index.LISTING, below=cursor, descending=True))
+        streams = (
+            self._all_live(self._table.query(f"history#{name}", below=cursor, descending=True))
+            for name in dict.fromkeys((repo.lower(), ALL_REPOS))
+        )
+        return heapq.merge(*streams, key=self.place_of, reverse=True)
+
+
+class Incidents(WorkRecords[Incident]):
+    shape = Incident
+    kind = "incident"
+
+    @staticmethod
+    def key(incident_id: str) -> Key:
+        return Key("incidents", incident_id)
+
+    def key_of(self, record: Incident) -> Key:
+        return self.key(record.id)
+
+    def all(self) -> list[Incident]:
+        """Newest first."""
+        return sorted(self._all_live(self._table.query("incidents")), key=lambda incident: -incident.since)

@@ -1,0 +1,25 @@
+"""The Overrides table. It is small, and is read whole and uncached, so that a downgrade holds at once."""
+
+from crcr.domain.overrides import Override, Setter
+from crcr.domain.times import WEEK
+from crcr.ports.tables import Key
+from crcr.stores.records import WorkRecords
+
+
+class Overrides(WorkRecords[Override]):
+    shape = Override
+    kind = "override"
+
+    @staticmethod
+    def key(repo: str, setter: Setter = Setter.MAINTAINER) -> Key:
+        return Key("overrides", f"{setter}#{repo.lower()}")
+
+    def key_of(self, record: Override) -> Key:
+        return self.key(record.repo, record.setter)
+
+    def _expires_at(self, record: Override) -> float:
+        """It outlives its end, since the gate's deadline runs from the latest restore."""
+        return record.until + 5 * WEEK
+
+    def all(self) -> list[Override]:
+        return list(self._all_live(self._table.query("overrides")))

@@ -1,0 +1,50 @@
+"""The routes that anyone may read."""
+
+import re
+
+from aws_lambda_powertools.event_handler import Response
+
+from crcr.domain.allowlist import REPO_PATTERN
+from crcr.domain.errors import Malformed
+from crcr.domain.rows import incident_row
+from crcr.web.bodies import read_pr_number
+from crcr.web.http import HttpApp, json_response
+from crcr.wiring import Relay
+
+
+def add_routes(app: HttpApp, relay: Relay) -> None:
+    @app.get("/health")
+    def health() -> Response[str]:
+        return json_response(relay.web.health())
+
+    @app.get("/api/v1/repos")
+    def repos() -> Response[str]:
+        return json_response(relay.web.status.repos())
+
+    @app.get("/api/v1/repos/<owner>/<name>/jobs")
+    def jobs(owner: str, name: str) -> Response[str]:
+        for_maintainer = bool(app.bearer_token()) and relay.web.maintainers.includes(app.bearer_token())
+        page = relay.web.status.jobs_of(f"{owner}/{name}", app.query("cursor"), for_maintainer=for_maintainer)
+        return json_response(page)
+
+    @app.get("/api/v1/history")
+    def history() -> Response[str]:
+        if (repo := app.query("repo")) and not re.fullmatch(REPO_PATTERN, repo):
+            raise Malformed("repo must be owner/repo")
+        return json_response(relay.web.status.changes(repo, app.query("cursor")))
+
+    @app.get("/api/v1/incidents")
+    def incidents() -> Response[str]:
+        return json_response({"incidents": [incident_row(each, relay.clock()) for each in relay.incidents.all()]})
+
+    @app.get("/api/v1/pulls/<number>")
+    def pull_request(number: str) -> Response[str]:
+        return json_response(relay.web.status.pull_request(read_pr_number(number)))
+
+    @app.get("/api/v1/blocked")
+    def blocked() -> Response[str]:
+        return json_response(relay.web.status.blocked())
+
+    @app.get("/api/v1/mending")
+    def mending() -> Response[str]:
+        return json_response(relay.web.status.mending())

@@ -1,0 +1,140 @@
+"""The stores and adapters that services are made from. Each is opened when first used."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from crcr.ports.platform import Clock, Platform
+from crcr.ports.tables import Table, TableName
+from crcr.services.nudges import Nudges
+from crcr.services.read_standings import ReadStandings
+from crcr.services.waive import Waivers
+from crcr.settings import PRIVATE_KEY, Settings
+from crcr.stores.access import Links, Paces, Pauses, Refusals
+from crcr.stores.dispatches import Clicks, Dispatches, Events, Reruns
+from crcr.stores.history import History, Incidents
+from crcr.stores.jobs import Gates, Jobs, Runs
+from crcr.stores.levels import Censuses, Configurations, Heartbeats, Mendings, SyncStatuses
+from crcr.stores.overrides import Overrides
+from crcr.stores.pulls import Comments, PullRequests
+from crcr.stores.records import Records, WorkRecords
+
+if TYPE_CHECKING:
+    from crcr.adapters.github.http import GitHubHttp
+    from crcr.adapters.github.installations import Installations
+    from crcr.ports.github import Downstream, People, Upstream
+
+T = TypeVar("T")
+R = TypeVar("R", bound=Records[Any])
+
+
+class Once(Generic[T]):
+    """`cached_property` with a lock, which it lost in Python 3.12: threads must share one set of caches."""
+
+    _lock = threading.RLock()
+
+    def __init__(self, build: Callable[[Any], T]) -> None:
+        self._build = build
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, parts: Any, owner: type) -> T:
+        with self._lock:
+            if self._name not in vars(parts):
+                vars(parts)[self._name] = self._build(parts)
+        part: T = vars(parts)[self._name]
+        return part
+
+
+def _store(shape: type[R], table: TableName) -> Once[R]:
+    return Once(lambda parts: shape(parts.table(table), parts.clock))
+
+
+class Parts:
+    def __init__(self, settings: Settings, platform: Platform, clock: Clock = time.time) -> None:
+        self.settings = settings
+        self.clock = clock
+        self.table: Callable[[TableName], Table] = cache(platform.table)
+        self.nudges = Nudges(cache(platform.queue), clock)
+        self.secret = platform.secret
+
+    configurations = _store(Configurations, TableName.LEVELS)
+    sync_statuses = _store(SyncStatuses, TableName.LEVELS)
+    heartbeats = _store(Heartbeats, TableName.LEVELS)
+    history = _store(History, TableName.LEVELS)
+    incidents = _store(Incidents, TableName.LEVELS)
+    mendings = _store(Mendings, TableName.LEVELS)
+    censuses = _store(Censuses, TableName.LEVELS)
+    overrides = _store(Overrides, TableName.OVERRIDES)
+    events = _store(Events, TableName.DISPATCHES)
+    dispatches = _store(Dispatches, TableName.DISPATCHES)
+    clicks = _store(Clicks, TableName.DISPATCHES)
+    reruns = _store(Reruns, TableName.DISPATCHES)
+    pulls = _store(PullRequests, TableName.DISPATCHES)
+    comments = _store(Comments, TableName.DISPATCHES)
+    links = _store(Links, TableName.DISPATCHES)
+    pauses = _store(Pauses, TableName.DISPATCHES)
+    paces = _store(Paces, TableName.DISPATCHES)
+    refusals = _store(Refusals, TableName.DISPATCHES)
+    jobs = _store(Jobs, TableName.JOBS)
+    runs = _store(Runs, TableName.JOBS)
+    gates = _store(Gates, TableName.JOBS)
+
+    @property
+    def work_stores(self) -> tuple[WorkRecords[Any], ...]:
+        """Changes of level first, since pull requests may be blocked on them."""
+        levels = self.overrides, self.configurations, self.mendings, self.censuses, self.incidents
+        checks = self.pulls, self.gates, self.jobs, self.runs, self.clicks, self.reruns, self.comments
+        return *levels, self.events, self.dispatches, *checks
+
+    @Once
+    def read_standings(self) -> ReadStandings:
+        return ReadStandings(self.configurations, self.overrides, self.clock)
+
+    @Once
+    def waivers(self) -> Waivers:
+        return Waivers(self.pulls, self.configurations, self.nudges)
+
+    @Once
+    def github_http(self) -> GitHubHttp:
+        from crcr.adapters.github.http import GitHubHttp
+
+        return GitHubHttp(self.settings.api_url, self.clock)
+
+    @Once
+    def installations(self) -> Installations:
+        from crcr.adapters.github.installations import Installations
+        from crcr.adapters.github.pacing import PacedHttp
+
+        return Installations(
+            PacedHttp(self.github_http, self.pauses, self.clock),
+            app_id=self.settings.app_id,
+            pem=partial(self.secret, *PRIVATE_KEY),
+            upstream=self.settings.upstream_repo,
+            links=self.links,
+            refusals=self.refusals,
+            clock=self.clock,
+        )
+
+    @Once
+    def upstream(self) -> Upstream:
+        from crcr.adapters.github.upstream import UpstreamClient
+
+        return UpstreamClient(self.installations, self.settings.upstream_repo, self.settings.app_id)
+
+    @Once
+    def downstream(self) -> Downstream:
+        from crcr.adapters.github.downstream import DownstreamClient
+
+        return DownstreamClient(self.installations)
+
+    @Once
+    def people(self) -> People:
+        from crcr.adapters.github.people import GitHubPeople
+
+        return GitHubPeople(self.github_http, self.installations, self.settings.upstream_repo, self.settings.admin_team)

@@ -1,0 +1,30 @@
+"""The sweep function's parts."""
+
+from pathlib import Path
+
+from crcr.adapters.github.config_file import GitHubFile
+from crcr.adapters.local_file import LocalFile
+from crcr.ports.github import ConfigSource
+from crcr.services.sweep import Sweep
+from crcr.services.sync import NoFile, Sync, allowlist_edit, policy_edit
+from crcr.settings import BlobUrl
+from crcr.wiring.parts import Parts
+
+
+def sweep(p: Parts) -> Sweep:
+    # The policy first: when one commit changes both, a new L4 repo must meet its required workflows.
+    files = (
+        ("policy", p.settings.policy_source, policy_edit),
+        ("allowlist", p.settings.allowlist_source, allowlist_edit),
+    )
+    syncs = [
+        Sync(name, _source(p, location), edit_for, p.configurations, p.sync_statuses, p.nudges, p.clock)
+        for name, location, edit_for in files
+    ]
+    return Sweep(p.work_stores, syncs, p.heartbeats, p.nudges, p.clock)
+
+
+def _source(p: Parts, location: BlobUrl | Path | None) -> ConfigSource:
+    if isinstance(location, BlobUrl):
+        return GitHubFile(location, p.installations, p.settings.upstream_repo)
+    return NoFile() if location is None else LocalFile(location)

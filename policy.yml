@@ -1,0 +1,31 @@
+# yaml-language-server: $schema=policy.schema.json
+# The relay's own settings. Every key is optional; outside `repos`, these are the defaults.
+# Check an edit with `crcr policy check policy.yml --allowlist allowlist.yml`.
+
+# The check crcr/gate. With auto it appears once the allowlist has had an L4 repo. Or: always, off.
+gate: auto
+
+# How long a job, or an L4 backend that owes a result, may be silent.
+timeout: 6h
+
+mention_oncalls: true
+allow_waivers: true
+
+downgrades:
+  default: 24h
+  longest: 30d
+
+# For an L4 backend that never got a pull request's head. Older pull requests get a button instead.
+catch_up:
+  active_within: 7d
+  per_minute: 10
+
+pace:
+  check_writes_per_minute: 180
+  comments_per_minute: 8
+
+repos:
+  bigchip/framework-xpu:
+    # The gate waits for these. Without them it may pass before a slow workflow has started.
+    required_workflows: [CI]
+    timeout: 12h

@@ -1,0 +1,136 @@
+"""The management commands, against the embedded server on the real clock."""
+
+import json
+import re
+import shlex
+import socket
+
+import pytest
+from typer.testing import CliRunner
+
+from crcr_cli.demo.stage import set_stage
+from crcr_cli.main import app
+from tests.harness.story import UPSTREAM, state
+from tests.harness.template import ROOT
+
+
+class Desk:
+    """A maintainer's terminal, with one pull request blocked by acme/npu."""
+
+    def __init__(self, stage, folder):
+        self.stage = stage
+        self.environment = {
+            "CRCR_URL": stage.server.url,
+            "GITHUB_TOKEN": stage.sandbox.sign_in("mia", "maintain"),
+            "GH_TOKEN": None,
+            "PATH": str(folder),
+            "COLUMNS": "200",
+        }
+        npu = stage.sandbox.backend("acme/npu")
+        self.pr = stage.sandbox.upstream.open_pr()
+        stage.wait_until(lambda: npu.received, "the dispatch")
+        npu.complete(self.pr, "failure")
+        stage.wait_until(lambda: state(self.pr.gate) == "failure", "the gate")
+        stage.settle()
+
+    def run(self, line, **environment):
+        return CliRunner().invoke(app, shlex.split(line), env=self.environment | environment, catch_exceptions=False)
+
+    def json(self, line):
+        result = self.run(f"{line} --json")
+        assert result.exit_code == 0, result.output
+        return json.loads(result.stdout)
+
+
+@pytest.fixture
+def desk(tmp_path):
+    with set_stage(UPSTREAM, b"L4: [acme/npu]\nL2: [acme/low]") as stage:
+        yield Desk(stage, tmp_path)
+
+
+def test_the_runbooks_commands_work_and_leave_the_gate_as_it_says(desk):
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/runbook.md").read_text(), re.DOTALL)
+    lines = [line.partition(" # ")[0] for block in blocks for line in block.splitlines() if line.startswith("crcr ")]
+    gates = []
+    for line in lines:
+        result = desk.run(line.removeprefix("crcr ").replace(" 1234", f" {desk.pr.number}"))
+        assert result.exit_code == 0, (line, result.output)
+        gates.append((line.split()[1], state(desk.pr.gate)))
+
+    assert gates == [
+        ("status", "failure"),
+        ("status", "failure"),
+        ("downgrade", "success"),
+        ("downgrade", "success"),
+        ("downgrade", "success"),
+        ("restore", "failure"),
+        ("incident", "success"),
+        ("incident", "failure"),
+        ("incident", "failure"),
+        ("waive", "success"),
+        ("history", "success"),
+    ]
+
+
+def test_downgrade_says_what_it_affects_and_returns_once_the_pull_requests_are_free(desk):
+    assert "1 PR failing" in desk.run("status").stdout
+    planned = desk.run("downgrade acme/npu --reason x --dry-run").stdout
+    assert "Would downgrade acme/npu to L2" in planned
+    assert state(desk.pr.gate) == "failure"
+
+    result = desk.run("downgrade https://github.com/acme/npu --for '1h 30m' --reason '[red]runners down'")
+    assert {state(check) for check in desk.pr.checks.values()} == {"success", "neutral"}
+    for said in "(in 1h 30m)", "acme/npu: L4 -> L2", "frees 1 open pull request", "Done: 1 pull request updated":
+        assert said in result.stdout
+    assert "Updating pull requests: 0 of 1" in result.stderr
+    assert re.search(r"acme/npu +L2 \(from L4\) .* by mia: \[red\]runners down", desk.run("status").stdout)
+    assert re.search(r"downgrade: L4 -> L2 .* mia +\[red\]runners down", desk.run("history acme/npu").stdout)
+
+
+def test_each_command_prints_json_alone_for_scripts(desk):
+    assert desk.json("status acme/npu")["repos"][0]["failing_prs"] == 1
+    assert desk.json("downgrade --all --to paused --reason x")["mending"]["updated_prs"] == 1
+    assert desk.json("restore acme/npu")["level"] == "paused"
+    assert desk.json("restore --all")["cleared"] is True
+    assert desk.json("waive '#1' acme/npu --reason x")["gate"]["conclusion"] == "success"
+    assert desk.json("waive 1 acme/npu --undo")["gate"]["conclusion"] == "failure"
+    incident = desk.json("incident declare --reason x --since '3h ago' --for 1h")
+    assert desk.json(f"incident withdraw {incident['id']}")["state"] == "withdrawn"
+    assert len(desk.json("incident list")["incidents"]) == 1
+    assert desk.json("history --limit 2")["more"] is True
+    assert "not in the allowlist" in json.loads(desk.run("restore acme/nobody --json").stdout)["error"]
+
+
+def test_the_github_clis_login_serves_when_there_is_no_token(desk, tmp_path):
+    assert "gh auth login" in desk.run("restore acme/npu", GITHUB_TOKEN=None).stderr
+
+    (tmp_path / "gh").write_text(f"#!/bin/sh\necho {desk.environment['GITHUB_TOKEN']}\n")
+    (tmp_path / "gh").chmod(0o755)
+    assert "no downgrade of acme/npu" in desk.run("restore acme/npu", GITHUB_TOKEN=None).stdout
+
+
+def test_a_mistake_is_named_and_changes_nothing(desk):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        for line, environment, code, cause in (
+            ("downgrade acme/npu --reason x", {"GITHUB_TOKEN": desk.stage.sandbox.sign_in("sam")}, 1, "not a CI"),
+            ("downgrade acme/npu --reason x", {"CRCR_URL": None}, 1, "set CRCR_URL"),
+            ("downgrade acme/npu --reason x", {"CRCR_URL": "ftp://127.0.0.1"}, 1, "https"),
+            ("status", {"CRCR_URL": f"http://127.0.0.1:{unused.getsockname()[1]}"}, 1, "no answer"),
+            ("downgrade acme/npu", {}, 1, "reason is required"),
+            ("downgrade acme/npu --reason x --for 2", {}, 2, "not a duration"),
+            ("downgrade acme/npu --reason x --for 5w", {}, 1, "30d at most"),
+            ("downgrade --reason x", {}, 2, "name one repo, or give --all"),
+            ("downgrade npu --reason x", {}, 1, "owner/repo"),
+            ("waive 1 acme/npu --reason x --sha 0000000", {}, 1, "has moved on"),
+            ("incident end", {}, 1, "no incident is active"),
+        ):
+            result = desk.run(line, **environment)
+            assert (result.exit_code, cause in result.stderr) == (code, True), (line, result.output)
+
+    assert desk.json("status")["overrides"] == []
+
+
+@pytest.mark.parametrize("command", ["status", "downgrade", "restore", "history", "waive", "incident declare"])
+def test_help_has_examples(command):
+    assert f"crcr {command} " in CliRunner().invoke(app, [*command.split(), "--help"]).stdout.partition("Example")[2]
