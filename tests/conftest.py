@@ -27,6 +27,12 @@ settings.register_profile("long", settings.get_profile("crcr"), max_examples=2_0
 settings.load_profile("crcr")
 
 
+def pytest_itemcollected(item):
+    is_on_moto = hasattr(item, "callspec") and item.callspec.params.get("relay") == "aws"
+    if is_on_moto and not item.get_closest_marker("key_case"):
+        item.add_marker("moto_rest")
+
+
 @pytest.fixture(params=["embedded", "aws"])
 def relay(request, tmp_path):
     """The real handlers on each back end, against the sandbox, on a clock that the test moves."""

@@ -123,6 +123,9 @@ def test_a_mistake_is_named_and_changes_nothing(desk):
             ("downgrade --reason x", {}, 2, "name one repo, or give --all"),
             ("downgrade npu --reason x", {}, 1, "owner/repo"),
             ("waive 1 acme/npu --reason x --sha 0000000", {}, 1, "has moved on"),
+            ("waive 1 acme/npu --reason x --sha ABC", {}, 1, "first 7 characters"),
+            ("history acme/nobody", {}, 1, "not in the allowlist"),
+            ("incident declare --reason x --since '99999999w ago'", {}, 2, "under a century"),
             ("incident end", {}, 1, "no incident is active"),
         ):
             result = desk.run(line, **environment)

@@ -3,13 +3,13 @@
 import os
 import runpy
 import threading
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import cache
 from unittest import mock
 
 import boto3
 from aws_lambda_powertools.utilities.typing import LambdaContext
-from botocore import handlers, loaders
+from botocore import loaders, session
 from botocore.exceptions import ClientError
 from moto import mock_aws
 from moto.core.botocore_stubber import BotocoreStubber
@@ -21,9 +21,16 @@ from tests.harness.template import ACCOUNT, REGION, ROOT, resources
 
 SERVICES = {"dynamodb": "store", "sqs": "queue", "secretsmanager": "secrets"}
 
+
+class _Loader(loaders.Loader):
+    """boto3 appends to the search path for each session that it makes."""
+
+    search_paths = property(lambda self: list(self._search_paths))
+
+
+_loader = _Loader()
 _moto_lock = threading.RLock()
 _handle = BotocoreStubber.process_request
-_cached_file = cache(loaders.JSONFileLoader().load_file)
 
 
 def _handle_atomically(*args):
@@ -39,11 +46,7 @@ def atomic_moto():
 @cache
 def admin(service):
     """A client for the test itself, which no role limits."""
-    client = boto3.Session(region_name=REGION).client(service)
-    for name, hook, *_ in handlers.BUILTIN_HANDLERS:
-        if isinstance(getattr(hook, "__self__", None), AwsRelay):
-            client.meta.events.unregister(name, hook)
-    return client
+    return boto3.Session(botocore_session=session.Session(), region_name=REGION).client(service)
 
 
 class AwsRelay(StackDriver):
@@ -54,15 +57,15 @@ class AwsRelay(StackDriver):
         self._running = []
         self._handlers = {}
         self._patches = ExitStack()
-        for patch in (
-            atomic_moto(),
-            # Each client would read its service's description again.
-            mock.patch.object(loaders.JSONFileLoader, "load_file", lambda _, path: _cached_file(path)),
-            self._roles_enforced(),
-            mock_aws(config={"core": {"reset_boto3_session": False}}),
-        ):
-            self._patches.enter_context(patch)
+        self._patches.enter_context(atomic_moto())
+        self._patches.enter_context(mock_aws(config={"core": {"reset_boto3_session": False}}))
         super().__init__(provision(admin, settings), admin)
+        # The functions share one session, which checks their calls and has read each service's description already.
+        shared = session.Session()
+        shared.register_component("data_loader", _loader)
+        shared.register("before-parameter-build", self._check_call)
+        for user in "botocore.session", "pynamodb.connection.base":
+            self._patches.enter_context(mock.patch(f"{user}.get_session", return_value=shared))
 
     def close(self):
         self._patches.close()
@@ -90,15 +93,6 @@ class AwsRelay(StackDriver):
             for item in admin("dynamodb").scan(TableName=table, IndexName="due")["Items"]
             if not item["due_pk"]["S"].endswith("given-up")
         ]
-
-    @contextmanager
-    def _roles_enforced(self):
-        hook = "before-parameter-build", self._check_call
-        handlers.BUILTIN_HANDLERS.append(hook)
-        try:
-            yield
-        finally:
-            handlers.BUILTIN_HANDLERS.remove(hook)
 
     def _check_call(self, params, model, **_):
         service = model.service_model.service_name

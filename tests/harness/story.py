@@ -124,7 +124,7 @@ class Story:
         return self.manage("PUT", f"/pulls/{pr.number}/waivers/{backend.name}", {"reason": reason, **fields})
 
     def history(self, backend=None):
-        """Oldest first."""
+        """Oldest first. Changes of one instant have no order, so give each its own."""
         return self.get(f"/api/v1/history?repo={backend.name if backend else ''}").json["changes"][::-1]
 
     def open_pr(self, *labels, **details):

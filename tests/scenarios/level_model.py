@@ -9,7 +9,7 @@ RANKS = ["paused", "L1", "L2", "L3", "L4"]
 class Run:
     order: int  # of its dispatch
     attempts: list = field(default_factory=lambda: [{}])  # in each, a conclusion or "pending" by job
-    has_ended: bool = False
+    conclusion: str | None = None  # on GitHub
 
     @property
     def jobs(self):
@@ -37,9 +37,13 @@ class Model:
 
     def gate(self, head, now):
         runs = [self.newest_run(repo, head) for repo in self.required(head, now)]
-        if any(run and "failure" in run.jobs.values() for run in runs):
+        if self.has_reported_failure(head, now) or any(run and run.conclusion == "failure" for run in runs):
             return "failure"
-        return "success" if all(run and run.has_ended for run in runs) else "pending"
+        return "success" if all(run and run.conclusion for run in runs) else "pending"
+
+    def has_reported_failure(self, head, now):
+        runs = [self.newest_run(repo, head) for repo in self.required(head, now)]
+        return any(run and "failure" in run.jobs.values() for run in runs)
 
     def job_checks(self, repo, head, labels, now):
         """The states that each job's check may have. None stands for no check."""

@@ -23,6 +23,7 @@ def asked_of(run):
 
 
 @pytest.mark.parametrize("pressed", [NAME, "crcr/gate", "the API"])
+@pytest.mark.key_case
 def test_a_waiver_frees_one_head_is_recorded_and_ends_with_the_next_push(relay, npu, pr, pressed):
     before, waived_sha = relay.jobs(npu), pr.head_sha
     if pressed == "the API":
@@ -33,7 +34,7 @@ def test_a_waiver_frees_one_head_is_recorded_and_ends_with_the_next_push(relay, 
     assert (state(pr.gate), state(pr.checks[NAME]), pr.checks[NAME].actions) == ("success", "neutral", [])
     for check in pr.gate, pr.checks[NAME]:
         assert "by `mia` at 2026-05-04 12:00 UTC: `It fails without this pull request too`" in check.summary
-    change = relay.history(npu)[-1]
+    (change,) = (each for each in relay.history(npu) if each["kind"] != "formal")
     assert [change[name] for name in ("kind", "by", "pr_number", "head_sha")] == ["waiver", "mia", 2, waived_sha]
     assert [gate["pr_numbers"] for gate in relay.get("/api/v1/blocked").json["gates"]] == [[1]]
     assert relay.jobs(npu) == before
@@ -99,6 +100,7 @@ def test_a_waiver_that_makes_no_sense_is_refused_and_the_policy_can_forbid_them(
 
 
 @pytest.mark.parametrize("pressed", [NAME, "crcr/gate"])
+@pytest.mark.key_case
 def test_rerun_starts_the_failed_jobs_of_that_run_and_its_result_takes_over(relay, npu, pr, pressed):
     run = npu.run(pr)
     relay.upstream.deliver(relay.upstream.press(pr.checks[pressed]))

@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+import pytest
+
 from tests.harness.story import DISPATCH, FOREVER, state
 
 LABEL = "ciflow/crcr/npu"
@@ -52,6 +54,7 @@ def test_a_quiet_pull_request_gets_a_button_instead(relay):
     assert (state(pr.gate), len(npu.received)) == ("pending", 1)
 
 
+@pytest.mark.key_case
 def test_when_the_gate_appears_pull_requests_from_before_the_relay_get_one(relay):
     with relay.upstream.holding_webhooks():
         old = relay.open_pr()
@@ -135,6 +138,7 @@ def test_a_label_event_that_overtakes_its_opening_causes_no_second_dispatch(rela
     assert [sent["delivery_id"] for sent in npu.received] == [pr.opened.id]
 
 
+@pytest.mark.key_case
 def test_a_late_label_dispatches_again_to_that_device_alone_and_once(relay):
     npus = relay.backends(["acme/npu", "other/npu"], level="L3", device="npu")
     gpu, plain = relay.backend("acme/gpu", level="L3", device="gpu"), relay.backend("acme/plain")

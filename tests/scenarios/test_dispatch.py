@@ -55,6 +55,7 @@ def test_every_push_is_relayed_with_the_flat_fields_that_apply(relay):
     ]
 
 
+@pytest.mark.key_case
 def test_one_call_in_ten_answering_502_loses_nothing(relay):
     backends = relay.backends([f"org{n}/backend" for n in range(20)])
     relay.github.fail("", 502, every=10, times=FOREVER)
@@ -66,6 +67,7 @@ def test_one_call_in_ten_answering_502_loses_nothing(relay):
     assert [len(backend.received) for backend in backends] == [1] * 20
 
 
+@pytest.mark.key_case
 def test_the_same_webhook_twice_is_one_dispatch(relay):
     backends = relay.backends(["acme/npu", "acme/gpu"])
     with relay.workers_held():
@@ -76,6 +78,7 @@ def test_the_same_webhook_twice_is_one_dispatch(relay):
     assert [len(backend.received) for backend in backends] == [1, 1]
 
 
+@pytest.mark.key_case
 def test_a_description_of_60000_characters_is_trimmed(relay):
     npu = relay.backend("acme/npu")
     pr = relay.open_pr("bug", body="長" * 60_000, fork="someone/framework")
@@ -88,6 +91,7 @@ def test_a_description_of_60000_characters_is_trimmed(relay):
     assert sent == original
 
 
+@pytest.mark.key_case
 def test_a_push_of_2000_commits_is_trimmed(relay):
     npu = relay.backend("acme/npu")
     push = relay.upstream.push("refs/heads/main", commits=2000).payload
@@ -110,6 +114,7 @@ def test_a_payload_that_github_finds_too_large_is_cut_to_the_essentials(relay):
     assert dispatched["payload"]["pull_request"]["head"]["sha"] == pr.head_sha
 
 
+@pytest.mark.key_case
 def test_a_nightly_only_repo_gets_no_pull_request_or_push(relay):
     nightly = relay.backend("acme/wheels", events=["nightly"])
     other = relay.backend("acme/npu")
@@ -169,6 +174,7 @@ def test_retry_after_on_a_server_error_is_obeyed(relay):
     ],
     ids=["retry-after", "429", "primary", "no time given"],
 )
+@pytest.mark.key_case
 def test_a_rate_limit_pauses_that_installation_alone(relay, status, message, headers, wait):
     npu, gpu, other = relay.backends(["acme/npu", "acme/gpu", "other/tpu"])
     start = relay.clock.now
@@ -224,6 +230,7 @@ def test_no_call_is_made_once_github_says_that_the_quota_is_spent(relay):
     ],
     ids=["uninstalled", "suspended", "permission withdrawn"],
 )
+@pytest.mark.key_case
 def test_an_unreachable_repo_is_shown_with_the_cause_and_the_others_are_served(relay, lose_access, cause):
     gone, npu = relay.backends(["gone/backend", "acme/npu"])
     relay.open_pr()

@@ -9,6 +9,7 @@ def states(pr):
     return {name.rpartition("/")[2]: state(check) for name, check in pr.checks.items()}
 
 
+@pytest.mark.key_case
 def test_a_downgrade_frees_blocked_prs_until_it_expires(relay, npu, pr):
     npu.finish(pr, "build", "success")
     npu.finish(pr, "test", "failure")
@@ -39,9 +40,11 @@ def test_results_that_came_meanwhile_show_after_a_restore(relay, npu, pr):
         {"gate": "success", "test": "success"},
         {"gate": "failure", "test": "failure"},
     )
+    relay.clock.advance(seconds=2)
     assert pr.gate.title == "Every required backend passed"
 
 
+@pytest.mark.key_case
 def test_an_expired_override_that_the_table_still_returns_is_ignored(relay, npu):
     relay.downgrade(npu, to="paused", minutes=5)
     relay.clock.jump(minutes=5)
@@ -74,6 +77,7 @@ def test_the_lowest_override_counts_and_none_raises_a_level(relay, npu, pr):
     assert state(pr.gate) == "pending"
 
 
+@pytest.mark.key_case
 def test_one_repos_downgrade_leaves_anothers_failure_in_force_and_says_so_first(relay, npu):
     gpu = relay.backend("other/gpu", level="L4")
     both, one = relay.open_pr(), relay.open_pr()
@@ -113,6 +117,7 @@ def test_extending_keeps_the_level_and_reason_and_moves_the_expiry_on_the_checks
 
 
 @pytest.mark.parametrize("change", ["L2", "unlisted"])
+@pytest.mark.key_case
 def test_a_formal_demotion_while_a_job_runs_leaves_no_check_pending(relay, npu, pr, change):
     npu.start(pr)
     if change == "L2":
@@ -225,3 +230,35 @@ def test_some_quota_is_kept_back_for_checking_maintainers(relay, npu, pr):
     relay.clock.advance(seconds=5)
     relay.errors_expected = True
     assert state(pr.gate) == "success"
+
+
+def test_a_change_midway_frees_the_rest_before_it_rewords_those_that_are_free(embedded):
+    npu = embedded.backend("acme/npu", level="L4")
+    prs = [embedded.open_pr() for _ in range(14)]
+    for pr in prs:
+        npu.complete(pr, "failure")
+    embedded.publish_policy(pace={"check_writes_per_minute": 22})
+    embedded.clock.advance(minutes=2)
+    embedded.downgrade(npu)
+    embedded.clock.advance(seconds=10)
+
+    embedded.downgrade(npu, to="paused")
+    embedded.clock.advance(seconds=60)
+    assert {state(pr.gate) for pr in prs} == {"success"}
+    embedded.clock.advance(minutes=4)
+    assert all("is paused" in check.summary for pr in prs for check in pr.checks.values())
+
+
+@pytest.mark.parametrize("freed_by", ["a downgrade", "a waiver"])
+def test_a_red_check_from_a_closed_pull_request_with_the_same_head_is_freed_too(relay, npu, pr, freed_by):
+    npu.complete(pr, "failure")
+    twin = relay.open_pr()
+    relay.clock.jump(seconds=1)
+    pr.close()
+    twin.push(pr.head_sha)
+    if freed_by == "a waiver":
+        relay.waive(twin, npu)
+    else:
+        relay.downgrade(npu)
+
+    assert states(twin) == {"gate": "success", "test": "neutral"}

@@ -75,6 +75,7 @@ def test_a_job_that_died_before_its_first_report_fails_it(relay, npu, pr):
     assert "GitHub says that `CI` ended as failure" in pr.gate.summary
 
 
+@pytest.mark.key_case
 def test_a_quick_workflow_that_passes_before_a_required_slow_one_has_reported_leaves_it_pending(relay, npu, pr):
     relay.publish_policy(repos={"Acme/NPU": {"required_workflows": ["Quick", "Slow"]}})
     npu.new_run(pr, "Quick").complete()
@@ -140,6 +141,7 @@ def test_without_permission_to_ask_it_says_so_and_never_passes(relay, npu, pr):
     assert "`actions: read`" in pr.gate.summary
 
 
+@pytest.mark.key_case
 def test_a_repo_that_never_starts_is_waited_for_then_named_and_a_late_start_still_counts(relay, npu, pr):
     relay.clock.advance(hours=5, minutes=59)
     assert state(pr.gate) == "pending"
@@ -174,6 +176,7 @@ def test_the_timeout_is_set_for_each_repo(relay, npu, pr):
     assert "silent for 1h 30m" in running.checks["crcr/acme/npu/CI/test"].summary
 
 
+@pytest.mark.key_case
 def test_a_repo_that_cannot_be_reached_fails_it_and_rerun_sends_the_head_again(relay, npu):
     relay.errors_expected = True
     relay.sandbox.world.uninstall(npu.repo)
@@ -209,6 +212,7 @@ def test_a_repo_that_takes_no_pull_requests_is_not_applicable(relay):
     assert (state(pr.gate), "not applicable" in pr.gate.summary) == ("success", True)
 
 
+@pytest.mark.key_case
 def test_there_is_no_gate_before_the_first_l4_repo_and_it_stays_after_the_last(relay):
     npu = relay.backend("acme/npu", level="L3")
     early = relay.open_pr()
@@ -285,3 +289,46 @@ def test_it_fits_github_with_hundreds_of_required_repos(embedded):
 
     assert "and 297 more" in pr.gate.title or pr.gate.title.endswith("…")
     assert " more.\n" in pr.gate.summary
+
+
+@pytest.mark.parametrize("noticed_by", ["a press", "itself"])
+def test_a_rerun_from_the_actions_tab_that_reports_nothing_still_passes_it(relay, npu, pr, noticed_by):
+    npu.repo.installation.permissions["actions"] = "read"
+    run = npu.run(pr)
+    run.state.jobs["lint"] = "failure"
+    run.complete("test")
+    relay.clock.advance(minutes=31)
+    assert "failed at 2026-05-04 12:00 UTC" in pr.gate.summary
+
+    run.rerun().end("success")
+    if noticed_by == "a press":
+        relay.upstream.press(pr.gate)
+    else:
+        relay.clock.advance(minutes=31)
+    assert state(pr.gate) == "success"
+
+
+def test_a_dead_job_of_an_earlier_attempt_does_not_hold_it(relay, npu, pr):
+    run = npu.run(pr)
+    run.start()
+    run.end("failure")
+    run.rerun().complete()
+
+    assert state(pr.gate) == "success"
+
+
+def test_it_recovers_from_silence_once_github_can_be_asked(embedded):
+    npu = embedded.backend("acme/npu", level="L4")
+    pr = embedded.open_pr()
+    del npu.repo.installation.permissions["actions"]
+    npu.complete(pr)
+    embedded.clock.advance(hours=7)
+    assert state(pr.gate) == "failure"
+
+    embedded.github.fail(DISPATCH)
+    embedded.upstream.press(pr.gate)
+    embedded.clock.advance(seconds=10)
+    assert (state(pr.gate), len(npu.received)) == ("pending", 2)
+    npu.repo.installation.permissions["actions"] = "read"
+    embedded.clock.advance(minutes=31)
+    assert state(pr.gate) == "success"

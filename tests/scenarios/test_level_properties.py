@@ -2,6 +2,7 @@
 
 import tempfile
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from hypothesis import settings
@@ -15,7 +16,12 @@ REPOS = ["npu/backend", "gpu/backend"]
 
 repos = st.sampled_from(REPOS)
 pulls = st.integers(0, 1)
-jobs = st.sampled_from(["build", "test"])
+ci_steps = st.lists(
+    st.tuples(st.sampled_from(["build", "test"]), st.sampled_from(["failure", "pending", "success"]))
+    | st.tuples(st.just("the run"), st.sampled_from(["success", "success", "failure"])),
+    min_size=1,
+    max_size=5,
+)
 # How many messages the workers get through before the next step.
 paces = st.sampled_from([0, 1, 3, 100, 100])
 
@@ -34,13 +40,15 @@ class Levels(RuleBasedStateMachine):
         self.wrongly_green = []
         relay.github.intercept("(POST|PATCH) .*/check-runs", self.watch_gate, times=FOREVER)
 
-    @initialize(levels=st.tuples(st.just("L4"), st.sampled_from(["L2", "L3", "L4"])))
-    def begin(self, levels):
+    @initialize(levels=st.tuples(st.just("L4"), st.sampled_from(["L2", "L3", "L4"])), steps=ci_steps)
+    def begin(self, levels, steps):
         self.relay.publish_policy(timeout="30d")
         for repo, level in zip(REPOS, levels, strict=True):
             self.set_level(repo, level, pace=100)
         self.prs = [self.relay.open_pr() for _ in range(2)]
-        self.pause(100)
+        # So that no later look of the set-up's is left to cover for a missed one.
+        self.settle_and_compare()
+        self.ci_runs(0, REPOS[0], steps, pace=100, then_compare=True)
 
     def teardown(self):
         with self.cleanup:
@@ -58,7 +66,7 @@ class Levels(RuleBasedStateMachine):
             head = (
                 call.body.get("head_sha") or self.relay.upstream.repo.check_runs[int(call.path.split("/")[-1])].head_sha
             )
-            if self.model.gate(head, self.relay.clock.now) == "failure":
+            if self.model.has_reported_failure(head, self.relay.clock.now):
                 self.wrongly_green.append(head)
 
     @invariant()
@@ -76,21 +84,23 @@ class Levels(RuleBasedStateMachine):
         (pr.remove_label if label in pr.state.labels else pr.add_label)(label)
         self.pause(pace)
 
-    @rule(pr=pulls, repo=repos, job=jobs, outcome=st.sampled_from(["pending", "success", "failure"]), pace=paces)
-    def report(self, pr, repo, job, outcome, pace):
-        self.send_report(pr, repo, job, outcome)
-        self.pause(pace)
+    @rule(pr=pulls, repo=repos, steps=ci_steps, pace=paces, then_compare=st.booleans())
+    def ci_runs(self, pr, repo, steps, pace, then_compare):
+        for job, outcome in steps:
+            (self.end_run if job == "the run" else partial(self.send_report, job=job))(pr, repo, outcome=outcome)
+            self.pause(pace)
+        if then_compare:
+            self.settle_and_compare()
 
-    @rule(pr=pulls, repo=repos, outcome=st.sampled_from(["success", "failure"]), pace=paces)
-    def end_run(self, pr, repo, outcome, pace):
-        if not (sent := self.send_report(pr, repo, "test", outcome)):
+    def end_run(self, pr, repo, outcome):
+        """It can fail on GitHub with every reported job green, as when a job dies before its first report."""
+        if not (sent := self.send_report(pr, repo, "test", "success")):
             return
         attempt, run = sent
-        for job in [job for job, last in run.jobs.items() if last == "pending" or (last != outcome == "success")]:
-            self.send_report(pr, repo, job, outcome)
-        attempt.end("failure" if "failure" in run.jobs.values() else "success")
-        run.has_ended = True
-        self.pause(pace)
+        for job in [job for job, last in run.jobs.items() if last != "success"]:
+            self.send_report(pr, repo, job, "success")
+        run.conclusion = "failure" if "failure" in run.jobs.values() else outcome
+        attempt.end(run.conclusion)
 
     def send_report(self, pr, repo, job, outcome):
         """On the repo's latest dispatch, which may be of an old head. A run that has ended is re-run for it."""
@@ -102,10 +112,10 @@ class Levels(RuleBasedStateMachine):
         attempt = self.attempts.setdefault(first.id, first)
         runs = self.model.runs.setdefault((repo, first.client_payload["head_sha"]), {})
         run = runs.setdefault(first.id, Run(orders[-1]))
-        if run.has_ended:
+        if run.conclusion:
             attempt = self.attempts[first.id] = attempt.rerun()
             run.attempts.append({})
-            run.has_ended = False
+            run.conclusion = None
         if run.attempts[-1].get(job, "pending") == "pending":
             reply = attempt.start(job) if outcome == "pending" else attempt.finish(job, outcome)
             assert reply.json["status"] != "ignored"
@@ -172,7 +182,7 @@ class Levels(RuleBasedStateMachine):
         for fault in self.faults:
             fault.stop()
         # Past the short downgrades, the indexes' lag and the longest gap between two questions about a run.
-        for seconds in 0, 2, 10, 30, 60, 60, 60, 600, 1_800, 2, 10, 10:
+        for seconds in 0, 10, 60, 60, 600, 1_800, 10, 10, 10:
             relay.clock.jump(seconds=seconds)
             relay.sweep()
             relay.work_off()
@@ -189,4 +199,4 @@ class Levels(RuleBasedStateMachine):
 
 
 TestLevels = Levels.TestCase
-TestLevels.settings = settings(max_examples=settings().max_examples // 4, stateful_step_count=30)
+TestLevels.settings = settings(max_examples=settings().max_examples // 4, stateful_step_count=20)

@@ -23,6 +23,7 @@ def summary(changes):
     return [(each["kind"], each["repo"], each["from_level"], each["to_level"], each["by"]) for each in changes]
 
 
+@pytest.mark.key_case
 def test_every_change_needs_a_maintainer_and_others_are_told_who_can(relay, npu, pr):
     writer = relay.sandbox.sign_in("wes", "write")
     for method, path in CHANGES:
@@ -108,8 +109,10 @@ def test_a_maintainer_sees_l1_results_and_a_private_repos_failures(relay):
     assert relay.manage("GET", "/repos/acme/new/jobs", token=relay.sandbox.sign_in("sam")).status == 403
 
 
+@pytest.mark.key_case
 def test_the_history_keeps_every_change_with_who_when_and_why_for_good(relay, npu):
     relay.publish_allowlist("L3: {npu: {acme/npu: []}}\nL1: [acme/new]", by="eve", message="Demote npu\n\nDetails")
+    relay.clock.jump(seconds=1)
     relay.downgrade(npu, minutes=30)
     relay.downgrade(npu, to="L1", minutes=20, reason="worse")
     relay.clock.advance(minutes=21)
@@ -133,6 +136,7 @@ def test_the_history_keeps_every_change_with_who_when_and_why_for_good(relay, np
 
 
 def test_changes_made_while_no_worker_runs_are_all_recorded(relay, npu):
+    relay.clock.jump(seconds=1)
     with relay.workers_held():
         relay.downgrade(npu, minutes=1)
         relay.clock.jump(minutes=2)
@@ -159,6 +163,7 @@ def test_the_history_is_paged(embedded):
     assert len(repos) == len(set(repos)) == 250
 
 
+@pytest.mark.key_case
 def test_an_incident_can_downgrade_all_until_it_is_ended(relay, npu, pr):
     incident = relay.manage("POST", "/incidents", {"reason": "main is broken", "downgrade_to": "L2"}).json
     assert (incident["state"], incident["until"], state(pr.gate)) == ("active", "2026-05-05T12:00:06Z", "success")
@@ -175,13 +180,16 @@ def test_an_incident_can_downgrade_all_until_it_is_ended(relay, npu, pr):
     ]
 
 
-def test_ending_an_incident_leaves_a_downgrade_that_was_not_its_own(relay, npu):
-    incident = relay.manage("POST", "/incidents", {"reason": "main is broken"}).json
-    assert relay.repo(npu)["level"] == "L4"
-    relay.downgrade(None)
-    relay.manage("POST", f"/incidents/{incident['id']}/end")
+def test_incidents_leave_each_others_and_a_maintainers_downgrades_alone(relay, npu):
+    relay.downgrade(None, to="L3", days=2)
+    relay.manage("POST", "/incidents", {"reason": "long", "downgrade_to": "L2"})
+    short = relay.manage("POST", "/incidents", {"reason": "short", "downgrade_to": "paused"}).json
+    assert relay.repo(npu)["level"] == "paused"
 
-    assert relay.repo(npu)["level"] == "L2"
+    relay.manage("POST", f"/incidents/{short['id']}/end")
+    assert [override["level"] for override in relay.repo(npu)["overrides"]] == ["L2", "L3"]
+    relay.restore(None)
+    assert relay.repo(npu)["level"] == "L4"
 
 
 def test_an_incident_can_be_declared_for_the_past_and_withdrawn(relay, npu):

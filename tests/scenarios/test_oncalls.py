@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from tests.harness.story import COMMENT
 
 
@@ -7,6 +9,7 @@ def mentioned(pr):
     return [re.findall(r"@([\w/]+)", re.sub(r"(`+).*?\1", "", comment)) for comment in pr.comments]
 
 
+@pytest.mark.key_case
 def test_backends_a_b_a_fail_and_each_ones_oncalls_are_told_once(relay, npu):
     gpu = relay.backend("other/gpu", level="L3", device="gpu", oncalls=["bo"])
     other, pr = relay.open_pr(), relay.open_pr("ciflow/crcr/gpu", fork="someone/framework")
@@ -21,6 +24,7 @@ def test_backends_a_b_a_fail_and_each_ones_oncalls_are_told_once(relay, npu):
     assert ["This blocks the merge" in comment for comment in pr.comments] == [True, False]
 
 
+@pytest.mark.key_case
 def test_a_superseded_run_tells_nobody(relay, npu, pr):
     old_head = npu.run(pr)
     relay.clock.jump(seconds=1)
@@ -65,6 +69,7 @@ def test_a_lost_answer_leaves_one_comment(relay, npu, pr):
     assert (len(pr.comments), len(relay.github.calls(COMMENT))) == (1, 2)
 
 
+@pytest.mark.key_case
 def test_without_the_permission_the_checks_go_on_and_health_says_what_is_missing(relay, npu, pr):
     relay.errors_expected = True
     relay.upstream.repo.installation.permissions["pull_requests"] = "read"
@@ -84,3 +89,28 @@ def test_comments_are_paced_in_an_outage(embedded):
 
     embedded.clock.advance(seconds=65)
     assert sum(len(pr.comments) for pr in prs) == 10
+
+
+def test_a_comment_that_is_no_longer_true_by_its_turn_is_not_sent_and_may_come_later(embedded):
+    npu = embedded.backend("acme/npu", level="L4", oncalls=["ana"])
+    embedded.publish_policy(pace={"comments_per_minute": 1})
+    prs = _, waived, pushed, closed = [embedded.open_pr() for _ in range(4)]
+    for pr in prs:
+        npu.finish(pr, conclusion="failure")
+    embedded.clock.jump(seconds=1)
+    embedded.waive(waived, npu)
+    pushed.push()
+    closed.close()
+    embedded.clock.advance(minutes=5)
+    assert [len(pr.comments) for pr in prs] == [1, 0, 0, 0]
+
+    npu.finish(pushed, conclusion="failure")
+    assert pushed.head_sha[:10] in pushed.comments[0]
+
+
+def test_a_backend_that_fails_the_gate_alone_is_mentioned_too(relay, npu, pr):
+    relay.clock.advance(hours=6, minutes=1)
+    assert "It has reported nothing" in pr.comments[0]
+
+    npu.finish(pr, conclusion="failure")
+    assert mentioned(pr) == [["ana", "acme/kernels"]]

@@ -24,6 +24,7 @@ def pr(relay, npu):
     return pr
 
 
+@pytest.mark.key_case
 def test_pushes_that_arrive_out_of_order_send_the_newer_alone(relay, npu, pr):
     with relay.upstream.holding_webhooks():
         a = pr.push()
@@ -36,6 +37,7 @@ def test_pushes_that_arrive_out_of_order_send_the_newer_alone(relay, npu, pr):
     assert relay.github.calls("GET .*/pulls/") == []
 
 
+@pytest.mark.key_case
 def test_a_retry_that_falls_after_a_newer_push_is_dropped(relay, npu, pr):
     relay.github.fail(DISPATCH, 503, headers={"Retry-After": "10"})
     pr.push()
@@ -47,6 +49,7 @@ def test_a_retry_that_falls_after_a_newer_push_is_dropped(relay, npu, pr):
 
 
 @pytest.mark.parametrize("order", ["ab", "ba"])
+@pytest.mark.key_case
 def test_github_settles_two_pushes_in_one_second(relay, npu, pr, order):
     with relay.upstream.holding_webhooks():
         deliveries = {"a": pr.push(), "b": pr.push()}

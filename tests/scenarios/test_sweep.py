@@ -40,6 +40,7 @@ def test_an_event_from_before_the_first_allowlist_waits_for_it(relay):
     assert [each["pr_number"] for each in npu.received] == [pr.number]
 
 
+@pytest.mark.key_case
 def test_a_bad_edit_leaves_the_last_good_list_in_force_and_shows_its_line(relay):
     relay.errors_expected = True
     npu = relay.backend("acme/npu")
@@ -58,6 +59,7 @@ def test_a_bad_edit_leaves_the_last_good_list_in_force_and_shows_its_line(relay)
     assert levels(relay) == {"acme/npu": "L1"}
 
 
+@pytest.mark.key_case
 def test_a_level_in_lower_case_is_read_with_a_warning(relay):
     relay.publish_allowlist("l2:\n  - acme/npu\n")
 

@@ -7,7 +7,9 @@ from crcr.domain.work import Workable
 class Comment(Workable, frozen=True, kw_only=True):
     pr_number: int
     topic: str
-    text: str
+    text: str = ""
+    oncalls_of: str | None = None  # a repo; the text is then made when its turn comes, from what is true by then
+    dropped: bool = False  # there was nothing to say any more, so the topic is still open
 
     @property
     def mark(self) -> str:

@@ -11,7 +11,7 @@ from crcr.domain.jobs import Conclusion, Job, Run
 from crcr.domain.policy import Policy
 from crcr.domain.pulls import Waiver
 from crcr.domain.standings import Standing
-from crcr.domain.times import HOUR, MINUTE
+from crcr.domain.times import DAY, HOUR, MINUTE
 
 # The last report comes just before a run ends, so GitHub is asked again soon, and then less and less often.
 SHORTEST_POLL = 2
@@ -19,6 +19,8 @@ USUAL_POLL = 5 * MINUTE
 LONGEST_POLL = 30 * MINUTE
 # How long GitHub's word that a run is alive is good for.
 ALIVE_FOR = HOUR
+# How long a run that has failed a gate is still asked about.
+HOPE_FOR = DAY
 # A dispatch does not tell the gate how it ended, so the gate looks this long after each try.
 AFTER_A_TRY = 5
 
@@ -57,6 +59,10 @@ class Sending(Struct, frozen=True):
     dispatch: Dispatch | None = None
     labels: tuple[str, ...] = ()
     expected_at: float | None = None  # with no dispatch yet: when to look for the one that is on its way
+
+    @property
+    def is_under_way(self) -> bool:
+        return self.dispatch is not None and self.dispatch.sent_at is None and self.dispatch.work.next_at is not None
 
 
 class Evidence(Struct, frozen=True):
@@ -112,7 +118,11 @@ def judge(standing: Standing, evidence: Evidence, policy: Policy, now: float) ->
     runs = [_RunView(run, [job for job in jobs if job.run_id == run_id]) for run_id, run in evidence.runs.items()]
     for view in runs:
         if view.conclusion and not view.conclusion.passes:
-            return Finding(standing, State.RUN_FAILED, view.run.asked_at, view.jobs[0], view.conclusion)
+            # A re-run from the Actions tab tells the relay nothing if the job that failed never reports.
+            polls = (
+                {view.run.run_id: (view.run.asked_at or now) + LONGEST_POLL} if now < view.heard_at + HOPE_FOR else {}
+            )
+            return Finding(standing, State.RUN_FAILED, view.run.state_since, view.jobs[0], view.conclusion, polls=polls)
 
     required = policy.of(standing.backend.repo).required_workflows
     seen = {job.workflow for job in jobs}
@@ -130,7 +140,8 @@ def judge(standing: Standing, evidence: Evidence, policy: Policy, now: float) ->
         polls = {view.run.run_id: view.next_poll for view in runs if view.is_idle and now < view.heard_at + timeout}
         return Finding(standing, State.PASSED, may_pass_early=not required, polls=polls)
     finding = replace(finding, polls={view.run.run_id: view.next_poll for view in runs if view.is_idle})
-    if (not jobs or finding.missing_workflows) and (undelivered := _undelivered(finding, evidence, timeout, now)):
+    needs_dispatch = not jobs or finding.missing_workflows or evidence.sending.is_under_way
+    if needs_dispatch and (undelivered := _undelivered(finding, evidence, timeout, now)):
         return undelivered
     return _waiting(finding, evidence, timeout, now)
 
@@ -164,7 +175,8 @@ def _waiting(finding: Finding, evidence: Evidence, timeout: float, now: float) -
     deadline = max(heard_at + timeout, evidence.queued_until, *(at + ALIVE_FOR for at in alive))
     if now < deadline:
         return replace(finding, look_at=deadline)
-    return replace(finding, state=State.SILENT, since=heard_at, dispatch=dispatch, polls={})
+    polls = finding.polls if now < deadline + HOPE_FOR else {}
+    return replace(finding, state=State.SILENT, since=heard_at, dispatch=dispatch, polls=polls)
 
 
 def _times_heard(jobs: Sequence[Job], runs: Iterable[Run]) -> list[float]:

@@ -10,8 +10,12 @@ class Incident(Journaled, frozen=True, kw_only=True):
     act: Act
     since: float
     until: float
-    downgraded_at: float | None = None  # names the downgrade for all that came with it
     withdrawn: bool = False
+
+    @property
+    def setter(self) -> str:
+        """Of the downgrade for all that may come with it."""
+        return f"incident:{self.id}"
 
     def covers(self, time: float) -> bool:
         return not self.withdrawn and self.since <= time < self.until

@@ -1,7 +1,7 @@
 """What a job's check should show."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct
 
@@ -79,14 +79,14 @@ def job_write(job: Job, wanted: Check | None, footing: Footing, rivals: Sequence
     return write
 
 
-def outdated(jobs: Sequence[Job], pull: PullRequest, standings: Standings) -> Iterator[tuple[Job, Write]]:
-    """Those of a head's jobs that need a pass, with the write that it will make."""
+def outdated(jobs: Sequence[Job], footing_of: Callable[[Job], Footing]) -> Iterator[tuple[Job, Check | None, Write]]:
+    """Those of a commit's jobs that need a pass, with what it will write."""
     namesakes = defaultdict(list)
     for job in jobs:
         namesakes[job.repo.lower(), job.name_id].append(job)
     for group in namesakes.values():
-        footing = Footing.of(group[0], pull, standings)
         for job in group:
+            footing = footing_of(job)
             wanted = wanted_check(job, footing)
             write = job_write(job, wanted, footing, [rival for rival in group if rival is not job])
             if write is Write.UPDATE and wanted and job.check and _both_pass(job.check.conclusion, wanted.conclusion):
@@ -94,7 +94,7 @@ def outdated(jobs: Sequence[Job], pull: PullRequest, standings: Standings) -> It
                 write = Write.NOTHING
             # A worker that holds the claim may have read the old state, and one that failed may have written it.
             if write is not Write.NOTHING or job.work.is_unsettled:
-                yield job, write
+                yield job, wanted, write
 
 
 def _both_pass(posted: Conclusion | None, wanted: Conclusion | None) -> bool:

@@ -183,4 +183,8 @@ class Run(Workable, frozen=True, kw_only=True):
     asked_at: float | None = None
     rerun_at: float | None = None
     state: RunState | None = None
+    state_since: float | None = None
     no_access: str | None = None  # why GitHub would not say
+
+    def to_be_asked(self, at: float) -> "Run":
+        return replace(self, ask_at=min(at, self.ask_at or at))

@@ -16,6 +16,8 @@ class Mending(Workable, frozen=True, kw_only=True):
     generation: int
     asked_at: float
     began_at: float | None = None  # of this walk
+    rewords: bool = False  # the first walk only changes conclusions, which is what frees a pull request
+    has_deferred: bool = False
     cursor: str | None = None
     in_hand: dict[int, float] = {}  # pull requests whose checks have been marked, and when
     held_up_since: float | None = None
@@ -31,7 +33,8 @@ class Mending(Workable, frozen=True, kw_only=True):
             return fresh, now + min(max((now - self.asked_at) / 2, SHORTEST_RETRY), LONGEST_RETRY)
         looks = (self.asked_at + delay for delay in LATER_LOOKS)
         again_at = next((look for look in looks if look > (self.began_at or now)), None)
-        return replace(fresh, finished_at=self.finished_at or now), again_at
+        finished = replace(fresh, rewords=True, has_deferred=False, finished_at=self.finished_at or now)
+        return finished, now if self.has_deferred else again_at
 
 
 class Census(Workable, frozen=True, kw_only=True):

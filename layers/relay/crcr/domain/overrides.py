@@ -7,6 +7,10 @@ from msgspec.structs import replace
 from crcr.domain.history import ALL_REPOS, Act, Change, ChangeKind, Journaled
 from crcr.domain.levels import Level
 
+# Each setter has overrides of its own, and leaves the others' alone. An incident is one too, as `incident:<id>`.
+MAINTAINER = "maintainer"
+EVALUATOR = "evaluator"
+
 # Keeps one override's changes in order in the history, whatever the clocks of its writers say.
 _TICK = 0.001
 
@@ -27,17 +31,11 @@ class Target(StrEnum):
         return self is Target.PAUSED or self < level
 
 
-class Setter(StrEnum):
-    """Each has overrides of its own, and leaves the other's alone."""
-
-    MAINTAINER = "maintainer"
-
-
 class Override(Journaled, frozen=True, kw_only=True):
     """It is due when it changes, and when it expires."""
 
     repo: str  # or ALL_REPOS
-    setter: Setter
+    setter: str
     target: Target
     act: Act
     since: float

@@ -61,7 +61,10 @@ def read_duration(text: str) -> float:
     amounts = _AMOUNT.findall(words)
     if not amounts or _AMOUNT.sub("", words) or any(unit not in _UNITS for _, unit in amounts):
         raise ValueError(f"{quoted(text)} is not a duration: write it like 90m, 2h, 1h30m or 2 days")
-    return sum(float(number) * _UNITS[unit] for number, unit in amounts)
+    seconds = sum(float(number) * _UNITS[unit] for number, unit in amounts)
+    if seconds > 100 * 365 * DAY:
+        raise ValueError(f"{quoted(text)} is not a duration of under a century")
+    return seconds
 
 
 def read_time(text: str, now: float) -> float:
@@ -70,7 +73,9 @@ def read_time(text: str, now: float) -> float:
     if words.lower() == "now":
         return now
     if words.lower().endswith(" ago"):
-        return now - read_duration(words[:-4])
+        if (ago := read_duration(words[:-4])) > now:
+            raise ValueError(f"{quoted(text)} is too long ago")
+        return now - ago
     try:
         time = datetime.fromisoformat(words.upper().removesuffix("UTC").strip())
     except ValueError:

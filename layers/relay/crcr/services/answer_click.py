@@ -11,7 +11,7 @@ from crcr.domain.clicks import Click, Rerun
 from crcr.domain.errors import Forbidden, Malformed, NotFound, Stale
 from crcr.domain.findings import State
 from crcr.domain.history import Act
-from crcr.domain.jobs import Job
+from crcr.domain.jobs import Job, Run
 from crcr.domain.standings import Standings
 from crcr.domain.wording import buttons, notes
 from crcr.domain.work import Work
@@ -25,7 +25,7 @@ from crcr.services.resend import Resend
 from crcr.services.waive import Waivers
 from crcr.services.worker import Done
 from crcr.stores.dispatches import Clicks, Reruns
-from crcr.stores.jobs import Gates, Jobs
+from crcr.stores.jobs import Gates, Jobs, Runs
 from crcr.stores.pulls import PullRequests
 
 
@@ -34,6 +34,7 @@ class AnswerClick:
     store: Clicks
     reruns: Reruns
     jobs: Jobs
+    runs: Runs
     gates: Gates
     pulls: PullRequests
     read_standings: ReadStandings
@@ -82,7 +83,13 @@ class AnswerClick:
                 failed = [job for job in current if job.has_failed and finding.state.fails]
                 for job in _one_per_run(failed or filter(None, [finding.job])):
                     self._rerun(click, job, standings)
+                if finding.state is State.SILENT:
+                    self._ask_about(current, standings.now)
             self._send_again(click, verdict, State.NOT_SENT, State.SILENT, State.UNREACHABLE)
+
+    def _ask_about(self, jobs: list[Job], now: float) -> None:
+        for job in _one_per_run(jobs):
+            self.nudges.mark(self.runs, self.runs.key(job.repo, job.run_id), partial(Run.to_be_asked, at=now))
 
     def _on_suite(self, click: Click, standings: Standings) -> None:
         jobs = self.jobs.of_commit(click.head_sha)

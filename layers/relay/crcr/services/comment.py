@@ -1,43 +1,100 @@
 """Comments on pull requests: once for each topic, and slowly enough for GitHub."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from msgspec.structs import replace
 
+from crcr.domain import findings
 from crcr.domain.comments import Comment
 from crcr.domain.errors import GitHubError
-from crcr.domain.work import Work
+from crcr.domain.pulls import PullRequest
+from crcr.domain.standings import Standings
+from crcr.domain.times import DAY
+from crcr.domain.wording import notes
 from crcr.log import logger
 from crcr.ports.github import Upstream
 from crcr.services.nudges import Nudges
+from crcr.services.read_standings import ReadStandings
 from crcr.services.worker import Done, GiveUp
 from crcr.stores.access import Paces
-from crcr.stores.levels import Configurations
-from crcr.stores.pulls import Comments
+from crcr.stores.jobs import Gates, Jobs
+from crcr.stores.pulls import Comments, PullRequests
+
+# A promotion or a restore can bring hundreds of old failures to light, and those are no news.
+NEWS_FOR = DAY
 
 
 @dataclass(frozen=True)
 class Commenter:
     store: Comments
     paces: Paces
-    configurations: Configurations
+    pulls: PullRequests
+    jobs: Jobs
+    gates: Gates
+    read_standings: ReadStandings
     upstream: Upstream
     nudges: Nudges
 
     def say_once(self, pr_number: int, topic: str, text: str, delivery_id: str) -> None:
-        comment = Comment(delivery_id=delivery_id, pr_number=pr_number, topic=topic, text=text)
-        if self.store.get(self.store.key_of(comment)) is None:
-            per_minute = self.configurations.recent().policy.pace.comments_per_minute
-            due = Work(due_at=self.paces.book("comments", per_minute, ahead=True))
-            self.nudges.create(self.store, replace(comment, work=due))
+        self._book(Comment(delivery_id=delivery_id, pr_number=pr_number, topic=topic, text=text))
+
+    def mention_oncalls(self, pull: PullRequest, repo: str, standings: Standings) -> None:
+        topic = f"oncalls#{repo.lower()}"
+        comment = Comment(delivery_id=pull.delivery_id, pr_number=pull.number, topic=topic, oncalls_of=repo)
+        if _is_open(self.store.get(self.store.key_of(comment))) and self._mention(pull, repo, standings):
+            self._book(comment)
 
     def __call__(self, comment: Comment) -> Done[Comment]:
         try:
-            if not (comment.work.in_doubt and self.upstream.has_commented(comment.pr_number, comment.mark)):
-                self.upstream.comment(comment.pr_number, f"{comment.text}\n\n{comment.mark}")
+            if comment.work.in_doubt and self.upstream.has_commented(comment.pr_number, comment.mark):
+                return Done(partial(replace, dropped=False))
+            if text := self._text_of(comment):
+                self.upstream.comment(comment.pr_number, f"{text}\n\n{comment.mark}")
+                logger.info("Commented", pr_number=comment.pr_number, topic=comment.topic)
         except GitHubError as error:
             if error.is_final:
                 raise GiveUp(str(error)) from error
             raise
-        logger.info("Commented", pr_number=comment.pr_number, topic=comment.topic)
-        return Done()
+        return Done(partial(replace, dropped=not text))
+
+    def _book(self, comment: Comment) -> None:
+        key = self.store.key_of(comment)
+        if not _is_open(self.store.get(key)):
+            return
+        at = self.paces.book("comments", self.read_standings().rules.policy.pace.comments_per_minute, ahead=True)
+
+        def booked(latest: Comment | None) -> Comment:
+            return replace(comment, work=comment.work.marked(at)) if latest is None or _is_open(latest) else latest
+
+        self.nudges.send(self.store, [self.store.upsert(key, booked)])
+
+    def _text_of(self, comment: Comment) -> str | None:
+        if comment.oncalls_of is None:
+            return comment.text
+        pull = self.pulls.numbered(comment.pr_number)
+        return self._mention(pull, comment.oncalls_of, self.read_standings()) if pull else None
+
+    def _mention(self, pull: PullRequest, repo: str, standings: Standings) -> str | None:
+        """None unless the repo has a recent failure that counts on the pull request's head."""
+        standing, news_from = standings.of(repo), standings.now - NEWS_FOR
+        if not (standings.rules.policy.mention_oncalls and standing and standing.backend.oncalls):
+            return None
+        if pull.snapshot is None or not pull.snapshot.is_open or not standing.has_checks(pull.labels):
+            return None
+        if pull.waiver_of(repo, sha := pull.snapshot.head_sha):
+            return None
+        for job in findings.counted(self.jobs.of_commit(sha, repo)):
+            if (
+                job.has_failed
+                and job.heard_at >= news_from
+                and not pull.head.was_sent_again(repo, after=job.delivery_id)
+            ):
+                return notes.oncall_mention(standing, sha, notes.failed_job(job))
+        gate = self.gates.get(self.gates.key(sha))
+        cause = notes.WITHOUT_A_JOB.get(gate.states.get(standing.backend.repo)) if gate else None
+        return notes.oncall_mention(standing, sha, cause) if cause and pull.was_active(news_from) else None
+
+
+def _is_open(stored: Comment | None) -> bool:
+    return stored is None or (stored.dropped and stored.work.next_at is None)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from crcr.domain.configuration import Rules
 from crcr.domain.errors import Malformed
 from crcr.domain.history import ALL_REPOS, Act
-from crcr.domain.overrides import Override, Setter, Target
+from crcr.domain.overrides import EVALUATOR, MAINTAINER, Override, Target
 from crcr.domain.times import duration
 from crcr.log import logger
 from crcr.ports.platform import Clock
@@ -39,7 +39,7 @@ class Downgrades:
         return Override(
             delivery_id=f"override-{uuid.uuid4()}",
             repo=name,
-            setter=Setter.MAINTAINER,
+            setter=MAINTAINER,
             target=target,
             act=Act(by, now, reason),
             since=now,
@@ -54,16 +54,22 @@ class Downgrades:
         return stored
 
     def clear(self, repo: str, by: str, reason: str | None) -> bool:
-        """False if no downgrade of its own held."""
-        allowlist, key = self.configurations.current().allowlist, self.overrides.key(repo)
+        """Ends what maintainers have set for just this repo, or for all. False if there was nothing."""
         act = Act(by, self.clock(), reason or "restored early")
+        own = [each for each in self.overrides.all() if each.repo.lower() == repo.lower() and each.setter != EVALUATOR]
+        ended = [self.end(repo, override.setter, act) for override in own]
+        if not any(ended) and repo != ALL_REPOS:
+            self.configurations.current().allowlist.require(repo)
+        return any(ended)
+
+    def end(self, repo: str, setter: str, act: Act) -> bool:
+        key = self.overrides.key(repo, setter)
         held = self.overrides.get(key)
         if held is None or not held.holds(act.at):
-            if repo != ALL_REPOS:
-                allowlist.require(repo)
             return False
-        self.nudges.mark(self.overrides, key, lambda stored: stored.cleared(act, allowlist.level_of(repo)))
-        logger.info("Restored", delivery_id=held.delivery_id, repo=held.repo, by=by)
+        formal = self.configurations.current().allowlist.level_of(repo)
+        self.nudges.mark(self.overrides, key, lambda stored: stored.cleared(act, formal))
+        logger.info("Restored", delivery_id=held.delivery_id, repo=held.repo, by=act.by)
         return True
 
 

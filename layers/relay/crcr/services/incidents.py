@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from crcr.domain.errors import Malformed, NotFound
 from crcr.domain.history import ALL_REPOS, Act
 from crcr.domain.incidents import Incident
@@ -37,20 +39,15 @@ class ManageIncidents:
             raise Malformed(f"an incident must end after it begins, and last {duration(limits.longest)} at most")
         if downgrade_to and until <= now:
             raise Malformed("this incident is over, so it cannot come with a downgrade")
-        downgraded_at = None
-        if downgrade_to:
-            # First: if the rest fails, the pull requests are free, and declaring it again is harmless.
-            planned = self.downgrades.plan(ALL_REPOS, by, downgrade_to, until - now, reason)
-            downgraded_at = self.downgrades.apply(planned).since
         incident_id = digest(by, reason, str(since), str(until), str(now))[:8]
+        act = Act(by, now, reason)
         incident = Incident(
-            delivery_id=f"incident-{incident_id}",
-            id=incident_id,
-            act=Act(by, now, reason),
-            since=min(since, now),
-            until=until,
-            downgraded_at=downgraded_at,
+            delivery_id=f"incident-{incident_id}", id=incident_id, act=act, since=min(since, now), until=until
         ).declared()
+        if downgrade_to:
+            # First: if the rest fails, the pull requests are free all the same.
+            planned = self.downgrades.plan(ALL_REPOS, by, downgrade_to, until - now, reason)
+            self.downgrades.apply(replace(planned, setter=incident.setter))
         self.nudges.create(self.incidents, incident)
         return incident
 
@@ -65,9 +62,5 @@ class ManageIncidents:
         if incident is None:
             raise NotFound(f"there is no incident {quoted(incident_id)}")
         self.nudges.send(self.incidents, [incident])
-        overrides = self.downgrades.overrides
-        for_all = overrides.get(overrides.key(ALL_REPOS))
-        needed = {other.downgraded_at for other in self.incidents.all() if other.covers(act.at)}
-        if for_all and for_all.since == incident.downgraded_at and for_all.since not in needed:
-            self.downgrades.clear(ALL_REPOS, act.by, act.reason)
+        self.downgrades.end(ALL_REPOS, incident.setter, act)
         return incident

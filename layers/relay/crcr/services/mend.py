@@ -12,10 +12,10 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from crcr.domain import job_checks
 from crcr.domain.allowlist import LABEL_PREFIX
-from crcr.domain.check_runs import Write, write_for
+from crcr.domain.check_runs import Check, Write, write_for
 from crcr.domain.gates import Gate
+from crcr.domain.jobs import Checked
 from crcr.domain.mending import Mending
 from crcr.domain.pace import WINDOW
 from crcr.domain.pulls import PullRequest
@@ -26,6 +26,7 @@ from crcr.ports.github import Upstream
 from crcr.ports.platform import Clock
 from crcr.services.check_runs import CheckRuns
 from crcr.services.nudges import Nudges
+from crcr.services.read_checks import ReadChecks
 from crcr.services.read_gate import ReadGate
 from crcr.services.read_standings import ReadStandings
 from crcr.services.worker import Done
@@ -35,6 +36,8 @@ from crcr.stores.pulls import PullRequests
 
 # The rest of the write limit is left for results that come in meanwhile.
 SHARE_OF_LIMIT = 0.95
+# New words alone leave room for the next downgrade too.
+SHARE_FOR_REWORDING = 0.5
 MOST_IN_HAND = 40
 LONGEST_IN_HAND = 2 * MINUTE
 # A pass is short, since a further change has to wait for it.
@@ -46,6 +49,7 @@ class _Need(Struct, frozen=True):
     write: Write
     work: Work
     mark: Callable[[], None]
+    is_rewording: bool
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,7 @@ class Mend:
     jobs: Jobs
     gates: Gates
     read_standings: ReadStandings
+    read_checks: ReadChecks
     read_gate: ReadGate
     check_runs: CheckRuns
     upstream: Upstream
@@ -80,10 +85,12 @@ class Mend:
         unwritten: Counter[Write] = Counter()
         for number, marked_at in mending.in_hand.items():
             needs = self._needs(self.pulls.numbered(number), standings)
-            needs = [need for need in needs if need.write is not Write.NOTHING]
+            needs = [
+                need for need in needs if need.write is not Write.NOTHING and (mending.rewords or not need.is_rewording)
+            ]
             waiting = [need for need in needs if need.work.failing_since is None or need.work.is_due(standings.now)]
             if not needs:
-                mended += 1
+                mended += not mending.rewords
             elif not waiting or standings.now > marked_at + LONGEST_IN_HAND:
                 failing += 1
             else:
@@ -96,7 +103,7 @@ class Mend:
     def _take_more(self, mending: Mending, unwritten: Counter[Write], standings: Standings) -> tuple[Mending, bool]:
         """Also says whether the last pull request has been reached."""
         limit = standings.rules.policy.pace.check_writes_per_minute
-        share = max(1, int(limit * SHARE_OF_LIMIT)) if limit else math.inf
+        share = max(1, int(limit * (SHARE_FOR_REWORDING if mending.rewords else SHARE_OF_LIMIT))) if limit else math.inf
         room = {write: share - self.check_runs.used(write) for write in (Write.CREATE, Write.UPDATE)}
         # If results alone fill the limit, waiting for room would never end: it then takes its chances with them.
         is_starved = mending.held_up_since is not None and standings.now > mending.held_up_since + WINDOW + 5
@@ -107,6 +114,8 @@ class Mend:
                 return mending, False
             pull = self.pulls.numbered(number)
             needs = self._needs(pull, standings)
+            if not mending.rewords and any(need.is_rewording for need in needs):
+                needs, mending = [need for need in needs if not need.is_rewording], replace(mending, has_deferred=True)
             writes = Counter(need.write for need in needs if need.write is not Write.NOTHING)
             fits = all(min(amount, share) + unwritten[write] <= room[write] for write, amount in writes.items())
             if writes and (is_paused or not (fits or is_starved)):
@@ -124,9 +133,10 @@ class Mend:
     def _needs(self, pull: PullRequest | None, standings: Standings) -> list[_Need]:
         if pull is None or pull.snapshot is None or not pull.snapshot.is_open:
             return []
+        jobs = self.jobs.of_commit(pull.snapshot.head_sha)
         needs = [
-            _Need(write, job.work, partial(self.nudges.mark, self.jobs, self.jobs.key_of(job)))
-            for job, write in job_checks.outdated(self.jobs.of_head(pull), pull, standings)
+            _Need(write, job.work, partial(self.nudges.mark, self.jobs, self.jobs.key_of(job)), _rewords(job, wanted))
+            for job, wanted, write in self.read_checks.outdated(jobs, pull, standings)
         ]
         key = self.gates.key(pull.snapshot.head_sha)
         stored = self.gates.get(key)
@@ -138,5 +148,12 @@ class Mend:
         # Even with nothing to write, one that is waiting may have a new deadline or a catch-up to send.
         if write is not Write.NOTHING or gate.work.is_unsettled or gate.blocked_by:
             shared = partial(Gate.shared_with, pr_number=pull.number)
-            needs.append(_Need(write, gate.work, partial(self.nudges.mark, self.gates, key, shared, or_create=gate)))
+            mark = partial(self.nudges.mark, self.gates, key, shared, or_create=gate)
+            needs.append(_Need(write, gate.work, mark, _rewords(gate, verdict.wanted)))
         return needs
+
+
+def _rewords(record: Checked, wanted: Check | None) -> bool:
+    """Whether only the words of a check that blocks nothing would change."""
+    posted = record.check.conclusion if record.check and not record.work.is_unsettled else None
+    return posted is not None and posted.passes and wanted is not None and wanted.conclusion is posted

@@ -9,11 +9,14 @@ from crcr.domain.check_runs import Check, Write, write_for
 from crcr.domain.errors import GitHubError
 from crcr.domain.findings import AFTER_A_TRY, ALIVE_FOR, Finding, State
 from crcr.domain.gates import Gate
+from crcr.domain.jobs import Run
 from crcr.domain.standings import Standings
 from crcr.domain.times import MINUTE
+from crcr.domain.wording import notes
 from crcr.log import logger
 from crcr.ports.github import Downstream
 from crcr.services.check_runs import CheckRuns, noted
+from crcr.services.comment import Commenter
 from crcr.services.nudges import Nudges
 from crcr.services.read_gate import ReadGate, Verdict
 from crcr.services.read_standings import ReadStandings
@@ -34,6 +37,7 @@ class ReportGate:
     read_gate: ReadGate
     check_runs: CheckRuns
     resend: Resend
+    commenter: Commenter
     downstream: Downstream
     nudges: Nudges
 
@@ -51,10 +55,15 @@ class ReportGate:
         looks = [gate.look_for_strays_at, *(finding.look_at for finding in verdict.findings)]
         for finding in verdict.findings:
             for run_id, at in finding.polls.items():
-                self.nudges.mark(self.runs, self.runs.key(finding.repo, run_id), partial(replace, ask_at=at), at=at)
-        if owing := [finding.repo for finding in verdict.findings if finding.needs_catch_up]:
+                self.nudges.mark(self.runs, self.runs.key(finding.repo, run_id), partial(Run.to_be_asked, at=at), at=at)
+        owing = [finding.repo for finding in verdict.findings if finding.needs_catch_up]
+        unheard = [finding.repo for finding in verdict.findings if finding.state in notes.WITHOUT_A_JOB]
+        if owing or unheard:
             # Noted now, or a failure below would lose the check run's id.
             self.store.update(self.store.key_of(gate), note)
+        for repo in unheard:
+            self.commenter.mention_oncalls(verdict.pulls[0], repo, standings)
+        if owing:
             self.resend(verdict.pulls[0], owing, "catch-up", standings.rules.policy.catch_up.per_minute)
             looks.append(standings.now + AFTER_A_TRY)
         return Done(note, again_at=min(filter(None, looks), default=None))

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from crcr.domain import job_checks
 from crcr.domain.events import read_pull_request
 from crcr.domain.findings import AFTER_A_TRY
 from crcr.domain.gates import Gate
@@ -15,6 +14,7 @@ from crcr.domain.standings import Standings
 from crcr.ports.github import Upstream
 from crcr.services.announce import Journal
 from crcr.services.nudges import Nudges
+from crcr.services.read_checks import ReadChecks
 from crcr.services.read_standings import ReadStandings
 from crcr.services.resend import ReadSending, Resend
 from crcr.services.worker import Done
@@ -28,6 +28,7 @@ class ReportPullRequest:
     jobs: Jobs
     gates: Gates
     read_standings: ReadStandings
+    read_checks: ReadChecks
     read_sending: ReadSending
     resend: Resend
     journal: Journal
@@ -38,10 +39,10 @@ class ReportPullRequest:
         if pull.snapshot is None:
             return Done()
         standings = self.read_standings()
-        jobs = self.jobs.of_head(pull)
-        for job, _ in job_checks.outdated(jobs, pull, standings):
-            self.nudges.mark(self.jobs, self.jobs.key_of(job))
         self._mark_gates(pull, pull.snapshot.head_sha, standings)
+        jobs = self.jobs.of_commit(pull.snapshot.head_sha)
+        for job, *_ in self.read_checks.outdated(jobs, pull, standings):
+            self.nudges.mark(self.jobs, self.jobs.key_of(job))
         self.journal.record(self.store, pull)
         if pull.is_unsure:
             self._settle_tie(pull, standings.now)
@@ -77,7 +78,7 @@ class ReportPullRequest:
         policy = standings.rules.policy
         if not pull.was_active(standings.now - policy.catch_up.active_within):
             return None
-        reporting = {job.repo.lower() for job in jobs}
+        reporting = {job.repo.lower() for job in jobs if job.subject.pr_number == pull.number}
         late, missed, looks = [], [], []
         for standing in standings.at_formal(Level.L3):
             backend = standing.backend

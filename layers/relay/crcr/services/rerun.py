@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from crcr.domain.clicks import Rerun
 from crcr.domain.errors import GitHubError, Unreachable
+from crcr.domain.jobs import Run
 from crcr.domain.markdown import code
 from crcr.domain.wording import notes
 from crcr.log import logger
@@ -36,6 +37,10 @@ class StartRerun:
             # The job that failed may be one that never reports, so GitHub must be asked about the new attempt.
             reopened = partial(replace, state=None, rerun_at=self.clock())
             self.runs.update(self.runs.key(rerun.repo, rerun.run_id), reopened)
+        else:
+            # Someone may have re-run it by hand already.
+            asked = partial(Run.to_be_asked, at=self.clock())
+            self.nudges.mark(self.runs, self.runs.key(rerun.repo, rerun.run_id), asked)
         self.nudges.mark(self.jobs, Key(*rerun.job_key), partial(replace, note=note))
         on_gate = partial(replace, note=note) if rerun.from_gate else None
         self.nudges.mark(self.gates, self.gates.key(rerun.head_sha), on_gate)

@@ -56,6 +56,8 @@ class Status:
         return {"jobs": [rows.job_row(job, for_maintainer=for_maintainer) for job in jobs], "next": following}
 
     def changes(self, repo: str | None, cursor: str | None) -> dict[str, Any]:
+        if repo and not self.history.knows(repo):
+            self.read_standings().rules.allowlist.require(repo)
         changes, following = page(cursor, partial(self.history.newest_first, repo), self.history.place_of)
         return {"changes": [rows.change_row(change) for change in changes], "next": following}
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from crcr.domain import silence
+from crcr.domain import findings, silence
 from crcr.domain.errors import GitHubError, Unreachable
 from crcr.domain.jobs import Job, Run
 from crcr.domain.silence import RunStatus
@@ -29,27 +29,31 @@ class WatchRun:
     clock: Clock
 
     def __call__(self, run: Run) -> Done[Run]:
-        if running := [job for job in self.jobs.of_run(run) if job.result is None]:
-            return self._watch(run, running, self.configurations.recent().policy.timeout_of(run.repo))
-        if run.ask_at is not None and self.clock() < run.ask_at:
-            return Done(again_at=run.ask_at)
-        if run.ask_at is not None:
-            self._poll(run)
-        if run.ask_at is not None or run.work.in_doubt:
+        jobs = self.jobs.of_run(run)
+        # A job of an earlier attempt may have died without a word, and must not keep the gate waiting.
+        ask_at = run.ask_at if all(job.result for job in findings.counted(jobs)) else None
+        is_asked = ask_at is not None and ask_at <= self.clock()
+        if is_asked:
+            run = self._poll(run)
+        if is_asked or run.work.in_doubt:
             self.nudges.mark(self.gates, self.gates.key(run.subject.head_sha or ""))
-        return Done()
+        done: Done[Run] = Done()
+        if running := [job for job in jobs if job.result is None]:
+            done = self._watch(run, running, self.configurations.recent().policy.timeout_of(run.repo))
+        return Done(done.change, min(filter(None, [done.again_at, None if is_asked else ask_at]), default=None))
 
-    def _poll(self, run: Run) -> None:
+    def _poll(self, run: Run) -> Run:
         """The gate reads the answer, and says when to ask again."""
         now = self.clock()
         answer: dict[str, object] = {"ask_at": None, "asked_at": now}
         try:
             state = self.downstream.run_state(run.repo, run.run_id)
             answer |= {"state": state, "no_access": None, "alive_at": run.alive_at if state.conclusion else now}
+            answer["state_since"] = run.state_since if state == run.state else now
         except GitHubError as error:
             logger.warning("Could not ask about a run", repo=run.repo, run_id=run.run_id, error=str(error))
             answer["no_access"] = str(error) if isinstance(error, Unreachable) else run.no_access
-        self.store.update(self.store.key_of(run), lambda stored: replace(stored, **answer))
+        return self.store.update(self.store.key_of(run), lambda stored: replace(stored, **answer)) or run
 
     def _watch(self, run: Run, running: list[Job], timeout: float) -> Done[Run]:
         now = self.clock()

@@ -28,6 +28,9 @@ class History(Records[Change]):
     def _listing(self, record: Change) -> Key:
         return Key("history", self.place_of(record))
 
+    def knows(self, repo: str) -> bool:
+        return any(self._table.query(f"history#{repo.lower()}", page_size=1))
+
     def newest_first(self, repo: str | None, cursor: str | None = None) -> Iterator[Change]:
         """Of every repo, or of one together with the changes made to all."""
         if repo is None:

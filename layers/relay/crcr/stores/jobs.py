@@ -6,7 +6,6 @@ from crcr.domain.events import Subject
 from crcr.domain.gates import Gate
 from crcr.domain.jobs import Job, Run
 from crcr.domain.limits import DISPATCH_RETENTION, RESULT_RETENTION
-from crcr.domain.pulls import PullRequest
 from crcr.domain.text import digest
 from crcr.domain.times import HOUR, MINUTE, sortable
 from crcr.ports.tables import Index, Key, Table
@@ -41,23 +40,16 @@ class Jobs(WorkRecords[Job]):
         items = self._table.query(f"commit#{sha}", prefix=_repo_prefix(repo) if repo else "job#")
         return [job for job in self._all_live(items) if job.subject.tests_a_pull_request]
 
-    def of_head(self, pull: PullRequest) -> list[Job]:
-        jobs = self.of_commit(pull.snapshot.head_sha) if pull.snapshot else []
-        return [job for job in jobs if job.subject.pr_number == pull.number]
-
     def of_run(self, run: Run) -> list[Job]:
         items = self._table.query(_partition(run.subject, run.delivery_id), prefix=_repo_prefix(run.repo))
         return [job for job in self._all_live(items) if job.run_id == run.run_id]
 
     def rivals_of(self, job: Job) -> list[Job]:
-        """The other runs and attempts whose checks would have this job's name, on its pull request's head."""
+        """The other runs and attempts whose checks would have this job's name, on its commit."""
         key = self.key_of(job)
         items = self._table.query(key.partition, prefix=f"{_repo_prefix(job.repo)}{job.name_id}#")
-        return [
-            rival
-            for rival in self._all_live(item for item in items if item.key != key)
-            if rival.subject.pr_number == job.subject.pr_number and rival.subject.tests_a_pull_request
-        ]
+        rivals = self._all_live(item for item in items if item.key != key)
+        return [rival for rival in rivals if rival.subject.tests_a_pull_request]
 
     def newest_first(self, repo: str, cursor: str | None) -> Iterator[Job]:
         partition = f"jobs#{repo.lower()}"

@@ -1,6 +1,6 @@
 """The Overrides table. It is small, and is read whole and uncached, so that a downgrade holds at once."""
 
-from crcr.domain.overrides import Override, Setter
+from crcr.domain.overrides import MAINTAINER, Override
 from crcr.domain.times import WEEK
 from crcr.ports.tables import Key
 from crcr.stores.records import WorkRecords
@@ -11,7 +11,7 @@ class Overrides(WorkRecords[Override]):
     kind = "override"
 
     @staticmethod
-    def key(repo: str, setter: Setter = Setter.MAINTAINER) -> Key:
+    def key(repo: str, setter: str = MAINTAINER) -> Key:
         return Key("overrides", f"{setter}#{repo.lower()}")
 
     def key_of(self, record: Override) -> Key:

@@ -40,7 +40,13 @@ class IncidentBody(Reasoned):
 
 
 class WaiverBody(Reasoned):
-    head_sha: Annotated[str, Meta(min_length=7, max_length=64)] | None = None
+    head_sha: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.head_sha is not None and len(self.head_sha) < 7:
+            raise ValueError("head_sha must be at least the first 7 characters of the commit")
+        self.head_sha = self.head_sha and self.head_sha.lower()
 
 
 B = TypeVar("B", bound=Reasoned)

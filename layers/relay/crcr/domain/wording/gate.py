@@ -14,7 +14,7 @@ OFF_TITLE = "The gate is off"
 OFF = "The policy has turned the gate off, so it waits for no backend."
 
 _MAX_TITLE = 250
-_RERUN = "If the failure is unrelated to this change, press **Re-run**. Otherwise push a fix."
+_RERUN = "If the failure is unrelated to this change, press **Re-run**, which needs write access. Otherwise push a fix."
 _RESEND = "Once the backend is mended, press **Re-run** to send it this head again."
 _WHAT_TO_DO = {
     State.JOB_FAILED: _RERUN,

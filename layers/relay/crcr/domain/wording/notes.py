@@ -1,22 +1,32 @@
 """Comments, and the answers to a press of a button."""
 
+from crcr.domain.findings import State
 from crcr.domain.jobs import Job
 from crcr.domain.markdown import code, link
 from crcr.domain.standings import Standing
 from crcr.domain.wording.job import title, whom_to_ask
 
 STILL_RUNNING = "> **Nothing was re-run yet:** the run is still going. Press Re-run again once it has ended."
+WITHOUT_A_JOB: dict[State | None, str] = {
+    State.RUN_FAILED: "GitHub says that its run failed, though no job reported a failure.",
+    State.UNREACHABLE: "The relay could not send it this head. The gate says why.",
+    State.SILENT: "It has reported nothing for too long, and GitHub knows of no run that is still going.",
+}
 
 
-def oncall_mention(job: Job, standing: Standing) -> str:
-    logs = f" ({link('logs', job.url)})" if job.url else ""
+def oncall_mention(standing: Standing, head_sha: str, what_happened: str) -> str:
+    repo = standing.backend.repo
     effect = "This blocks the merge." if standing.is_required else "This does not block the merge."
     return (
-        f"{whom_to_ask(job.repo, standing.backend)}: a check of {code(job.repo)} is not passing on "
-        f"{(job.subject.head_sha or '')[:10]}. {effect}\n\n"
-        f"{code(job.name)} of {code(job.workflow)}: {title(job)}{logs}\n\n"
+        f"{whom_to_ask(repo, standing.backend)}: {code(repo)} is not passing on {head_sha[:10]}. {effect}\n\n"
+        f"{what_happened}\n\n"
         "<sub>You are mentioned once for this backend on this pull request. The checks show its current state.</sub>"
     )
+
+
+def failed_job(job: Job) -> str:
+    logs = f" ({link('logs', job.url)})" if job.url else ""
+    return f"{code(job.name)} of {code(job.workflow)}: {title(job)}{logs}"
 
 
 def may_not_waive(login: str, who_can: str) -> str:
