@@ -22,9 +22,12 @@ test: $(READY)
 test-stack: $(READY)
 	$(BIN)/pytest -n auto --dist worksteal tests/scenarios -m moto_rest $(ARGS)
 
+BENCHMARKS ?= downgrade evaluate
+bench: export AWS_ACCESS_KEY_ID = testing
+bench: export AWS_SECRET_ACCESS_KEY = testing
+bench: export AWS_EC2_METADATA_DISABLED = true
 bench: $(READY)
-	AWS_ACCESS_KEY_ID=testing AWS_SECRET_ACCESS_KEY=testing AWS_EC2_METADATA_DISABLED=true \
-		$(BIN)/python -m benchmarks.downgrade
+	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit 1; done
 
 lint: $(READY)
 	$(BIN)/ruff check .

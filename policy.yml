@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=policy.schema.json
-# The relay's own settings. Every key is optional; outside `repos`, these are the defaults.
+# The relay's own settings. Every key is optional; outside `evaluator` and `repos`, these are the defaults.
 # Check an edit with `crcr policy check policy.yml --allowlist allowlist.yml`.
 
 # The check crcr/gate. With auto it appears once the allowlist has had an L4 repo. Or: always, off.
@@ -24,7 +24,30 @@ pace:
   check_writes_per_minute: 180
   comments_per_minute: 8
 
+# report: scorecards only, the default. propose: also notices and pull requests. enforce: also holds a repo down.
+evaluator: propose
+
+criteria:
+  pass_rate: 90%
+  timeout_rate: 1%
+  queue_time: 30m
+  execution_time: 3h
+  end_to_end_time: 3h
+  least_jobs: 20
+  tenure: 30d
+  promotion_weeks: 2
+  demotion_weeks: 1
+  silence: 4w
+
+notices:
+  working_days: 2
+  timezone: UTC
+  holidays: []
+
 repos:
+  open-silicon/framework-riscv:
+    device: riscv
+    queue_time: 1h
   bigchip/framework-xpu:
     # The gate waits for these. Without them it may pass before a slow workflow has started.
     required_workflows: [CI]

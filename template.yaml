@@ -40,10 +40,17 @@ Parameters:
     Type: String
     Description: The audience that downstream jobs ask their tokens for
     Default: pytorch-cross-repo-ci-relay
+  OperatorsEmail:
+    Type: String
+    Description: Subscribed to the topic that gets a copy of the evaluator's notices. Optional
+    Default: ""
   LogRetentionDays:
     Type: Number
     Default: 30
     AllowedValues: [7, 14, 30, 60, 90, 180, 365]
+
+Conditions:
+  HasOperatorsEmail: !Not [!Equals [!Ref OperatorsEmail, ""]]
 
 Globals:
   Function:
@@ -249,6 +256,32 @@ Resources:
     Properties:
       SqsManagedSseEnabled: true
       MessageRetentionPeriod: 1209600
+
+  EvaluateQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 360
+      RedrivePolicy:
+        deadLetterTargetArn: !GetAtt EvaluateDeadLetters.Arn
+        maxReceiveCount: 5
+
+  EvaluateDeadLetters:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+
+  OperatorsTopic:
+    Type: AWS::SNS::Topic
+
+  OperatorsSubscription:
+    Type: AWS::SNS::Subscription
+    Condition: HasOperatorsEmail
+    Properties:
+      TopicArn: !Ref OperatorsTopic
+      Protocol: email
+      Endpoint: !Ref OperatorsEmail
 
   WebhookFunction:
     Type: AWS::Serverless::Function
@@ -532,6 +565,7 @@ Resources:
           JOBS_TABLE: !Ref JobsTable
           DISPATCH_QUEUE_URL: !Ref DispatchQueue
           REPORT_QUEUE_URL: !Ref ReportQueue
+          EVALUATE_QUEUE_URL: !Ref EvaluateQueue
       Events:
         EveryMinute:
           Type: Schedule
@@ -572,8 +606,92 @@ Resources:
                 Resource:
                   - !GetAtt DispatchQueue.Arn
                   - !GetAtt ReportQueue.Arn
+                  - !GetAtt EvaluateQueue.Arn
 
   SweepLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  EvaluateFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Scores each repo, and gives notices and proposes moves
+      CodeUri: functions/evaluate
+      Role: !GetAtt EvaluateRole.Arn
+      LoggingConfig: {LogGroup: !Ref EvaluateLogs}
+      # Shorter than a worker's claim on a record, which is 90 seconds.
+      Timeout: 60
+      RecursiveLoop: Allow
+      Environment:
+        Variables:
+          UPSTREAM_REPO: !Ref UpstreamRepo
+          GITHUB_APP_ID: !Ref GitHubAppId
+          GITHUB_APP_PRIVATE_KEY_ARN: !Ref PrivateKeySecret
+          GITHUB_API_URL: !Ref GitHubApiUrl
+          GITHUB_SERVER_URL: !Ref GitHubServerUrl
+          ALLOWLIST_URL: !Ref AllowlistUrl
+          LEVELS_TABLE: !Ref LevelsTable
+          OVERRIDES_TABLE: !Ref OverridesTable
+          DISPATCHES_TABLE: !Ref DispatchesTable
+          JOBS_TABLE: !Ref JobsTable
+          REPORT_QUEUE_URL: !Ref ReportQueue
+          EVALUATE_QUEUE_URL: !Ref EvaluateQueue
+          OPERATORS_TOPIC_ARN: !Ref OperatorsTopic
+      Events:
+        EveryHour:
+          Type: Schedule
+          Properties: {Schedule: rate(1 hour)}
+        Nudges:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt EvaluateQueue.Arn
+            # One repo has the invocation's time and memory to itself.
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: 5}
+
+  EvaluateRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}
+      Policies:
+        - PolicyName: evaluate
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt EvaluateLogs.Arn
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !Ref PrivateKeySecret
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:PutItem]
+                Resource:
+                  - !GetAtt LevelsTable.Arn
+                  - !GetAtt OverridesTable.Arn
+                  - !GetAtt DispatchesTable.Arn
+              - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !GetAtt LevelsTable.Arn
+              - Effect: Allow
+                Action: [dynamodb:PutItem, dynamodb:Query]
+                Resource: !GetAtt JobsTable.Arn
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes, sqs:SendMessage]
+                Resource: !GetAtt EvaluateQueue.Arn
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt ReportQueue.Arn
+              - Effect: Allow
+                Action: sns:Publish
+                Resource: !Ref OperatorsTopic
+
+  EvaluateLogs:
     Type: AWS::Logs::LogGroup
     Properties:
       RetentionInDays: !Ref LogRetentionDays
@@ -598,6 +716,7 @@ Resources:
           DISPATCHES_TABLE: !Ref DispatchesTable
           JOBS_TABLE: !Ref JobsTable
           REPORT_QUEUE_URL: !Ref ReportQueue
+          EVALUATE_QUEUE_URL: !Ref EvaluateQueue
       Events:
         Health:
           Type: HttpApi
@@ -640,15 +759,15 @@ Resources:
                   - !GetAtt LevelsTable.Arn
                   - !GetAtt OverridesTable.Arn
                   - !GetAtt DispatchesTable.Arn
+                  - !GetAtt JobsTable.Arn
               - Effect: Allow
                 Action: dynamodb:UpdateItem
                 Resource: !GetAtt LevelsTable.Arn
               - Effect: Allow
-                Action: dynamodb:GetItem
-                Resource: !GetAtt JobsTable.Arn
-              - Effect: Allow
                 Action: sqs:SendMessage
-                Resource: !GetAtt ReportQueue.Arn
+                Resource:
+                  - !GetAtt ReportQueue.Arn
+                  - !GetAtt EvaluateQueue.Arn
               - Effect: Allow
                 Action: dynamodb:Query
                 Resource:
@@ -680,3 +799,6 @@ Outputs:
   PrivateKeySecretArn:
     Description: Put the GitHub App's private key into this secret
     Value: !Ref PrivateKeySecret
+  OperatorsTopicArn:
+    Description: Gets a copy of the evaluator's notices and proposals, and its alerts
+    Value: !Ref OperatorsTopic

@@ -4,7 +4,9 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -14,22 +16,25 @@ from crcr.domain.text import quoted
 from crcr.settings import is_safe_url
 
 TIMEOUT = 35
+RETRY_WAITS = (0.5, 2, 5)
 
 
 class ApiError(RelayError):
-    def __init__(self, message: str, *, may_pass: bool = False) -> None:
+    def __init__(self, message: str, *, status: int | None = None, may_pass: bool = False) -> None:
         super().__init__(message)
+        self.status = status
         self.may_pass = may_pass
 
 
 class Client:
-    def __init__(self, url: str | None, token: str | None = None) -> None:
+    def __init__(self, url: str | None, token: str | None = None, *, may_sign_in: bool = False) -> None:
+        """With `may_sign_in`, reads carry the user's token if there is one, since a maintainer sees more."""
         if not url:
             raise ApiError("set CRCR_URL, or give --url: it is the relay's address, such as the stack's Url output")
         if not is_safe_url(url):
             raise ApiError("CRCR_URL must be an https URL; plain http is for loopback only")
         self._url = url.rstrip("/")
-        self._token = token
+        self._token = token or (_github_token() if may_sign_in else None)
 
     def get(self, path: str, **query: str | None) -> Any:
         return self._send("GET", path, params=query)
@@ -37,22 +42,23 @@ class Client:
     def pages(self, path: str, field: str, **query: str | None) -> Iterator[Any]:
         cursor = None
         while True:
-            page = self.get(path, cursor=cursor, **query)
+            page = patiently(partial(self.get, path, cursor=cursor, **query))
             yield from page[field]
             if not (cursor := page["next"]):
                 return
 
     def change(self, method: str, path: str, **body: object) -> Any:
         """As a maintainer. Fields that are None are left out."""
-        self._token = token = self._token or _github_token()
+        self._token = self._token or _github_token()
+        if self._token is None:
+            raise ApiError("this needs your GitHub token: set GITHUB_TOKEN, or run `gh auth login`")
+        return self._send(method, path, json={name: value for name, value in body.items() if value is not None})
 
-        def authorize(request: Any) -> Any:
-            # As `auth`, because a plain header would lose to an entry in ~/.netrc.
-            request.headers["Authorization"] = f"Bearer {token}"
-            return request
-
-        fields = {name: value for name, value in body.items() if value is not None}
-        return self._send(method, path, json=fields, auth=authorize)
+    def _authorize(self, request: Any) -> Any:
+        # As `auth`, because a plain header would lose to an entry in ~/.netrc.
+        if self._token:
+            request.headers["Authorization"] = f"Bearer {self._token}"
+        return request
 
     def _send(self, method: str, path: str, **options: Any) -> Any:
         # Imported here, so that the commands that need no relay start quickly.
@@ -60,7 +66,12 @@ class Client:
 
         try:
             response = requests.request(
-                method, f"{self._url}/api/v1{path}", timeout=TIMEOUT, allow_redirects=False, **options
+                method,
+                f"{self._url}/api/v1{path}",
+                timeout=TIMEOUT,
+                allow_redirects=False,
+                auth=self._authorize,
+                **options,
             )
         except requests.RequestException as error:
             doubt = "" if method == "GET" else "; see `crcr status` for whether it took effect"
@@ -74,8 +85,21 @@ class Client:
         detail = answer.get("detail") if isinstance(answer, dict) else None
         raise ApiError(
             detail or f"{self._url} answered {response.status_code}, and not as a relay would",
+            status=response.status_code,
             may_pass=response.status_code == 429 or response.status_code >= 500,
         )
+
+
+def patiently(call: Callable[[], Any]) -> Any:
+    """For one of many calls that are safe to repeat, so that a hiccup does not waste the others."""
+    for wait in RETRY_WAITS:
+        try:
+            return call()
+        except ApiError as error:
+            if not error.may_pass:
+                raise
+            time.sleep(wait)
+    return call()
 
 
 def repo_named(text: str) -> str:
@@ -92,10 +116,8 @@ def pr_numbered(text: str) -> int:
     raise ApiError(f"a pull request is named by its number or its address, not {quoted(text)}")
 
 
-def _github_token() -> str:
+def _github_token() -> str | None:
     token = os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN")
     if not token and (gh := shutil.which("gh")):
         token = subprocess.run([gh, "auth", "token"], capture_output=True, text=True, check=False).stdout
-    if not re.fullmatch("[!-~]+", token := (token or "").strip()):
-        raise ApiError("this needs your GitHub token: set GITHUB_TOKEN, or run `gh auth login`")
-    return token
+    return token if re.fullmatch("[!-~]+", token := (token or "").strip()) else None

@@ -5,7 +5,20 @@ from typing import Annotated
 import typer
 
 from crcr import __version__
-from crcr_cli.commands import allowlist, demo, downgrade, history, incident, policy, serve, status, waive
+from crcr_cli.commands import (
+    allowlist,
+    backtest,
+    demo,
+    downgrade,
+    evaluate,
+    history,
+    incident,
+    policy,
+    serve,
+    status,
+    transfer,
+    waive,
+)
 
 app = typer.Typer(
     help="A cross-repository CI relay: upstream pull requests reach every backend, and results come back as checks.",
@@ -14,7 +27,7 @@ app = typer.Typer(
     # A traceback with local variables would show secrets.
     pretty_exceptions_enable=False,
 )
-RUN, MANAGE, FILES = "Run it", "Manage a running relay", "Check files"
+RUN, MANAGE, JUDGE, FILES = "Run it", "Manage a running relay", "Promotion and demotion", "Check files"
 app.command(rich_help_panel=RUN)(demo.demo)
 app.command(rich_help_panel=RUN)(serve.serve)
 app.command(rich_help_panel=MANAGE)(status.status)
@@ -23,6 +36,10 @@ app.command(rich_help_panel=MANAGE)(downgrade.restore)
 app.command(rich_help_panel=MANAGE)(waive.waive)
 app.command(rich_help_panel=MANAGE)(history.history)
 app.add_typer(incident.app, name="incident", rich_help_panel=MANAGE)
+app.command(rich_help_panel=JUDGE)(evaluate.evaluate)
+app.command(rich_help_panel=JUDGE)(backtest.backtest)
+app.command(rich_help_panel=JUDGE)(transfer.export)
+app.command("import", rich_help_panel=JUDGE)(transfer.import_)
 app.add_typer(allowlist.app, name="allowlist", rich_help_panel=FILES)
 app.add_typer(policy.app, name="policy", rich_help_panel=FILES)
 

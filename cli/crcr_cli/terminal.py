@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import typer
 from rich import box
@@ -12,6 +12,9 @@ from rich.table import Table
 from rich.text import Text
 
 from crcr.domain.text import printable
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 # A pipe has no width, and wrapped cells would defeat grep.
 _PIPE_WIDTH = 240
@@ -26,6 +29,11 @@ def _console(*, stderr: bool = False) -> Console:
 
 def say(text: str = "", style: str | None = None) -> None:
     _console().print(printable(text), style=style, soft_wrap=True)
+
+
+def note(text: str) -> None:
+    """On standard error, which leaves standard output to the result."""
+    _console(stderr=True).print(printable(text), style="dim", soft_wrap=True)
 
 
 def warn(text: str) -> None:
@@ -71,3 +79,11 @@ def status_line() -> Iterator[Callable[[str], None]]:
             console.print(printable(last := text), soft_wrap=True)
 
     yield show
+
+
+def progress_bar() -> "Progress":
+    """On standard error, and only on a terminal."""
+    from rich.progress import Progress
+
+    console = _console(stderr=True)
+    return Progress(console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False)

@@ -57,9 +57,10 @@ class BuiltStack(StackDriver):
 
 def test_a_pull_request_goes_through_every_built_function(sandbox, runtime, tmp_path):
     sandbox.publish_allowlist(b"L4: [acme/npu]")
+    policy = sandbox.publish_policy(b"notices: {timezone: America/Los_Angeles}")
     npu = sandbox.backend("acme/npu")
     with ExitStack() as cleanup:
-        stack = BuiltStack(sandbox.settings(), runtime, tmp_path, cleanup)
+        stack = BuiltStack(sandbox.settings() | {"POLICY_URL": policy}, runtime, tmp_path, cleanup)
         sandbox.wire.send = stack.request
         stack.sweep()
         pr = sandbox.upstream.open_pr()
@@ -72,6 +73,8 @@ def test_a_pull_request_goes_through_every_built_function(sandbox, runtime, tmp_
         headers = {"Authorization": f"Bearer {sandbox.sign_in('mia', 'maintain')}"}
         assert stack.request("PUT", "/api/v1/override", headers, b'{"reason": "outage"}').status == 200
         stack.work_until(lambda: pr.gate.conclusion == "success")
+        stack.evaluate()
+        stack.work_until(lambda: stack.request("GET", "/api/v1/repos/acme/npu/scorecard", {}, b"").status == 200)
         assert stack.request("GET", "/health", {}, b"").status == 200
         assert len(stack.request("GET", "/api/v1/repos/acme/npu/jobs", {}, b"").json["jobs"]) == 1
         assert (stack.invoked, stack.failed_messages) == (set(resources("AWS::Lambda::Function")), 0)

@@ -14,6 +14,8 @@ def test_the_demo_shows_four_levels_and_one_failure_then_keeps_running(tmp_path)
         assert re.search(r"crcr/bigchip/framework-xpu/CI/test +failure", shown)
         assert "TestSoftmax::test_half" in shown
         assert re.findall(r"crcr/gate +(\w+)", shown) == ["failure", "success", "failure"]
+        assert re.findall(r"(?:Promote|Demote) \S+ from L. to (L.)", shown) == ["L2", "L3", "L2"]
+        assert re.findall(r"(opens|closes) issue", shown) == ["opens", "closes", "opens"]
 
         send = over_http(re.search(r"The relay runs at (\S+),", shown)[1])
         assert len(send("GET", "/api/v1/repos", {}, b"").json["repos"]) == 4

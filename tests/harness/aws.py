@@ -19,7 +19,7 @@ from tests.harness.driver import StackDriver
 from tests.harness.provision import provision
 from tests.harness.template import ACCOUNT, REGION, ROOT, resources
 
-SERVICES = {"dynamodb": "store", "sqs": "queue", "secretsmanager": "secrets"}
+SERVICES = {"dynamodb": "store", "sqs": "queue", "secretsmanager": "secrets", "sns": "topic"}
 
 
 class _Loader(loaders.Loader):
@@ -54,6 +54,7 @@ class AwsRelay(StackDriver):
         self.broken = set()
         self.denied = []
         self.calls = []
+        self.told = []
         self._running = []
         self._handlers = {}
         self._patches = ExitStack()
@@ -104,6 +105,8 @@ class AwsRelay(StackDriver):
             raise ClientError({"Error": {"Code": "AccessDeniedException", "Message": str(call)}}, model.name)
         if SERVICES[service] in self.broken:
             raise ClientError({"Error": {"Code": "InternalServerError", "Message": "planned outage"}}, model.name)
+        if service == "sns":
+            self.told.append((params["Subject"], params["Message"]))
 
 
 def _resource(service, params):
@@ -112,4 +115,4 @@ def _resource(service, params):
         return f"{table}/index/{params['IndexName']}" if "IndexName" in params else table
     if service == "sqs":
         return f"arn:aws:sqs:{REGION}:{ACCOUNT}:{params['QueueUrl'].rpartition('/')[2]}"
-    return params["SecretId"]
+    return params["TopicArn" if service == "sns" else "SecretId"]

@@ -46,7 +46,7 @@ def check_exchanges(exchanges):
 
 def _operation(method, path):
     for template, operations in _description()["paths"].items():
-        pattern = re.sub(r"\{\w+\}", "[^/]+", template.replace("{path}", ".+"))
+        pattern = re.sub(r"\{\w+\}", "[^/]+", re.sub(r"\{(path|ref)\}$", ".+", template))
         if method.lower() in operations and re.fullmatch(pattern, path):
             return operations[method.lower()]
     raise AssertionError(f"GitHub has no operation {method} {path}")

@@ -30,7 +30,13 @@ class StackDriver:
         return Reply(response.status_code, response.data, response.headers)
 
     def sweep(self):
-        (rule,) = resources("AWS::Events::Rule").values()
+        self._on_schedule("rate(1 minute)")
+
+    def evaluate(self):
+        self._on_schedule("rate(1 hour)")
+
+    def _on_schedule(self, expression):
+        (rule,) = (each for each in resources("AWS::Events::Rule").values() if each["ScheduleExpression"] == expression)
         self.invoke(rule["Targets"][0]["Arn"]["Fn::GetAtt"][0], {"source": "aws.events"})
 
     def work(self):

@@ -56,6 +56,7 @@ class EmbeddedRelay:
     def __init__(self, settings, folder):
         self.broken = set()
         self.failed_messages = 0
+        self.told = []
         self._settings = Settings(settings)
         self._database = Database(folder / "crcr.sqlite3")
         self._database.execute("PRAGMA synchronous = OFF", [])
@@ -88,6 +89,13 @@ class EmbeddedRelay:
 
     def sweep(self):
         self._gateway.sweep()
+
+    def evaluate(self):
+        self._gateway.evaluate()
+
+    def tell_operators(self, subject, text):
+        Breakable(self._platform, "topic", self.broken).tell_operators(subject, text)
+        self.told.append((subject, text))
 
     def work(self):
         """Gives each worker one message. False if there was none."""

@@ -1,4 +1,4 @@
-"""Creates the template's tables, queues and secrets in moto."""
+"""Creates the template's tables, queues, topic and secrets in moto."""
 
 import json
 
@@ -29,6 +29,9 @@ def provision(client, settings):
         url = client("sqs").create_queue(QueueName=name, Attributes=attributes)["QueueUrl"]
         arn = client("sqs").get_queue_attributes(QueueUrl=url, AttributeNames=["QueueArn"])["Attributes"]["QueueArn"]
         stack.values |= {name: url, f"{name}.Arn": arn}
+
+    for name in resources("AWS::SNS::Topic"):
+        stack.values[name] = client("sns").create_topic(Name=name)["TopicArn"]
 
     values = {"WebhookSecret": settings["GITHUB_APP_SECRET"], "PrivateKeySecret": settings["GITHUB_APP_PRIVATE_KEY"]}
     for name in resources("AWS::SecretsManager::Secret"):

@@ -152,6 +152,14 @@ class Story:
         self.back_end.sweep()
         self.drain()
 
+    def evaluate(self):
+        """The hourly schedule. A test says when it runs, since most let many hours pass."""
+        self.back_end.evaluate()
+        self.drain()
+
+    def scorecard(self, backend):
+        return self.manage("GET", f"/repos/{backend.name}/scorecard").json
+
     def drain(self):
         if not self._holds:
             with self._held():

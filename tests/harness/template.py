@@ -22,13 +22,13 @@ def source():
 def translated():
     template = _plain(source())
     for resource in template["Resources"].values():
-        for name in resource["Properties"].keys() & {"CodeUri", "ContentUri"}:
+        for name in resource.get("Properties", {}).keys() & {"CodeUri", "ContentUri"}:
             resource["Properties"][name] = "s3://bucket/code.zip"
     return Translator({}, Parser()).translate(template, dict.fromkeys(template["Parameters"], "value"))
 
 
 def resources(kind):
-    return {name: each["Properties"] for name, each in translated()["Resources"].items() if each["Type"] == kind}
+    return {name: each.get("Properties") for name, each in translated()["Resources"].items() if each["Type"] == kind}
 
 
 def _plain(node):

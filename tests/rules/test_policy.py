@@ -54,6 +54,11 @@ def test_values_are_read_as_typed():
         ("repos:\n  npu: {}", 2, "a repo as owner/repo"),
         ("repos:\n  - a/b", 2, "found a list"),
         ("repos:\n  a/b: {}\n  A/B: {}", 3, "'A/B' is there twice"),
+        ("repos:\n  a/b:\n    end_to_end_time: 5h", 3, "only queue_time can be relaxed"),
+        ("criteria:\n  pass_rate: 0.9", 2, "a percentage such as 90%"),
+        ("notices:\n  timezone: Pacific", 2, "a time zone such as"),
+        ("notices:\n  timezone: ../x", 2, "a time zone such as"),
+        ("notices:\n  holidays:\n    - 2026-12-25\n    - 25/12/2026", 4, "a date such as"),
         ("gate: auto\ngate: off", 2, "already on line 1"),
     ],
 )

@@ -11,6 +11,8 @@ CHANGES = [
     ("DELETE", OVERRIDE),
     ("PUT", "/override"),
     ("DELETE", "/override"),
+    ("POST", "/evaluations"),
+    ("POST", "/import"),
     ("POST", "/incidents"),
     ("POST", "/incidents/1/end"),
     ("DELETE", "/incidents/1"),

@@ -53,6 +53,7 @@ def test_of_racing_writers_one_wins_and_no_count_is_lost(table):
     with ThreadPoolExecutor(8) as pool:
         assert sum(pool.map(wins, range(16))) == 1
         assert sorted(pool.map(lambda _: table.add(Key("count", "n"), 1, 9), range(16))) == list(range(1, 17))
+    assert [item.total for item in table.query("count")] == [16]
 
 
 @pytest.mark.parametrize("page_size", [1, 2, 200])
@@ -66,6 +67,7 @@ def test_a_query_is_ordered_narrowed_and_paged(table, page_size):
 
     assert query() == ["B", "a", "b1", "b2", "b_", "é"]
     assert query(prefix="b") == ["b1", "b2", "b_"]
+    assert query(above="b2") == ["b_", "é"]
     assert query(prefix="b_") == ["b_"]
     assert query(below="b2", descending=True) == ["b1", "a", "B"]
 

@@ -22,6 +22,7 @@ def demo(
     # Imported here, so that the other commands start quickly.
     from crcr.log import logger
     from crcr_cli.demo import inputs
+    from crcr_cli.demo.career import show_career
     from crcr_cli.demo.stage import set_stage
     from crcr_cli.demo.story import Story
 
@@ -38,6 +39,9 @@ def demo(
             say(f"The relay runs at {stage.server.url}, against a stand-in for GitHub at {stage.sandbox.url}.")
             token = stage.sandbox.sign_in("ci-maintainer", "maintain")
             Story(stage, parsed, Client(stage.server.url, token)).tell(captured)
+            if allowlist is None and event is None:
+                say("\n8. Three months in the life of a backend that joins at L1, on a relay of its own", "bold")
+                show_career()
             if keep:
                 stop = stop_requested()
                 say(f"\nTry it as the sandbox's maintainer:\n  export CRCR_URL={stage.server.url} GITHUB_TOKEN={token}")

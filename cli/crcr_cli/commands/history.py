@@ -55,6 +55,8 @@ def _what(change: dict[str, Any]) -> str:
         return f"{kind} on #{change['pr_number']} at {change['head_sha'][:10]}"
     if change["since"]:
         return f"{kind}: {shown_time(change['since'])} to {shown_time(change['until'])}"
+    if kind == "imported":
+        return f"imported: {new}"
     if kind == "formal":
         return f"allowlist: {old or 'unlisted'} -> {new or 'unlisted'}"
     until = f" until {shown_time(change['until'])}" if change["until"] else ""

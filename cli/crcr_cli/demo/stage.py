@@ -16,10 +16,25 @@ from crcr_cli.sandbox.wire import over_http
 PATIENCE = 120
 
 
+class MovableClock:
+    def __init__(self) -> None:
+        self.ahead = 0.0
+
+    def __call__(self) -> float:
+        return time.time() + self.ahead
+
+
 @dataclass(frozen=True)
 class Stage:
     sandbox: Sandbox
     server: EmbeddedRelay
+    clock: MovableClock
+
+    def let_pass(self, seconds: float) -> None:
+        self.settle()
+        self.clock.ahead += seconds
+        self.server.sweep()
+        self.settle()
 
     def wait_until(self, condition: Callable[[], object], what: str) -> None:
         deadline = time.monotonic() + PATIENCE
@@ -36,14 +51,15 @@ class Stage:
 def set_stage(upstream: str, allowlist: bytes, policy: bytes = b"") -> Iterator[Stage]:
     with ExitStack() as stack:
         data = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="crcr-demo-")))
-        sandbox = Sandbox(upstream)
+        clock = MovableClock()
+        sandbox = Sandbox(upstream, clock)
         stack.callback(sandbox.close)
         sandbox.publish_allowlist(allowlist)
         settings = sandbox.settings() | {"POLICY_URL": sandbox.publish_policy(policy)}
-        server = EmbeddedRelay(Settings(settings), data, "127.0.0.1", 0)
+        server = EmbeddedRelay(Settings(settings), data, "127.0.0.1", 0, clock)
         stack.callback(server.stop)
         server.start()
         sandbox.wire.send = over_http(server.url)
-        stage = Stage(sandbox, server)
+        stage = Stage(sandbox, server, clock)
         stage.settle()
         yield stage

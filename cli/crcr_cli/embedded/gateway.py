@@ -1,7 +1,7 @@
 """Stands in for API Gateway and the event sources: it gives the Lambda handlers the events that they get on AWS."""
 
 import base64
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 from wsgiref.types import StartResponse, WSGIEnvironment
 
@@ -22,7 +22,9 @@ class Gateway:
     def __init__(self, relay: Relay) -> None:
         self._routes = {"/github/webhook": webhook.create(relay), "/github/callback": callback.create(relay)}
         self._web = web.create(relay)
-        self._workers = {
+        self._evaluate = workers.create_evaluate(relay)
+        self._workers: dict[QueueName, Callable[[dict[str, Any], LambdaContext], Any]] = {
+            QueueName.EVALUATE: self._evaluate,
             QueueName.DISPATCH: workers.create_dispatch(relay),
             QueueName.REPORT: workers.create_report(relay),
         }
@@ -45,6 +47,9 @@ class Gateway:
         """False if the handler failed, which it has logged. The record stays due, so the sweeper sends it again."""
         event = {"Records": [{"messageId": "1", "body": message.body, "eventSource": "aws:sqs"}]}
         return not self._workers[queue](event, LambdaContext())["batchItemFailures"]
+
+    def evaluate(self) -> None:
+        self._evaluate({}, LambdaContext())
 
     def sweep(self) -> None:
         self._sweep({}, LambdaContext())

@@ -1,5 +1,6 @@
 """The platform on one machine."""
 
+from crcr.log import logger
 from crcr.ports.platform import Clock
 from crcr.ports.queues import QueueName
 from crcr.ports.tables import Table, TableName
@@ -7,7 +8,7 @@ from crcr.settings import Settings
 from crcr_cli.embedded.queues import MemoryQueue
 from crcr_cli.embedded.sqlite import Database
 
-MOST_PER_GROUP = {QueueName.DISPATCH: 4, QueueName.REPORT: 8}
+MOST_PER_GROUP = {QueueName.DISPATCH: 4, QueueName.REPORT: 8, QueueName.EVALUATE: 1}
 
 
 class EmbeddedPlatform:
@@ -21,6 +22,9 @@ class EmbeddedPlatform:
 
     def queue(self, name: QueueName) -> MemoryQueue:
         return self._queues[name]
+
+    def tell_operators(self, subject: str, text: str) -> None:
+        logger.warning("For the operators", subject=subject, text=text)
 
     def secret(self, name: str, meaning: str) -> str:
         return self._settings.required(name, meaning)

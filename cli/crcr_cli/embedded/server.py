@@ -1,4 +1,4 @@
-"""The HTTP server, the workers and the sweeper, in one process."""
+"""The HTTP server, the workers and the schedules, in one process."""
 
 import threading
 import time
@@ -22,7 +22,7 @@ from crcr_cli.http_server import HttpServer
 SWEEP_INTERVAL = 2
 HTTP_THREADS = 16
 # All checks go through one installation, and GitHub allows it 100 calls at once.
-WORKERS = {QueueName.DISPATCH: 64, QueueName.REPORT: 32}
+WORKERS = {QueueName.DISPATCH: 64, QueueName.REPORT: 32, QueueName.EVALUATE: 1}
 POLL_INTERVAL = 0.1
 
 
@@ -50,7 +50,7 @@ class EmbeddedRelay:
         # The folder's lock proves that whoever held a claim is gone.
         self.relay.sweep.take_back_claims()
         # Before the first request, so that it meets today's allowlist.
-        self._sweep()
+        self.sweep()
         self._threads = [threading.Thread(target=self._work, args=[name], daemon=True) for name in QueueName]
         self._threads.append(threading.Thread(target=self._keep_sweeping, daemon=True))
         for thread in self._threads:
@@ -92,9 +92,18 @@ class EmbeddedRelay:
 
     def _keep_sweeping(self) -> None:
         while not self._stopping.wait(SWEEP_INTERVAL):
-            self._sweep()
+            self.sweep()
+            self._evaluate_if_due()
 
-    def _sweep(self) -> None:
+    def _evaluate_if_due(self) -> None:
+        try:
+            if self.relay.schedule_evaluations.is_due():
+                self._gateway.evaluate()
+        except Unavailable as error:
+            # It stays due, and /health names the cause.
+            logger.debug("The evaluations could not be started", error=str(error))
+
+    def sweep(self) -> None:
         try:
             self._gateway.sweep()
             self._database.purge_expired(self.relay.clock())

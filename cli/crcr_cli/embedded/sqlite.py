@@ -23,7 +23,8 @@ CREATE INDEX IF NOT EXISTS {table}_listing ON {table} (listing_pk, listing_sk, p
 CREATE INDEX IF NOT EXISTS {table}_expiry ON {table} (expires_at) WHERE expires_at IS NOT NULL;
 """
 _COLUMNS = "pk, sk, version, body, expires_at, due_pk, due_sk, listing_pk, listing_sk"
-_KEYS_ONLY = "pk, sk, NULL, NULL, NULL, due_pk, due_sk, NULL, NULL"
+_WHOLE = f"{_COLUMNS}, total"
+_KEYS_ONLY = "pk, sk, NULL, NULL, NULL, due_pk, due_sk, NULL, NULL, NULL"
 _PURGE_BATCH = 1_000
 
 
@@ -65,7 +66,7 @@ class SqliteTable:
         self._name = name
 
     def get(self, key: Key) -> Item | None:
-        rows = self._execute(f"SELECT {_COLUMNS} FROM {self._name} WHERE pk = ? AND sk = ?", key)
+        rows = self._execute(f"SELECT {_WHOLE} FROM {self._name} WHERE pk = ? AND sk = ?", key)
         return _item(rows[0]) if rows else None
 
     def put(self, item: Item) -> None:
@@ -96,13 +97,16 @@ class SqliteTable:
         index: Index | None = None,
         prefix: str | None = None,
         below: str | None = None,
+        above: str | None = None,
         descending: bool = False,
         page_size: int = 200,
     ) -> Iterator[Item]:
         pk, sk = (f"{index}_pk", f"{index}_sk") if index else ("pk", "sk")
         order = [sk, "pk", "sk"] if index else [sk]
-        low, high = (prefix, prefix + "\U0010ffff") if prefix else ("", below or "\U0010ffff")
-        columns = _KEYS_ONLY if index is Index.DUE else _COLUMNS
+        low, high = (
+            (prefix, prefix + "\U0010ffff") if prefix else (f"{above}\0" if above else "", below or "\U0010ffff")
+        )
+        columns = _KEYS_ONLY if index is Index.DUE else _WHOLE
         select = f"SELECT {columns}, {', '.join(order)} FROM {self._name} WHERE {pk} = ? AND {sk} >= ? AND {sk} < ?"
         after_last = f"AND ({', '.join(order)}) {'<' if descending else '>'} ({', '.join('?' * len(order))})"
         page = f"ORDER BY {', '.join(f'{name} DESC' if descending else name for name in order)} LIMIT {page_size}"
@@ -124,8 +128,6 @@ def _check_limits(item: Item) -> None:
 
 
 def _item(row: Sequence[Any]) -> Item:
-    pk, sk, version, body, expires_at, due_pk, due_sk, listing_pk, listing_sk = row[:9]
-    due = Key(due_pk, due_sk) if due_pk else None
-    return Item(
-        Key(pk, sk), version or 0, body or b"", expires_at, due, Key(listing_pk, listing_sk) if listing_pk else None
-    )
+    pk, sk, version, body, expires_at, due_pk, due_sk, listing_pk, listing_sk, total = row[:10]
+    due, listing = Key(due_pk, due_sk) if due_pk else None, Key(listing_pk, listing_sk) if listing_pk else None
+    return Item(Key(pk, sk), version or 0, body or b"", expires_at, due, listing, total or 0)

@@ -6,7 +6,7 @@ import zlib
 from datetime import UTC, datetime
 from typing import Any
 
-from crcr_cli.sandbox.world import APP_ID, Attempt, CheckRun, Comment, Edit, Installation, Pull, Repo, World
+from crcr_cli.sandbox.world import APP_ID, Attempt, CheckRun, Comment, Edit, Installation, Issue, Pull, Repo, World
 
 Json = dict[str, Any]
 
@@ -109,7 +109,7 @@ def pull_request(world: World, repo: Repo, pull: Pull) -> Json:
         "state": pull.state,
         "title": pull.title,
         "body": pull.body,
-        "user": user(world, "contributor"),
+        "user": user(world, pull.author),
         "author_association": "CONTRIBUTOR",
         "mergeable_state": "unknown",
         "labels": [label(world, name) for name in pull.labels],
@@ -133,6 +133,30 @@ def edit(world: World, repo: Repo, made: Edit) -> Json:
         "html_url": f"{world.url}/{repo.name}/commit/{sha}",
         "commit": commit(sha, made.message),
         "author": user(world, made.author),
+    }
+
+
+def ref(world: World, repo: Repo, branch: str, sha: str) -> Json:
+    url = f"{world.url}/repos/{repo.name}/git/refs/heads/{branch}"
+    return {
+        "ref": f"refs/heads/{branch}",
+        "node_id": "R",
+        "url": url,
+        "object": {"type": "commit", "sha": sha, "url": url},
+    }
+
+
+def issue(world: World, repo: Repo, raised: Issue) -> Json:
+    url = f"{world.url}/repos/{repo.name}/issues/{raised.number}"
+    return {
+        **_resource(url, raised.number, "comments events html labels repository"),
+        **_fields("assignee closed_at milestone", None),
+        **_fields("created_at updated_at", LONG_AGO),
+        **{name: getattr(raised, name) for name in ("number", "title", "body", "state")},
+        "user": user(world, raised.author),
+        "labels": [],
+        "locked": False,
+        "comments": len(raised.comments),
     }
 
 

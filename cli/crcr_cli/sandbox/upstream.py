@@ -13,7 +13,7 @@ from typing import Any
 
 from crcr_cli.sandbox import shapes
 from crcr_cli.sandbox.wire import Reply, Wire
-from crcr_cli.sandbox.world import CheckRun, Pull, World
+from crcr_cli.sandbox.world import CheckRun, Edit, Pull, World
 
 NO_COMMIT = "0" * 40
 
@@ -94,7 +94,7 @@ class Upstream:
         return sha
 
     def open_pr(self, labels: Sequence[str] = (), body: str | None = None, fork: str | None = None) -> "PullRequest":
-        pull = Pull(len(self.repo.pulls) + 1, self.new_commit(), self.world.clock(), list(labels), body=body, fork=fork)
+        pull = Pull(self.repo.next_number(), self.new_commit(), self.world.clock(), list(labels), body=body, fork=fork)
         self.repo.pulls[pull.number] = pull
         return PullRequest(self, pull)
 
@@ -118,6 +118,12 @@ class Upstream:
                 "head_commit": listed[-1] if listed else None,
             },
         )
+
+    def merge(self, pull: Pull) -> None:
+        """One of the repo's own branches, whose files then replace the base's."""
+        pull.state = "closed"
+        self.repo.point(pull.base_ref, pull.head_sha)
+        self.repo.edits |= {path: Edit("ci-maintainer", pull.title) for path in self.repo.edits}
 
     def press(self, run: CheckRun, label: str | None = None, by: str = "contributor") -> Delivery:
         """A button of the check's, or with no label GitHub's Re-run. As for a fork, it names no pull request."""

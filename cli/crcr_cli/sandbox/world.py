@@ -1,5 +1,6 @@
 """The sandbox's state."""
 
+import hashlib
 import itertools
 import secrets
 import threading
@@ -11,12 +12,14 @@ from crcr_cli.sandbox.keys import key_named
 from crcr_cli.sandbox.limits import Limits
 
 APP_ID = 4242
+APP_LOGIN = "crcr[bot]"
 APP_PERMISSIONS = {
     "metadata": "read",
     "contents": "write",
     "checks": "write",
     "pull_requests": "write",
     "actions": "write",
+    "issues": "write",
     "members": "read",
 }
 
@@ -48,6 +51,18 @@ class Pull:
     body: str | None = None
     base_ref: str = "main"
     fork: str | None = None
+    comments: list["Comment"] = field(default_factory=list)
+    author: str = "contributor"
+    branch: str | None = None  # if it is one of the repo's own
+
+
+@dataclass
+class Issue:
+    number: int
+    title: str
+    body: str
+    author: str
+    state: str = "open"
     comments: list["Comment"] = field(default_factory=list)
 
 
@@ -104,6 +119,8 @@ class Repo:
     edits: dict[str, Edit] = field(default_factory=dict)  # by path
     roles: dict[str, str] = field(default_factory=dict)  # by login
     pulls: dict[int, Pull] = field(default_factory=dict)
+    issues: dict[int, Issue] = field(default_factory=dict)
+    has_issues: bool = True
     check_runs: dict[int, CheckRun] = field(default_factory=dict)
     runs: dict[int, list[Attempt]] = field(default_factory=dict)
     dispatches: list[dict[str, Any]] = field(default_factory=list)
@@ -111,6 +128,25 @@ class Repo:
     @property
     def owner(self) -> str:
         return self.name.partition("/")[0]
+
+    def next_number(self) -> int:
+        return max([0, *self.pulls, *self.issues]) + 1
+
+    def tip(self, branch: str) -> str | None:
+        """A commit is named by its files, which can be read under that name from then on."""
+        tree = {path: content for (ref, path), content in self.files.items() if ref == branch}
+        sha = hashlib.sha1(repr(sorted(tree.items())).encode()).hexdigest()
+        self.files |= {(sha, path): content for path, content in tree.items()}
+        return sha if tree else None
+
+    def point(self, branch: str, sha: str | None) -> None:
+        """None deletes it. As on GitHub, a pull request that is left with nothing to merge is closed."""
+        tree = {(branch, path): content for (ref, path), content in self.files.items() if ref == sha}
+        self.files = {key: content for key, content in self.files.items() if key[0] != branch} | tree
+        for pull in self.pulls.values():
+            if pull.branch == branch and pull.state == "open":
+                pull.head_sha = sha or pull.head_sha
+                pull.state = "closed" if sha in (None, self.tip(pull.base_ref)) else "open"
 
 
 class World:

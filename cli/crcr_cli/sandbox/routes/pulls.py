@@ -1,14 +1,16 @@
-"""Pull requests and their comments."""
+"""Pull requests."""
 
 from crcr_cli.sandbox import shapes
 from crcr_cli.sandbox.exchange import Answer, Exchange, refusal, route
-from crcr_cli.sandbox.world import Comment, Pull, Repo
+from crcr_cli.sandbox.routes.issues import checked_body
+from crcr_cli.sandbox.world import APP_LOGIN, Pull, Repo
 
 
 @route("GET", "/repos/<owner>/<name>/pulls")
 def list_pulls(call: Exchange, owner: str, name: str) -> Answer:
     repo = call.repo(owner, name, "pull_requests", "read")
     pulls = [pull for pull in reversed(repo.pulls.values()) if call.query.get("state", "open") in (pull.state, "all")]
+    pulls = [pull for pull in pulls if call.query.get("head") in (None, f"{owner}:{pull.branch}")]
     return Answer(200, [shapes.pull_request(call.world, repo, pull) for pull in call.page(pulls)])
 
 
@@ -18,20 +20,26 @@ def get_pull(call: Exchange, owner: str, name: str, number: int) -> Answer:
     return Answer(200, shapes.pull_request(call.world, repo, _pull(repo, number)))
 
 
-@route("GET", "/repos/<owner>/<name>/issues/<int:number>/comments")
-def list_comments(call: Exchange, owner: str, name: str, number: int) -> Answer:
-    repo = call.repo(owner, name, "pull_requests", "read")
-    return Answer(200, [shapes.comment(call.world, repo, each) for each in call.page(_pull(repo, number).comments)])
+@route("POST", "/repos/<owner>/<name>/pulls")
+def create_pull(call: Exchange, owner: str, name: str) -> Answer:
+    call.repo(owner, name, "contents", "read")
+    repo, branch, base = call.repo(owner, name, "pull_requests", "write"), call.body["head"], call.body["base"]
+    if (sha := repo.tip(branch)) in (None, repo.tip(base)) or sha is None:
+        raise refusal(422, f"No commits between {base} and {branch}")
+    if any(pull.branch == branch and pull.state == "open" for pull in repo.pulls.values()):
+        raise refusal(422, f"A pull request already exists for {owner}:{branch}.")
+    pull = Pull(repo.next_number(), sha, call.world.clock(), base_ref=base, author=APP_LOGIN, branch=branch)
+    pull.title, pull.body = call.body["title"], checked_body(call)
+    repo.pulls[pull.number] = pull
+    repo.commits.add(sha)
+    return Answer(201, shapes.pull_request(call.world, repo, pull))
 
 
-@route("POST", "/repos/<owner>/<name>/issues/<int:number>/comments")
-def create_comment(call: Exchange, owner: str, name: str, number: int) -> Answer:
+@route("PATCH", "/repos/<owner>/<name>/pulls/<int:number>")
+def update_pull(call: Exchange, owner: str, name: str, number: int) -> Answer:
     repo = call.repo(owner, name, "pull_requests", "write")
-    if not 0 < len(call.body.get("body", "")) <= 65_536:
-        raise refusal(422, "body must have 1 to 65536 characters")
-    comment = Comment(call.world.next_id(), "crcr[bot]", call.body["body"])
-    _pull(repo, number).comments.append(comment)
-    return Answer(201, shapes.comment(call.world, repo, comment))
+    vars(_pull(repo, number)).update(call.body)
+    return Answer(200, shapes.pull_request(call.world, repo, repo.pulls[number]))
 
 
 def _pull(repo: Repo, number: int) -> Pull:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import boto3
 from aws_lambda_powertools.utilities.parameters import GetParameterError, SecretsProvider
 from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
 
 from crcr.adapters.dynamodb import DynamoDb
 from crcr.adapters.sqs import SqsQueue
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from mypy_boto3_sqs import SQSClient
 
 SECRET_CACHE_SECONDS = 60
+MAX_SUBJECT = 99
 
 # Short, because GitHub waits only 10 seconds for the webhook's answer.
 _CLIENTS = Config(
@@ -43,6 +45,16 @@ class AwsPlatform:
     def queue(self, name: QueueName) -> Queue:
         with self._lock:
             return SqsQueue(self._sqs, self._settings.required(f"{name.upper()}_QUEUE_URL", "an SQS queue's URL"))
+
+    def tell_operators(self, subject: str, text: str) -> None:
+        topic = self._settings.required("OPERATORS_TOPIC_ARN", "the ARN of the operators' SNS topic")
+        with self._lock:
+            client = self._session.client("sns", config=_CLIENTS)
+        try:
+            client.publish(TopicArn=topic, Subject=subject[:MAX_SUBJECT], Message=text)
+        except (BotoCoreError, ClientError) as error:
+            logger.warning("SNS failed", error=str(error))
+            raise Unavailable("could not publish to the operators' topic") from error
 
     def secret(self, name: str, meaning: str) -> str:
         arn = self._settings.required(f"{name}_ARN", f"the ARN of the secret that holds {meaning}")

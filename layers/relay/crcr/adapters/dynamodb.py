@@ -121,6 +121,7 @@ class DynamoTable:
         index: Index | None = None,
         prefix: str | None = None,
         below: str | None = None,
+        above: str | None = None,
         descending: bool = False,
         page_size: int = 200,
     ) -> Iterator[Item]:
@@ -128,7 +129,7 @@ class DynamoTable:
         with _as_unavailable():
             rows = self._model.query(
                 partition,
-                sort.startswith(prefix) if prefix else sort < below if below else None,
+                sort.startswith(prefix) if prefix else sort < below if below else sort > above if above else None,
                 index_name=index.value if index else None,
                 consistent_read=index is None,
                 scan_index_forward=not descending,
@@ -145,6 +146,7 @@ def _item(row: _Row) -> Item:
         None if row.expires_at is None else int(row.expires_at),
         Key(row.due_pk, row.due_sk) if row.due_pk else None,
         Key(row.listing_pk, row.listing_sk) if row.listing_pk else None,
+        int(row.total or 0),
     )
 
 

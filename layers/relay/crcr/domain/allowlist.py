@@ -11,6 +11,7 @@ from crcr.domain.levels import Level
 from crcr.domain.text import quoted
 
 REPO_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_-]{0,38}/(?!\.\.?(?![A-Za-z0-9_.-]))[A-Za-z0-9_.-]{1,100}"
+DEVICE_PATTERN = r"[A-Za-z0-9_.+-]{1,100}"
 LABEL_PREFIX = "ciflow/crcr/"
 
 

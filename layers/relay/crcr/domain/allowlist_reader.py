@@ -8,6 +8,7 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 from crcr.domain import limits, yaml_tree
 from crcr.domain.allowlist import (
     DEFAULT_SUBSCRIPTIONS,
+    DEVICE_PATTERN,
     REPO_PATTERN,
     SUBSCRIPTION_OF_EVENT,
     Allowlist,
@@ -22,10 +23,9 @@ from crcr.domain.yaml_tree import is_empty, line_of, pairs_of, text_of, unexpect
 MAX_ONCALLS = 50
 
 _ONCALL = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}(/[A-Za-z0-9_.-]{1,100})?")
-_DEVICE = re.compile(r"[A-Za-z0-9_.+-]{1,100}")
 _REPO_THEN_ONCALLS = re.compile(r"([^\s:@]+)(?::\s*|\s+)(@.*)", re.DOTALL)
 # Quoted text and comments are matched only to be skipped; the group is what stands before a bare @.
-_BARE_AT = re.compile(r""""[^"]*"|'[^']*'|(?<!\S)#.*|(^[ ]*(?:-[ ]+)?|:[ \t]+|[\[,][ \t]*)@""")
+BARE_AT = re.compile(r""""[^"]*"|'[^']*'|(?<!\S)#.*|(^[ ]*(?:-[ ]+)?|:[ \t]+|[\[,][ \t]*)@""")
 
 
 def read_allowlist(data: bytes) -> Allowlist:
@@ -54,7 +54,7 @@ class _Reader:
                 raise
         lines = text.splitlines()
         for index, line in enumerate(lines):
-            lines[index] = _BARE_AT.sub(lambda match: match[0] if match[1] is None else match[1], line)
+            lines[index] = BARE_AT.sub(lambda match: match[0] if match[1] is None else match[1], line)
             if lines[index] != line:
                 self._warn(index + 1, "a bare @ is not valid YAML; read as on-calls", "leave out the @")
         return yaml_tree.compose("\n".join(lines))
@@ -88,7 +88,7 @@ class _Reader:
     def _devices(self, body: Node) -> Iterator[Backend]:
         for key, repos in pairs_of(body, "devices"):
             device = key.value
-            if not _DEVICE.fullmatch(device):
+            if not re.fullmatch(DEVICE_PATTERN, device):
                 raise unexpected(key, "a device such as npu, with its repos indented under it")
             if isinstance(repos, SequenceNode) and repos.value:
                 self._warn(line_of(repos), "read as this device's repos", "write `owner/repo: [on-calls]`, no dash")

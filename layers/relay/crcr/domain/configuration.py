@@ -33,7 +33,9 @@ class Configuration(Journaled, frozen=True, kw_only=True):
         changes: tuple[Change, ...] = ()
         if moves:
             act = edit() if self.allowlist else Act("crcr", now, "in the allowlist when the relay first read it")
-            changes = tuple(Change(ChangeKind.FORMAL, repo, act, old, new) for repo, old, new in moves)
+            changes = tuple(
+                Change(ChangeKind.FORMAL, repo, act, old, new, device=device) for repo, old, new, device in moves
+            )
         at_l4 = [backend.repo.lower() for backend in allowlist.backends if backend.level is Level.L4]
         return replace(
             self,
@@ -81,7 +83,10 @@ class Heartbeat(Struct, frozen=True):
     at: float
 
 
-def _moves(before: Allowlist, after: Allowlist) -> list[tuple[str, Level | None, Level | None]]:
-    repos = {backend.repo.lower(): backend.repo for backend in before.backends + after.backends}.values()
-    levels = ((repo, before.level_of(repo), after.level_of(repo)) for repo in repos)
-    return [(repo, old, new) for repo, old, new in levels if old != new]
+def _moves(before: Allowlist, after: Allowlist) -> list[tuple[str, Level | None, Level | None, str | None]]:
+    """Each repo whose level differs, with the two levels and its device."""
+    entries = before.backends + after.backends
+    devices = {backend.repo.lower(): backend.device for backend in entries if backend.device}
+    repos = {backend.repo.lower(): backend.repo for backend in entries}.values()
+    moves = ((repo, before.level_of(repo), after.level_of(repo), devices.get(repo.lower())) for repo in repos)
+    return [move for move in moves if move[1] != move[2]]

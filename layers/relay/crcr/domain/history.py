@@ -11,6 +11,7 @@ ALL_REPOS = "*"
 
 class ChangeKind(StrEnum):
     FORMAL = "formal"
+    IMPORTED = "imported"  # a formal level from before this relay
     DOWNGRADE = "downgrade"
     DOWNGRADE_CHANGED = "downgrade_changed"
     RESTORE = "restore"
@@ -41,6 +42,8 @@ class Change(Struct, frozen=True, omit_defaults=True):
     until: float | None = None
     pr_number: int | None = None
     head_sha: str | None = None
+    setter: str | None = None  # of an override
+    device: str | None = None  # of a repo that was or is at L3
 
 
 class Journaled(Workable, frozen=True, kw_only=True):

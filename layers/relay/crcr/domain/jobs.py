@@ -85,6 +85,15 @@ class PostedCheck(Struct, frozen=True, omit_defaults=True):
     fingerprint: str = ""
 
 
+class Imported(Struct, frozen=True):
+    """What an export gave. Its times may not follow from its timestamps."""
+
+    queue_time: float | None
+    execution_time: float | None
+    received_at: float | None
+    tests: int
+
+
 class Checked(Workable, frozen=True, kw_only=True):
     """A record that a check run shows."""
 
@@ -114,6 +123,9 @@ class Job(Checked, frozen=True, kw_only=True):
     completed_at: float | None = None
     result: Result | None = None
     final: bool = False  # the sender says that the run has no more to report
+    imported: Imported | None = None  # such a job is history alone: it has no check, and no gate counts it
+    excuse: str | None = None  # a reason to leave it out of the metrics that was true when it ended
+    entered_as: str | None = None  # names the state of it that the ledger has
 
     @property
     def name_id(self) -> str:
@@ -139,15 +151,37 @@ class Job(Checked, frozen=True, kw_only=True):
     @property
     def queue_time(self) -> float | None:
         """A re-run waits on a person, not on a runner, so it has none."""
+        if self.imported:
+            return self.imported.queue_time
         if self.started_at is None or self.run_attempt > 1:
             return None
         return max(0.0, self.started_at - self.dispatched_at)
 
     @property
     def execution_time(self) -> float | None:
-        if self.started_at is None or self.completed_at is None:
+        """A job whose end was learnt from GitHub has none, since that was some time later."""
+        if self.imported:
+            return self.imported.execution_time
+        if (
+            self.started_at is None
+            or self.completed_at is None
+            or (self.result and self.result.source is Source.GITHUB)
+        ):
             return None
         return max(0.0, self.completed_at - self.started_at)
+
+    @property
+    def tests_run(self) -> int:
+        counts = self.result.tests if self.result else None
+        return self.imported.tests if self.imported else counts.passed + counts.failed if counts else 0
+
+    @property
+    def received_at(self) -> float | None:
+        return self.imported.received_at if self.imported else self.subject.received_at
+
+    @property
+    def can_have_check(self) -> bool:
+        return self.subject.tests_a_pull_request and self.imported is None
 
     def started(self, now: float) -> "Job":
         return replace(self, started_at=now) if self.started_at is None and self.result is None else self

@@ -60,7 +60,7 @@ class Override(Journaled, frozen=True, kw_only=True):
             if not earlier.ended:
                 override = replace(override, since=earlier.since)
                 kind, before = ChangeKind.DOWNGRADE_CHANGED, str(earlier.target)
-        change = Change(kind, self.repo, override.act, before, self.target, until=self.until)
+        change = Change(kind, self.repo, override.act, before, self.target, until=self.until, setter=self.setter)
         return replace(override, unrecorded=(*override.unrecorded, change), work=override.work.marked(self.act.at))
 
     def cleared(self, act: Act, formal: Level | None) -> "Override":
@@ -75,7 +75,7 @@ class Override(Journaled, frozen=True, kw_only=True):
         return self._ended(ChangeKind.EXPIRY, Act("crcr", self.until, "the downgrade ran out"), formal)
 
     def _ended(self, kind: ChangeKind, act: Act, formal: Level | None) -> "Override":
-        change = Change(kind, self.repo, act, self.target, formal)
+        change = Change(kind, self.repo, act, self.target, formal, setter=self.setter)
         return replace(self, ended=True, act=act, unrecorded=(*self.unrecorded, change))
 
     def _in_turn(self, act: Act) -> Act:

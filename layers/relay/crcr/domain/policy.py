@@ -1,25 +1,48 @@
 """The relay's own settings, from `policy.yml`. These structs are also the file's schema."""
 
+from datetime import date
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from msgspec import Struct
 
-from crcr.domain.allowlist import REPO_PATTERN, Allowlist
+from crcr.domain.allowlist import DEVICE_PATTERN, REPO_PATTERN, Allowlist
 from crcr.domain.levels import Level
-from crcr.domain.scalars import choice, flag, matching, span, whole_number
-from crcr.domain.times import DAY, HOUR, MINUTE, duration
+from crcr.domain.scalars import choice, day, flag, matching, percentage, span, time_zone, whole_number
+from crcr.domain.times import DAY, HOUR, MINUTE, WEEK, duration
 
 RepoName = Annotated[str, matching(REPO_PATTERN, "a repo as owner/repo", str.lower)]
 WorkflowName = Annotated[str, matching(".{1,500}", "a workflow's name")]
 
+MOST_WEEKS = 8
+
 _TIMEOUT = span(5 * MINUTE, 30 * DAY)
+_TARGET = span(1, 30 * DAY)
+_PERIOD = span(0, 365 * DAY)
+_COUNT = whole_number(1, 1_000_000)
+_WEEKS = whole_number(1, MOST_WEEKS)
 
 
 class GateMode(StrEnum):
     AUTO = "auto"
     ALWAYS = "always"
     OFF = "off"
+
+
+class Mode(StrEnum):
+    REPORT = "report"
+    PROPOSE = "propose"
+    ENFORCE = "enforce"
+
+
+class Weekday(StrEnum):
+    MONDAY = "monday"
+    TUESDAY = "tuesday"
+    WEDNESDAY = "wednesday"
+    THURSDAY = "thursday"
+    FRIDAY = "friday"
+    SATURDAY = "saturday"
+    SUNDAY = "sunday"
 
 
 class Section(Struct, frozen=True, omit_defaults=True):
@@ -36,7 +59,7 @@ class Downgrades(Section, frozen=True):
 
 
 class CatchUp(Section, frozen=True):
-    active_within: Annotated[float, span(0, 365 * DAY), "Older pull requests get a button instead."] = 7 * DAY
+    active_within: Annotated[float, _PERIOD, "Older pull requests get a button instead."] = 7 * DAY
     per_minute: Annotated[int, whole_number(1, 1_000), "How many one repo is sent in a minute."] = 10
 
 
@@ -47,7 +70,53 @@ class Pacing(Section, frozen=True):
     comments_per_minute: Annotated[int, whole_number(1, 1_000), "GitHub allows about 500 comments an hour."] = 8
 
 
+class Criteria(Section, frozen=True):
+    pass_rate: Annotated[float, percentage(), "More than this share of jobs must succeed."] = 0.9
+    timeout_rate: Annotated[float, percentage(), "Less than this share may time out."] = 0.01
+    queue_time: Annotated[float, _TARGET, "The average must be under this."] = 30 * MINUTE
+    execution_time: Annotated[float, _TARGET, "The longest job must be under this."] = 3 * HOUR
+    overrun_rate: Annotated[
+        float | None, percentage(), "If set, this share of jobs may take longer than execution_time."
+    ] = None
+    end_to_end_time: Annotated[float, _TARGET, "The median run must be under this."] = 3 * HOUR
+    least_jobs: Annotated[int, _COUNT, "Counted jobs without which a period is not judged."] = 20
+    tenure: Annotated[float, _PERIOD, "Time at L2 or above before L3."] = 30 * DAY
+    promotion_weeks: Annotated[int, _WEEKS, "Each of this many weeks must meet every target for L3."] = 2
+    demotion_weeks: Annotated[int, _WEEKS, "The period over which L3 is judged."] = 1
+    silence: Annotated[float, span(DAY, 365 * DAY), "With no result for longer, L2 and L3 drop to L1."] = 4 * WEEK
+    l2_results: Annotated[int, _COUNT, "Results in 14 days, for L2."] = 20
+    l2_invalid_rate: Annotated[float, percentage(), "Less than this share of callbacks may be invalid, for L2."] = 0.05
+    invalid_callbacks: Annotated[int, _COUNT, "This many in a week, at over invalid_rate, mean L1."] = 100
+    invalid_rate: Annotated[float, percentage(), "See invalid_callbacks."] = 0.5
+
+    @property
+    def weeks(self) -> int:
+        """How far a scorecard looks back."""
+        return max(2, self.promotion_weeks, self.demotion_weeks)
+
+
+class Notices(Section, frozen=True):
+    working_days: Annotated[int, whole_number(0, 60), "From a notice to the proposal of a demotion."] = 2
+    for_invalid_callbacks: Annotated[float, _PERIOD, "The same for invalid callbacks, in plain time."] = WEEK
+    declined_for: Annotated[float, _PERIOD, "What a person closes is not raised again for this long."] = 14 * DAY
+    timezone: Annotated[str, time_zone(), "Where the working days are."] = "UTC"
+    weekend: Annotated[tuple[Annotated[Weekday, choice(Weekday)], ...], "Days that are never working days."] = (
+        Weekday.SATURDAY,
+        Weekday.SUNDAY,
+    )
+    holidays: Annotated[tuple[Annotated[date, day()], ...], "Further days off."] = ()
+
+    def __post_init__(self) -> None:
+        if len(self.weekend) == len(Weekday):
+            raise ValueError("the weekend leaves no working day")
+
+
 class RepoPolicy(Section, frozen=True):
+    refused_keys: ClassVar[dict[str, str]] = dict.fromkeys(
+        (name for name in Criteria.__struct_fields__ if name != "queue_time"),
+        "of the criteria, only queue_time can be relaxed for one repo",
+    )
+
     required_workflows: Annotated[
         tuple[WorkflowName, ...], "The workflows that the gate waits for. Without them it may pass early."
     ] = ()
@@ -55,6 +124,9 @@ class RepoPolicy(Section, frozen=True):
     allow_pull_request_tokens: Annotated[
         bool, flag(), "Take reports from runs under pull_request or pull_request_target, which strangers can start."
     ] = False
+    queue_time: Annotated[float | None, _TARGET, "Relaxes the queue target, for scarce hardware."] = None
+    device: Annotated[str | None, matching(DEVICE_PATTERN, "a device such as npu"), "For its first time at L3."] = None
+    probe: Annotated[bool, flag(), "It tests the relay: it is never moved, and its xfail jobs must fail."] = False
 
 
 class Policy(Section, frozen=True):
@@ -65,6 +137,11 @@ class Policy(Section, frozen=True):
     downgrades: Annotated[Downgrades, "Temporary downgrades."] = Downgrades()
     catch_up: Annotated[CatchUp, "Dispatches to a backend that never got a pull request's head."] = CatchUp()
     pace: Annotated[Pacing, "How fast the relay writes to the upstream repo."] = Pacing()
+    evaluator: Annotated[Mode, choice(Mode), "Scorecards only; also notices and pull requests; also holds."] = (
+        Mode.REPORT
+    )
+    criteria: Annotated[Criteria, "For promotion and demotion."] = Criteria()
+    notices: Annotated[Notices, "The warning before a demotion."] = Notices()
     repos: Annotated[dict[RepoName, RepoPolicy], "Settings for single repos."] = {}
 
     def of(self, repo: str) -> RepoPolicy:

@@ -78,6 +78,15 @@ class PullRequest(Journaled, frozen=True, kw_only=True):
     def succession_of(self, subject: Subject) -> Succession:
         return self.trunk_pushes if subject.event_type == "push" else self.events
 
+    def has_event_after(self, subject: Subject, delivery_id: str, repo: str) -> bool:
+        """Whether the repo has been sent something later, which cancels the run for that delivery."""
+        others = self.events if subject.event_type == "push" else self.trunk_pushes
+        return (
+            self.succession_of(subject).supersedes(delivery_id)
+            or self.head.was_sent_again(repo, after=delivery_id)
+            or any(event.at > subject.received_at for event in others.current)
+        )
+
     def cannot_order(self, event: Event) -> bool:
         """Whether the event has the time of a relayed one, and another head or state."""
         return event.pull is not None and event.client_payload is not None and self.events.ties_with(place_of(event))

@@ -180,9 +180,14 @@ def _delivery_id(value: Any) -> str:
 
 
 def _name(value: Any) -> str:
-    if type(value) not in (int, str) or not (name := one_line(str(value)).strip()):
+    if type(value) not in (int, str) or not (name := job_name(str(value))):
         raise ValueError("must be text")
-    # The digest keeps two long names apart.
+    return name
+
+
+def job_name(text: str) -> str:
+    """Or a workflow's, as it is stored. A digest keeps two long names apart."""
+    name = one_line(text).strip()
     return name if len(name) <= MAX_NAME else clip(name, MAX_NAME - 8) + digest(name)[:8]
 
 

@@ -1,10 +1,15 @@
 """Records as the API and the CLI give them out. These shapes are public."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import to_builtins
 
 from crcr.domain.allowlist import Backend
+from crcr.domain.evaluation.background import Period
+from crcr.domain.evaluation.records import Evaluation
+from crcr.domain.evaluation.samples import sample_of
+from crcr.domain.evaluation.sorting import why_left_out
 from crcr.domain.gates import Gate
 from crcr.domain.history import Change
 from crcr.domain.incidents import Incident
@@ -28,7 +33,7 @@ def backend_row(backend: Backend) -> dict[str, Any]:
     }
 
 
-def job_row(job: Job, *, for_maintainer: bool = False) -> dict[str, Any]:
+def job_row(job: Job, incidents: Sequence[Period], *, for_maintainer: bool = False) -> dict[str, Any]:
     """The columns of PyTorch's HUD export, then the relay's own."""
     result = job.result
     details = None if job.private and not for_maintainer else result
@@ -50,12 +55,14 @@ def job_row(job: Job, *, for_maintainer: bool = False) -> dict[str, Any]:
         "completed_at": iso_or_none(job.completed_at),
         "queue_time": _rounded(job.queue_time),
         "execution_time": _rounded(job.execution_time),
-        "received_at": iso(job.subject.received_at),
+        "received_at": iso_or_none(job.received_at),
+        "left_out": why_left_out(sample_of(job), incidents),
         "conclusion_source": result.source if result else None,
         "inconsistent": bool(result and result.inconsistent),
         "url": job.url,
         "artifact_url": details.artifact_url if details else None,
         "test_results": to_builtins(result.tests) if result else None,
+        "total_tests": job.tests_run,
         "failed_tests": [{"name": test.name, "classname": test.classname} for test in failed_tests],
     }
 
@@ -115,6 +122,20 @@ def gate_row(gate: Gate) -> dict[str, Any]:
     """As it was last written to GitHub."""
     conclusion = (gate.check.conclusion or "pending") if gate.check else None
     return {"head_sha": gate.head_sha, "pr_numbers": gate.open_prs, "conclusion": conclusion, "backends": gate.states}
+
+
+def case_row(evaluation: Evaluation) -> dict[str, Any] | None:
+    case = evaluation.docket.case
+    if case is None:
+        return None
+    return {
+        "target_level": case.target,
+        "ground": case.ground,
+        "opened_at": iso(case.opened_at),
+        "deadline": iso_or_none(case.deadline),
+        "issue": evaluation.papers.issue,
+        "pull_request": evaluation.papers.pull,
+    }
 
 
 def _rounded(seconds: float | None) -> float | None:

@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Callable
+from datetime import date
 from enum import StrEnum
+from fractions import Fraction
 from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from crcr.domain.text import quoted
 from crcr.domain.times import duration, read_duration
@@ -43,6 +46,36 @@ def span(least: float, most: float) -> Scalar:
         return seconds
 
     return Scalar(read, type="string", pattern="^[0-9].*[A-Za-z]$", examples=["90m", "6h", "2 days"])
+
+
+def percentage() -> Scalar:
+    def read(text: str) -> float:
+        if not (match := re.fullmatch(r"([0-9]{1,3}(?:\.[0-9]{1,6})?) ?%", text)) or Fraction(match[1]) > 100:
+            raise ValueError(f"expected a percentage such as 90%, found {quoted(text)}")
+        # Rounded once, so that it equals the quotient of two counts that are exactly on it.
+        return float(Fraction(match[1]) / 100)
+
+    return Scalar(read, type="string", pattern="^[0-9.]+ ?%$")
+
+
+def day() -> Scalar:
+    def read(text: str) -> date:
+        try:
+            return date.fromisoformat(text)
+        except ValueError:
+            raise ValueError(f"expected a date such as 2026-12-25, found {quoted(text)}") from None
+
+    return Scalar(read, type="string", format="date")
+
+
+def time_zone() -> Scalar:
+    def read(text: str) -> str:
+        try:
+            return ZoneInfo(text).key
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise ValueError(f"expected a time zone such as America/Los_Angeles, found {quoted(text)}") from None
+
+    return Scalar(read, type="string", examples=["UTC", "America/Los_Angeles"])
 
 
 def matching(pattern: str, meaning: str, normalise: Callable[[str], str] = str) -> Scalar:

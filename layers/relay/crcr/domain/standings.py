@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from crcr.domain.allowlist import Backend
 from crcr.domain.configuration import Rules
+from crcr.domain.errors import Forbidden
 from crcr.domain.levels import Level
 from crcr.domain.overrides import Override, Target
 
@@ -47,6 +48,13 @@ class Standings(Struct, frozen=True):
 
     def of(self, repo: str) -> Standing | None:
         return self.of_backend(backend) if (backend := self.rules.allowlist.find(repo)) else None
+
+    def readable(self, repo: str, *, for_maintainer: bool) -> Backend:
+        """The repo's entry, if its results may be shown."""
+        backend = self.rules.allowlist.require(repo)
+        if not (for_maintainer or self.of_backend(backend).is_public):
+            raise Forbidden(f"{backend.repo} is at L1, whose results need a maintainer's token")
+        return backend
 
     def at_formal(self, level: Level) -> list[Standing]:
         return [self.of_backend(backend) for backend in self.rules.allowlist.backends if backend.level is level]

@@ -24,8 +24,12 @@ _UNITS = {
 _AMOUNT = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?([a-z]+)(?:,? and |, ?| ?)")
 
 
+def utc(time: float) -> datetime:
+    return datetime.fromtimestamp(time, UTC)
+
+
 def iso(time: float) -> str:
-    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return utc(time).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def iso_or_none(time: float | None) -> str | None:
@@ -33,7 +37,7 @@ def iso_or_none(time: float | None) -> str | None:
 
 
 def for_people(time: float) -> str:
-    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d %H:%M UTC")
+    return utc(time).strftime("%Y-%m-%d %H:%M UTC")
 
 
 def sortable(time: float) -> str:

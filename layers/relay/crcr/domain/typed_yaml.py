@@ -3,7 +3,7 @@
 import difflib
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
-from msgspec import Struct, structs
+from msgspec import Struct, structs, to_builtins
 from yaml import Node, SequenceNode
 
 from crcr.domain.errors import ConfigError
@@ -19,6 +19,8 @@ def read_struct(node: Node, shape: type[S], path: str = "") -> S:
     fields = {field.name: field.type for field in structs.fields(shape)}
     values = {}
     for key, value in [] if is_empty(node) else pairs_of(node, f"keys such as {next(iter(fields))}{_under(path)}"):
+        if refusal := getattr(shape, "refused_keys", {}).get(key.value):
+            raise ConfigError(f"{path}.{key.value}: {refusal}", line_of(key))
         if key.value not in fields:
             close = difflib.get_close_matches(key.value.lower(), fields, n=1)
             hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(fields)}"
@@ -49,7 +51,7 @@ def schema_of(annotation: Any) -> dict[str, Any]:
 def values_of(value: object) -> object:
     """As plain data, defaults included."""
     fields = structs.asdict(value) if isinstance(value, Struct) else value
-    return {name: values_of(each) for name, each in fields.items()} if isinstance(fields, dict) else value
+    return {name: values_of(each) for name, each in fields.items()} if isinstance(fields, dict) else to_builtins(value)
 
 
 def _read(node: Node, annotation: Any, path: str) -> object:

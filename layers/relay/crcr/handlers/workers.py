@@ -1,4 +1,4 @@
-"""The dispatch and report functions, which take batches of nudges from SQS."""
+"""The dispatch, report and evaluate functions, which take batches of nudges from SQS."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -24,6 +24,19 @@ def create_dispatch(relay: Relay) -> BatchHandler:
 
 def create_report(relay: Relay) -> BatchHandler:
     return _batch_handler(relay, lambda: relay.report_steps)
+
+
+def create_evaluate(relay: Relay) -> Callable[[dict[str, Any], LambdaContext], PartialItemFailureResponse | None]:
+    """The hourly schedule starts it, and it then takes its own nudges, one for each repo."""
+    take_batch = _batch_handler(relay, lambda: relay.evaluate_steps)
+
+    def handler(event: dict[str, Any], context: LambdaContext) -> PartialItemFailureResponse | None:
+        if "Records" in event:
+            return take_batch(event, context)
+        relay.schedule_evaluations()
+        return None
+
+    return handler
 
 
 def _batch_handler(relay: Relay, steps: Callable[[], tuple[Step[Any], ...]]) -> BatchHandler:

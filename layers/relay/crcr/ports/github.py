@@ -70,3 +70,51 @@ class People(Protocol):
         """Raises Unauthenticated."""
 
     def is_maintainer(self, login: str) -> bool: ...
+
+
+class Ticket(Struct, frozen=True):
+    """An issue or a pull request."""
+
+    number: int
+    is_open: bool
+    body: str
+    head_sha: str | None = None
+
+
+class Base(Struct, frozen=True):
+    """The allowlist at the tip of its branch."""
+
+    commit: str
+    file: File
+
+
+class Office(Protocol):
+    """The repo in which notices and proposals are made."""
+
+    def find_issue(self, mark: str, title: str, since: float) -> Ticket | None:
+        """One of the App's own, open or not."""
+
+    def open_issue(self, title: str, body: str) -> Ticket: ...
+
+    def issue(self, number: int) -> Ticket | None:
+        """None if it has been deleted."""
+
+    def close_issue(self, number: int, comment: str, mark: str) -> None: ...
+
+    def base(self) -> Base:
+        """Raises ConfigError if the allowlist is not on a branch on GitHub."""
+
+    def commit(self, branch: str, base: Base, content: bytes, message: str) -> str:
+        """Makes a commit of the allowlist on top of the base, to go on that branch, and returns its SHA."""
+
+    def point(self, branch: str, sha: str) -> None: ...
+
+    def find_pull(self, branch: str) -> Ticket | None: ...
+
+    def open_pull(self, branch: str, title: str, body: str) -> Ticket: ...
+
+    def reword_pull(self, number: int, body: str) -> None: ...
+
+    def close_pull(self, number: int, comment: str, mark: str, *, leave_open: bool) -> None: ...
+
+    def delete_branch(self, branch: str) -> None: ...

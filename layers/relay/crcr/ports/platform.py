@@ -14,5 +14,8 @@ class Platform(Protocol):
 
     def queue(self, name: QueueName) -> Queue: ...
 
+    def tell_operators(self, subject: str, text: str) -> None:
+        """Raises Unavailable."""
+
     def secret(self, name: str, meaning: str) -> str:
         """The present value of the secret setting `name`."""

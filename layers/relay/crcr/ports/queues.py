@@ -12,6 +12,7 @@ MAX_DELAY = 900
 class QueueName(StrEnum):
     DISPATCH = "dispatch"
     REPORT = "report"
+    EVALUATE = "evaluate"
 
 
 class Message(Struct, frozen=True):

@@ -36,6 +36,7 @@ class Item(Struct, frozen=True):
     expires_at: int | None = None  # an expired item stays readable until the table gets round to it
     due: Key | None = None
     listing: Key | None = None
+    total: int = 0  # of a counter
 
 
 class Conflict(Exception):
@@ -59,7 +60,8 @@ class Table(Protocol):
         index: Index | None = None,
         prefix: str | None = None,
         below: str | None = None,
+        above: str | None = None,
         descending: bool = False,
         page_size: int = 200,
     ) -> Iterator[Item]:
-        """Items in sort-key order, fetched page by page. `prefix` or `below` narrows the sort key."""
+        """Items in sort-key order, fetched page by page. One of `prefix`, `below` and `above` narrows the sort key."""

@@ -39,10 +39,12 @@ class Health:
             raise Unavailable(f"GitHub does not take the App's id and private key. {refused[CREDENTIALS]}")
         if "checks:write" in refused:
             raise Unavailable(f"checks cannot be written: {refused['checks:write']}")
+        evaluated = self.heartbeats.get(self.heartbeats.key("evaluate"))
         return {
             "ok": True,
             "version": __version__,
             "swept_at": iso(swept.at),
+            "evaluated_at": iso(evaluated.at) if evaluated else None,
             **files,
             "refused_permissions": refused,
             "given_up": {store.kind: sum(1 for _ in islice(store.given_up(), MOST_GIVEN_UP)) for store in self.work},

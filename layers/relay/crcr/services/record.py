@@ -19,11 +19,16 @@ from crcr.ports.platform import Clock
 from crcr.services.nudges import Nudges
 from crcr.stores.dispatches import Dispatches, Events
 from crcr.stores.jobs import Counters, Jobs, Runs
+from crcr.stores.ledger import Tallies
 from crcr.stores.levels import Configurations
 
 # Under these a stranger's pull request to the downstream repo can run with its identity.
 UNTRUSTED_TRIGGERS = ("pull_request", "pull_request_target")
 UNDISPATCHED_KINDS = ("nightly", "periodic", "release", "late-report")
+
+
+class _Unsupported(Exception):
+    pass
 
 
 class Receipt(Struct, frozen=True, omit_defaults=True):
@@ -41,6 +46,7 @@ class Record:
     jobs: Jobs
     runs: Runs
     counters: Counters
+    tallies: Tallies
     nudges: Nudges
     clock: Clock
 
@@ -55,15 +61,25 @@ class Record:
             if caller.event_name in UNTRUSTED_TRIGGERS and not self._trusts_pull_requests(backend):
                 raise Forbidden(f"a token minted under {caller.event_name} may not report; use repository_dispatch")
             self._count_callback(backend)
-            fields = read_object(body)
-            kind = _kind_of(fields)
-            if kind in SUBSCRIPTION_OF_EVENT and not backend.subscribes_to(kind):
-                return _ignored(f"{backend.repo} is not subscribed to {SUBSCRIPTION_OF_EVENT[kind]} events")
-            if kind in UNDISPATCHED_KINDS:
-                raise Malformed(f"event_type {kind} is not supported: only dispatched runs can report")
-            report = read_report(fields)
-            with log_context(delivery_id=report.delivery_id):
-                return self._store(self._new_job(caller, backend, report), report)
+            try:
+                return self._take(caller, backend, read_object(body))
+            except _Unsupported as error:
+                # It is a sign of life, and no fault of the sender's.
+                self.tallies.count(Tallies.UNSUPPORTED, backend.repo)
+                raise Malformed(str(error)) from None
+            except Malformed:
+                self.tallies.count(Tallies.INVALID, backend.repo)
+                raise
+
+    def _take(self, caller: Caller, backend: Backend, fields: dict[str, Any]) -> Receipt:
+        kind = _kind_of(fields)
+        if kind in SUBSCRIPTION_OF_EVENT and not backend.subscribes_to(kind):
+            return _ignored(f"{backend.repo} is not subscribed to {SUBSCRIPTION_OF_EVENT[kind]} events")
+        if kind in UNDISPATCHED_KINDS:
+            raise _Unsupported(f"event_type {kind} is not supported: only dispatched runs can report")
+        report = read_report(fields)
+        with log_context(delivery_id=report.delivery_id):
+            return self._store(self._new_job(caller, backend, report), report)
 
     def _trusts_pull_requests(self, backend: Backend) -> bool:
         return self.configurations.current().policy.of(backend.repo).allow_pull_request_tokens
@@ -130,7 +146,7 @@ class Record:
             if stored is None and not counted:
                 self._count_job(new)
                 counted = True
-            job = stored or new
+            job = stored if stored and stored.imported is None else new
             job = replace(job, url=job.url or report.url, check_run_id=job.check_run_id or report.check_run_id)
             job = replace(job, final=job.final or report.final)
             job = job.started(now) if report.result is None else job.completed(report.result, now)

@@ -9,6 +9,7 @@ from crcr.domain.job_checks import Footing
 from crcr.domain.jobs import Job
 from crcr.services.check_runs import CheckRuns, noted
 from crcr.services.comment import Commenter
+from crcr.services.enter import EnterJob
 from crcr.services.nudges import Nudges
 from crcr.services.read_checks import ReadChecks
 from crcr.services.read_standings import ReadStandings
@@ -23,17 +24,19 @@ class ReportJob:
     gates: Gates
     read_standings: ReadStandings
     read_checks: ReadChecks
+    enter: EnterJob
     check_runs: CheckRuns
     commenter: Commenter
     nudges: Nudges
 
     def __call__(self, job: Job) -> Done[Job]:
+        self.enter(job)
         standings = self.read_standings()
         if job.result is None:
             first_question = silence.first_question(job, standings.rules.policy.timeout_of(job.repo))
             self.nudges.mark(self.runs, self.runs.key(job.repo, job.run_id), at=first_question)
         head_sha = job.subject.head_sha
-        if head_sha is None or not job.subject.tests_a_pull_request:
+        if head_sha is None or not job.can_have_check:
             return Done()
         pull = self.read_checks.pull_of(job)
         footing = Footing.of(job, pull, standings)

@@ -6,7 +6,7 @@ from typing import Any
 
 from crcr.domain import rows
 from crcr.domain.dispatches import Link
-from crcr.domain.errors import Forbidden, NotFound
+from crcr.domain.errors import NotFound
 from crcr.domain.overrides import Override
 from crcr.domain.standings import Standings
 from crcr.domain.times import iso, iso_or_none
@@ -47,13 +47,16 @@ class Status:
             **files,
         }
 
-    def jobs_of(self, repo: str, cursor: str | None, *, for_maintainer: bool) -> dict[str, Any]:
-        standings = self.read_standings()
-        backend = standings.rules.allowlist.require(repo)
-        if not (for_maintainer or standings.of_backend(backend).is_public):
-            raise Forbidden(f"{backend.repo} is at L1, whose results need a maintainer's token")
-        jobs, following = page(cursor, partial(self.jobs.newest_first, backend.repo), self.jobs.place_of)
-        return {"jobs": [rows.job_row(job, for_maintainer=for_maintainer) for job in jobs], "next": following}
+    def jobs_of(self, repo: str, cursor: str | None, size: int, *, for_maintainer: bool) -> dict[str, Any]:
+        backend = self.read_standings().readable(repo, for_maintainer=for_maintainer)
+        jobs, following = page(
+            cursor, partial(self.jobs.newest_first, backend.repo, size=size), self.jobs.place_of, size
+        )
+        incidents = self.incidents.periods()
+        return {
+            "jobs": [rows.job_row(job, incidents, for_maintainer=for_maintainer) for job in jobs],
+            "next": following,
+        }
 
     def changes(self, repo: str | None, cursor: str | None) -> dict[str, Any]:
         if repo and not self.history.knows(repo):

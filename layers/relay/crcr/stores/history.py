@@ -56,3 +56,6 @@ class Incidents(WorkRecords[Incident]):
     def all(self) -> list[Incident]:
         """Newest first."""
         return sorted(self._all_live(self._table.query("incidents")), key=lambda incident: -incident.since)
+
+    def periods(self) -> tuple[tuple[float, float], ...]:
+        return tuple((incident.since, incident.until) for incident in self.all() if not incident.withdrawn)

@@ -9,7 +9,6 @@ from crcr.domain.limits import DISPATCH_RETENTION, RESULT_RETENTION
 from crcr.domain.text import digest
 from crcr.domain.times import HOUR, MINUTE, sortable
 from crcr.ports.tables import Index, Key, Table
-from crcr.stores.paging import PAGE_SIZE
 from crcr.stores.records import WorkRecords
 
 
@@ -38,7 +37,7 @@ class Jobs(WorkRecords[Job]):
     def of_commit(self, sha: str, repo: str | None = None) -> list[Job]:
         """Those that test it for a pull request."""
         items = self._table.query(f"commit#{sha}", prefix=_repo_prefix(repo) if repo else "job#")
-        return [job for job in self._all_live(items) if job.subject.tests_a_pull_request]
+        return [job for job in self._all_live(items) if job.can_have_check]
 
     def of_run(self, run: Run) -> list[Job]:
         items = self._table.query(_partition(run.subject, run.delivery_id), prefix=_repo_prefix(run.repo))
@@ -49,12 +48,12 @@ class Jobs(WorkRecords[Job]):
         key = self.key_of(job)
         items = self._table.query(key.partition, prefix=f"{_repo_prefix(job.repo)}{job.name_id}#")
         rivals = self._all_live(item for item in items if item.key != key)
-        return [rival for rival in rivals if rival.subject.tests_a_pull_request]
+        return [rival for rival in rivals if rival.can_have_check]
 
-    def newest_first(self, repo: str, cursor: str | None) -> Iterator[Job]:
+    def newest_first(self, repo: str, cursor: str | None, size: int) -> Iterator[Job]:
         partition = f"jobs#{repo.lower()}"
         return self._all_live(
-            self._table.query(partition, index=Index.LISTING, below=cursor, descending=True, page_size=PAGE_SIZE + 1)
+            self._table.query(partition, index=Index.LISTING, below=cursor, descending=True, page_size=size + 1)
         )
 
 

@@ -1,17 +1,15 @@
 """The bodies that the management routes take. An unknown field is refused, since it is probably a misspelt one."""
 
-from datetime import datetime
 from typing import Annotated, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
 
 from crcr.domain.errors import Malformed
+from crcr.domain.imports import MOST_AT_ONCE, ImportedJob, ImportedLevel, Time
 from crcr.domain.json_body import check_size, read_object
 from crcr.domain.overrides import Target
 from crcr.domain.text import clip, one_line, quoted
-
-Time = Annotated[datetime, Meta(tz=True)]
 
 
 class Reasoned(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -47,6 +45,11 @@ class WaiverBody(Reasoned):
         if self.head_sha is not None and len(self.head_sha) < 7:
             raise ValueError("head_sha must be at least the first 7 characters of the commit")
         self.head_sha = self.head_sha and self.head_sha.lower()
+
+
+class ImportBody(Reasoned):
+    jobs: Annotated[list[ImportedJob], Meta(max_length=MOST_AT_ONCE)] = []
+    levels: Annotated[list[ImportedLevel], Meta(max_length=MOST_AT_ONCE)] = []
 
 
 B = TypeVar("B", bound=Reasoned)

@@ -6,7 +6,16 @@ from aws_lambda_powertools.event_handler import Response
 
 from crcr.domain import rows
 from crcr.domain.history import ALL_REPOS, Act
-from crcr.web.bodies import IncidentBody, OverrideBody, Reasoned, WaiverBody, read_body, read_pr_number, read_target
+from crcr.web.bodies import (
+    ImportBody,
+    IncidentBody,
+    OverrideBody,
+    Reasoned,
+    WaiverBody,
+    read_body,
+    read_pr_number,
+    read_target,
+)
 from crcr.web.http import HttpApp, json_response
 from crcr.wiring import Relay
 
@@ -77,3 +86,15 @@ def add_routes(app: HttpApp, relay: Relay) -> None:
         act = Act(maintainer(), relay.clock(), reason() or "withdrawn")
         pull = relay.waivers.withdraw(read_pr_number(number), f"{owner}/{name}", act)
         return json_response(relay.web.status.pull_request(pull.number))
+
+    @app.post("/api/v1/evaluations")
+    def evaluate_now() -> Response[str]:
+        maintainer()
+        relay.schedule_evaluations()
+        return json_response({"ok": True}, HTTPStatus.ACCEPTED)
+
+    @app.post("/api/v1/import")
+    def import_history() -> Response[str]:
+        maintainer()
+        body = read_body(app.raw_body(), ImportBody)
+        return json_response(relay.web.import_history(body.jobs, body.levels))

@@ -7,12 +7,16 @@ from aws_lambda_powertools.event_handler import Response
 from crcr.domain.allowlist import REPO_PATTERN
 from crcr.domain.errors import Malformed
 from crcr.domain.rows import incident_row
+from crcr.stores.paging import LARGEST_PAGE, PAGE_SIZE
 from crcr.web.bodies import read_pr_number
 from crcr.web.http import HttpApp, json_response
 from crcr.wiring import Relay
 
 
 def add_routes(app: HttpApp, relay: Relay) -> None:
+    def is_maintainer() -> bool:
+        return bool(app.bearer_token()) and relay.web.maintainers.includes(app.bearer_token())
+
     @app.get("/health")
     def health() -> Response[str]:
         return json_response(relay.web.health())
@@ -23,9 +27,24 @@ def add_routes(app: HttpApp, relay: Relay) -> None:
 
     @app.get("/api/v1/repos/<owner>/<name>/jobs")
     def jobs(owner: str, name: str) -> Response[str]:
-        for_maintainer = bool(app.bearer_token()) and relay.web.maintainers.includes(app.bearer_token())
-        page = relay.web.status.jobs_of(f"{owner}/{name}", app.query("cursor"), for_maintainer=for_maintainer)
-        return json_response(page)
+        size = app.query("limit") or str(PAGE_SIZE)
+        if not re.fullmatch("[1-9][0-9]{0,3}", size) or int(size) > LARGEST_PAGE:
+            raise Malformed(f"limit must be from 1 to {LARGEST_PAGE}")
+        repo, cursor = f"{owner}/{name}", app.query("cursor")
+        return json_response(relay.web.status.jobs_of(repo, cursor, int(size), for_maintainer=is_maintainer()))
+
+    @app.get("/api/v1/scorecards")
+    def scorecards() -> Response[str]:
+        return json_response(relay.web.scores.all(for_maintainer=is_maintainer()))
+
+    @app.get("/api/v1/repos/<owner>/<name>/scorecard")
+    def scorecard(owner: str, name: str) -> Response[str]:
+        return json_response(relay.web.scores.of(f"{owner}/{name}", for_maintainer=is_maintainer()))
+
+    @app.get("/api/v1/repos/<owner>/<name>/scorecard/jobs")
+    def evidence(owner: str, name: str) -> Response[str]:
+        repo, cursor = f"{owner}/{name}", app.query("cursor")
+        return json_response(relay.web.scores.evidence(repo, cursor, for_maintainer=is_maintainer()))
 
     @app.get("/api/v1/history")
     def history() -> Response[str]:

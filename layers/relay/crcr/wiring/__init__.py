@@ -15,6 +15,7 @@ from crcr.wiring.parts import Once, Parts
 if TYPE_CHECKING:
     from crcr.services.ingest import Ingest
     from crcr.services.record import Record
+    from crcr.services.schedule import ScheduleEvaluations
     from crcr.services.sweep import Sweep
     from crcr.wiring.web import WebServices
 
@@ -51,6 +52,7 @@ class Relay(Parts):
             jobs=self.jobs,
             runs=self.runs,
             counters=Counters(self.table(TableName.JOBS)),
+            tallies=self.tallies,
             nudges=self.nudges,
             clock=self.clock,
         )
@@ -66,6 +68,18 @@ class Relay(Parts):
         from crcr.wiring.report import steps
 
         return steps(self)
+
+    @Once
+    def evaluate_steps(self) -> tuple[Step[Any], ...]:
+        from crcr.wiring.evaluate import steps
+
+        return steps(self)
+
+    @Once
+    def schedule_evaluations(self) -> ScheduleEvaluations:
+        from crcr.services.schedule import ScheduleEvaluations
+
+        return ScheduleEvaluations(self.evaluations, self.configurations, self.heartbeats, self.nudges, self.clock)
 
     @Once
     def sweep(self) -> Sweep:

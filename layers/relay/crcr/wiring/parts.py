@@ -16,12 +16,14 @@ from crcr.services.waive import Waivers
 from crcr.settings import PRIVATE_KEY, Settings
 from crcr.stores.access import Links, Paces, Pauses, Refusals
 from crcr.stores.dispatches import Clicks, Dispatches, Events, Reruns
+from crcr.stores.evaluations import Evaluations, Scorecards
 from crcr.stores.history import History, Incidents
 from crcr.stores.jobs import Gates, Jobs, Runs
+from crcr.stores.ledger import Ledger, Tallies
 from crcr.stores.levels import Censuses, Configurations, Heartbeats, Mendings, SyncStatuses
 from crcr.stores.overrides import Overrides
 from crcr.stores.pulls import Comments, PullRequests
-from crcr.stores.records import Records, WorkRecords
+from crcr.stores.records import WorkRecords
 
 if TYPE_CHECKING:
     from crcr.adapters.github.http import GitHubHttp
@@ -29,7 +31,6 @@ if TYPE_CHECKING:
     from crcr.ports.github import Downstream, People, Upstream
 
 T = TypeVar("T")
-R = TypeVar("R", bound=Records[Any])
 
 
 class Once(Generic[T]):
@@ -51,7 +52,7 @@ class Once(Generic[T]):
         return part
 
 
-def _store(shape: type[R], table: TableName) -> Once[R]:
+def _store(shape: Callable[[Table, Clock], T], table: TableName) -> Once[T]:
     return Once(lambda parts: shape(parts.table(table), parts.clock))
 
 
@@ -62,6 +63,7 @@ class Parts:
         self.table: Callable[[TableName], Table] = cache(platform.table)
         self.nudges = Nudges(cache(platform.queue), clock)
         self.secret = platform.secret
+        self.tell_operators = platform.tell_operators
 
     configurations = _store(Configurations, TableName.LEVELS)
     sync_statuses = _store(SyncStatuses, TableName.LEVELS)
@@ -70,6 +72,8 @@ class Parts:
     incidents = _store(Incidents, TableName.LEVELS)
     mendings = _store(Mendings, TableName.LEVELS)
     censuses = _store(Censuses, TableName.LEVELS)
+    evaluations = _store(Evaluations, TableName.LEVELS)
+    scorecards = _store(Scorecards, TableName.LEVELS)
     overrides = _store(Overrides, TableName.OVERRIDES)
     events = _store(Events, TableName.DISPATCHES)
     dispatches = _store(Dispatches, TableName.DISPATCHES)
@@ -84,13 +88,15 @@ class Parts:
     jobs = _store(Jobs, TableName.JOBS)
     runs = _store(Runs, TableName.JOBS)
     gates = _store(Gates, TableName.JOBS)
+    ledger = _store(Ledger, TableName.JOBS)
+    tallies = _store(Tallies, TableName.JOBS)
 
     @property
     def work_stores(self) -> tuple[WorkRecords[Any], ...]:
         """Changes of level first, since pull requests may be blocked on them."""
         levels = self.overrides, self.configurations, self.mendings, self.censuses, self.incidents
         checks = self.pulls, self.gates, self.jobs, self.runs, self.clicks, self.reruns, self.comments
-        return *levels, self.events, self.dispatches, *checks
+        return *levels, self.events, self.dispatches, *checks, self.evaluations
 
     @Once
     def read_standings(self) -> ReadStandings:

@@ -7,6 +7,7 @@ from crcr.services.answer_click import AnswerClick
 from crcr.services.census import TakeCensus
 from crcr.services.check_runs import CheckRuns
 from crcr.services.comment import Commenter
+from crcr.services.enter import EnterJob
 from crcr.services.mend import Mend
 from crcr.services.read_checks import ReadChecks
 from crcr.services.read_gate import ReadGate
@@ -28,10 +29,11 @@ def steps(p: Parts) -> tuple[Step[Any], ...]:
     sending = ReadSending(p.events, p.dispatches, clock)
     resend = Resend(p.pulls, p.events, p.dispatches, p.paces, p.upstream, nudges, clock)
     read_gate = ReadGate(p.pulls, p.jobs, p.runs, sending)
+    enter = EnterJob(p.jobs, p.pulls, p.ledger)
     journal = Journal(p.history)
     ask_for_mending = AskForMending(p.mendings, nudges, clock)
     return (
-        ReportJob(p.jobs, p.runs, p.gates, standings, read_checks, check_runs, commenter, nudges),
+        ReportJob(p.jobs, p.runs, p.gates, standings, read_checks, enter, check_runs, commenter, nudges),
         ReportGate(p.gates, p.runs, standings, read_gate, check_runs, resend, commenter, p.downstream, nudges),
         ReportPullRequest(
             p.pulls, p.jobs, p.gates, standings, read_checks, sending, resend, journal, p.upstream, nudges

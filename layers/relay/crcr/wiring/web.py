@@ -3,8 +3,10 @@
 from crcr.ports.tables import TableName
 from crcr.services.downgrade import Downgrades
 from crcr.services.health import Health
+from crcr.services.import_history import ImportHistory
 from crcr.services.incidents import ManageIncidents
 from crcr.services.maintainers import Maintainers
+from crcr.services.scores import Scores
 from crcr.services.status import Status
 from crcr.stores.levels import RefusedCallers
 from crcr.wiring.parts import Once, Parts
@@ -17,6 +19,8 @@ class WebServices:
         self.status = Status(
             self.health, p.read_standings, p.links, p.jobs, p.gates, p.pulls, p.history, p.incidents, p.mendings
         )
+        self.scores = Scores(p.scorecards, p.evaluations, p.ledger, p.read_standings)
+        self.import_history = ImportHistory(p.jobs, p.ledger, p.history, p.configurations, p.clock)
         self.downgrades = Downgrades(p.overrides, p.configurations, p.nudges, p.clock)
         self.incidents = ManageIncidents(p.incidents, self.downgrades, p.configurations, p.nudges, p.clock)
 

@@ -66,6 +66,12 @@ class GitHubFile:
                 return None if response.status_code == HTTPStatus.NOT_MODIFIED else _file_in(response)
         raise GitHubError("there is no such file, or the App cannot see its repo")
 
+    def locate(self) -> tuple[str, str]:
+        """The ref and the path, which the URL alone does not tell apart."""
+        if len(self._splits) > 1:
+            self.fetch(None)
+        return self._splits[0]
+
     def last_edit(self, now: float) -> Act:
         ref, path = self._splits[0]
         params: dict[str, str | int] = {"sha": ref, "path": path, "per_page": 1}
@@ -90,10 +96,16 @@ class GitHubFile:
 
 
 def _file_in(response: requests.Response) -> File:
+    content, blob = content_in(response)
+    return File(content, response.headers.get("etag") or f'"{blob}"')
+
+
+def content_in(response: requests.Response) -> tuple[bytes, str]:
+    """With the SHA of its blob."""
     if response.content.lstrip().startswith(b"["):
         raise GitHubError("it is a folder, not a file")
     file = read(response, _Content)
     # Above 1 MB GitHub sends no content, which must not be taken for an empty list.
     if file.encoding != "base64":
         raise GitHubError("the file is larger than the limit of 1 MB")
-    return File(base64.b64decode(file.content), response.headers.get("etag") or f'"{file.sha}"')
+    return base64.b64decode(file.content), file.sha

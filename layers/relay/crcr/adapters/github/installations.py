@@ -33,6 +33,7 @@ class Scope(NamedTuple):
     repo: str
     permission: str
     access: str
+    reads: str | None = None  # a second permission, for the one call that needs two
 
     def __str__(self) -> str:
         return f"{self.permission}:{self.access}"
@@ -162,7 +163,8 @@ class Installations:
         return found
 
     def _mint(self, scope: Scope, installation_id: int, is_urgent: bool) -> _Token:
-        narrowing = {"repositories": [scope.repo.partition("/")[2]], "permissions": {scope.permission: scope.access}}
+        permissions = {scope.permission: scope.access} | ({scope.reads: "read"} if scope.reads else {})
+        narrowing = {"repositories": [scope.repo.partition("/")[2]], "permissions": permissions}
         path = f"/app/installations/{installation_id}/access_tokens"
         call = Call("POST", path, msgspec.json.encode(narrowing), is_urgent=is_urgent)
         try:

@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from crcr.adapters.github import comments
 from crcr.adapters.github.http import Call, read
 from crcr.adapters.github.installations import PAGE_SIZE, Installations, Scope
 from crcr.adapters.github.progress import Progress
@@ -20,15 +21,6 @@ class _Output(Struct):
 class _CheckRun(Progress):
     id: int
     output: _Output | None = None
-
-
-class _Author(Struct):
-    type: str = ""
-
-
-class _Comment(Struct):
-    body: str = ""
-    user: _Author | None = None
 
 
 class UpstreamClient:
@@ -70,14 +62,10 @@ class UpstreamClient:
         ]
 
     def comment(self, pr_number: int, text: str) -> None:
-        body = msgspec.json.encode({"body": text})
-        call = Call("POST", f"{self._path}/issues/{pr_number}/comments", body, may_be_refused=True)
-        self._installations.send(call, self._comments)
+        comments.post_comment(self._installations, self._comments, pr_number, text)
 
     def has_commented(self, pr_number: int, mark: str) -> bool:
-        listed = self._installations.pages(f"{self._path}/issues/{pr_number}/comments", {}, self._comments)
-        comments = (msgspec.convert(entry, _Comment) for entry in listed)
-        return any(mark in each.body and each.user is not None and each.user.type == "Bot" for each in comments)
+        return comments.has_commented(self._installations, self._comments, pr_number, mark)
 
     def is_rate_limited(self) -> bool:
         return self._installations.is_paused(self._repo)

@@ -1,1 +1,1 @@
-"""Everything that the relay says to the people on a pull request."""
+"""Everything that the relay says to people on GitHub."""

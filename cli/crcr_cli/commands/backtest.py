@@ -1,0 +1,112 @@
+"""`crcr backtest`"""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import typer
+
+from crcr.domain.allowlist import Allowlist
+from crcr.domain.allowlist_reader import read_allowlist
+from crcr.domain.evaluation.backtest import MOVES, Happening, Replay, replay
+from crcr.domain.levels import Level
+from crcr.domain.policy import Policy
+from crcr.domain.times import DAY, utc
+from crcr_cli.commands.common import AsJson, print_json, read_or_fail, time_in
+from crcr_cli.commands.export_options import Dates, Decimals, export_or_fail, policy_or_default
+from crcr_cli.exports.rows import Export, RepoJobs
+from crcr_cli.terminal import fail, progress_bar, say, show_table
+
+DEFAULTS = "the defaults"
+
+
+def backtest(
+    jobs: Annotated[Path, typer.Option(help="The export to replay.")],
+    policy: Annotated[list[Path] | None, typer.Option(help="Default: the defaults. Give it twice to compare.")] = None,
+    against_defaults: Annotated[bool, typer.Option("--against-defaults", help="Compare with the defaults.")] = False,
+    allowlist: Annotated[Path | None, typer.Option(help="For the level of a repo whose rows name none.")] = None,
+    until: Annotated[str | None, typer.Option(help="Default: the end of the export.")] = None,
+    as_json: AsJson = False,
+    dates: Dates = None,
+    decimal: Decimals = None,
+) -> None:
+    """Replay an export day by day, and show who would have been promoted, warned and demoted.
+
+    Each repo starts at the level of its first row, and each proposal is merged at once.
+
+    \b
+    Examples:
+      crcr backtest --jobs export.csv
+      crcr backtest --jobs export.csv --policy strict.yml --policy relaxed.yml
+    """
+    files: list[Path | None] = [*([None] if against_defaults or not policy else []), *(policy or [])]
+    if len(files) > 2:
+        raise typer.BadParameter("it compares two policies at most", param_hint="--policy")
+    policies = [(str(file or DEFAULTS), policy_or_default(file, as_json)) for file in files]
+    listed = read_or_fail(allowlist, read_allowlist, as_json) if allowlist else Allowlist()
+    end = time_in(until, "--until")
+    export = export_or_fail(jobs, dates, decimal, as_json)
+    if (last := export.last_time()) is None:
+        fail(f"{jobs}: it has no job to replay")
+    end = end or (last // DAY + 1) * DAY
+    results = [(name, _replay_all(export, listed, rules, end)) for name, rules in policies]
+    if as_json:
+        print_json(
+            {
+                "policies": [
+                    {"policy": name, "totals": _totals(each), "repos": msgspec.to_builtins(each)}
+                    for name, each in results
+                ]
+            }
+        )
+        return
+    for name, replays in results:
+        _show_steps(f"Under {name}, up to {utc(end).date()}", replays)
+    say("In all", "bold")
+    rows = [[name.capitalize(), *(f"{_totals(replays)[name]:,}" for _, replays in results)] for name in _totals([])]
+    rows += (
+        [each[0].repo, *(_outcome(one) for one in each)]
+        for each in zip(*(replays for _, replays in results), strict=True)
+        if any(one.steps for one in each)
+    )
+    show_table(["", *(name for name, _ in results)], rows)
+
+
+def _replay_all(export: Export, allowlist: Allowlist, policy: Policy, end: float) -> list[Replay]:
+    repos = [repo for _, repo in sorted(export.repos.items()) if any(job.time for job in repo.jobs.values())]
+    with progress_bar() as bar:
+        return [
+            replay(repo.name, repo.jobs.values(), _first_level(repo, allowlist), policy, end)
+            for repo in bar.track(repos, description="Replaying")
+        ]
+
+
+def _first_level(repo: RepoJobs, allowlist: Allowlist) -> Level:
+    steps = repo.career().steps
+    return (steps[0][1] if steps else None) or allowlist.level_of(repo.name) or Level.L2
+
+
+def _totals(replays: list[Replay]) -> dict[str, int]:
+    counts = Counter(step.what for each in replays for step in each.steps)
+    return {what: counts[what] for what in Happening} | {"flaps": sum(each.flaps for each in replays)}
+
+
+def _outcome(one: Replay) -> str:
+    return f"{one.first_level} -> {one.last_level}" + (f", flapped {one.flaps}x" if one.flaps else "")
+
+
+def _show_steps(title: str, replays: list[Replay]) -> None:
+    say(title, "bold")
+    steps = sorted(
+        ((step, each.repo) for each in replays for step in each.steps), key=lambda pair: (pair[0].on, pair[1])
+    )
+    rows = [
+        [str(step.on), repo, step.what + (f" to {step.to_level}" if step.what in MOVES else ""), step.reason]
+        for step, repo in steps
+    ]
+    if rows:
+        show_table(["Day", "Backend", "What", "Why"], rows)
+    else:
+        say("Nothing would have happened.")
+    say()

@@ -1,0 +1,48 @@
+"""What the commands that read an export share."""
+
+from pathlib import Path
+from typing import Annotated, BinaryIO
+
+import typer
+
+from crcr.domain.errors import ConfigError
+from crcr.domain.policy import Policy
+from crcr.domain.policy_reader import read_policy
+from crcr_cli.commands.common import counted, print_json, read_or_fail
+from crcr_cli.exports.reader import read_export
+from crcr_cli.exports.rows import Export
+from crcr_cli.exports.values import DateOrder, Decimal
+from crcr_cli.terminal import fail, note, progress_bar, warn
+
+Dates = Annotated[DateOrder | None, typer.Option(help="For a date such as 04/05/2026, if the file does not show it.")]
+Decimals = Annotated[Decimal | None, typer.Option("--decimal", help="For a number such as 1,234, likewise.")]
+
+
+def export_or_fail(file: Path, dates: DateOrder | None, decimal: Decimal | None, as_json: bool) -> Export:
+    try:
+        with progress_bar() as bar:
+            size = file.stat().st_size if file.is_file() else 0
+            task = bar.add_task("Reading", total=size or None)
+
+            def watch(opened: BinaryIO) -> BinaryIO:
+                bar.reset(task)
+                return bar.wrap_file(opened, task_id=task) if size else opened
+
+            export = read_export(file, dates, decimal, watch)
+    except ConfigError as error:
+        if as_json:
+            print_json({"error": str(error), "line": error.line})
+        fail(f"{file}: {error}")
+    repeats = f", of which {export.rows - export.jobs:,} repeat a job" if export.rows > export.jobs else ""
+    note(f"Read {counted(export.rows, 'row')} of {counted(len(export.repos), 'repo')}{repeats}.")
+    for warning in export.warnings:
+        warn(f"{file}: {warning}")
+    return export
+
+
+def policy_or_default(file: Path | None, as_json: bool) -> Policy:
+    return read_or_fail(file, read_policy, as_json) if file else Policy()
+
+
+def named_few(names: list[str]) -> str:
+    return ", ".join(sorted(names)[:10]) + (f" and {len(names) - 10:,} more" if len(names) > 10 else "")

@@ -1,0 +1,229 @@
+"""An export's rows as each repo's jobs, once each."""
+
+import gc
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO, Generic, TypeVar
+
+from crcr.domain.allowlist import REPO_PATTERN
+from crcr.domain.errors import ConfigError
+from crcr.domain.evaluation.samples import SELF_REPORTS, LeftOut
+from crcr.domain.jobs import Conclusion
+from crcr.domain.levels import Level
+from crcr.domain.text import one_line, quoted
+from crcr_cli.exports.records import Absent, RawRow, Rows, open_rows
+from crcr_cli.exports.rows import Export, RepoJobs, Row
+from crcr_cli.exports.superseded import mark_superseded
+from crcr_cli.exports.values import NULLS, DateOrder, Decimal, Spelling, StartAgain, whole_number
+
+T = TypeVar("T")
+
+
+def read_export(
+    path: Path,
+    dates: DateOrder | None = None,
+    decimal: Decimal | None = None,
+    watch: Callable[[BinaryIO], BinaryIO] = lambda file: file,
+) -> Export:
+    """Raises ConfigError, with the line and the cause. `watch` may wrap the file, to show progress."""
+    while True:
+        spelling = Spelling(dates, decimal)
+        try:
+            with _no_collection(), open_rows(path, watch) as rows:
+                return _Reader(spelling).read(rows)
+        except StartAgain:
+            if not path.is_file():
+                raise ConfigError("a pipe cannot be read twice: give --dates and --decimal, or save it") from None
+            dates, decimal = spelling.dates, spelling.decimal
+
+
+class _Known(dict[Any, T], Generic[T]):
+    """Reads each distinct value once. A million rows then share a few strings, and skip the checks."""
+
+    def __init__(self, column: str, read: Callable[[Any], T]) -> None:
+        self._column = column
+        self._read = read
+
+    def __missing__(self, value: Any) -> T:
+        try:
+            self[value] = result = self._read(value)
+        except ValueError as error:
+            raise _wrong(self._column, value, error) from None
+        return result
+
+
+class _Reader:
+    def __init__(self, spelling: Spelling) -> None:
+        self._spelling = spelling
+        self._export = Export()
+        self._repos = _Known("downstream_repo", self._repo)
+        self._levels = _Known("downstream_repo_level", lambda value: _choice(value, Level))
+        self._conclusions = _Known("conclusion", lambda value: _choice(value, Conclusion))
+        self._excuses = _Known("left_out", _excuse)
+        self._is_running = _Known("status", _is_running)
+        self._kinds = _Known("event_type", lambda value: _text(value).lower() or "pull_request")
+        self._attempts = _Known("run_attempt", lambda value: whole_number(value) or 1)
+        self._pr_numbers = _Known("pr_number", lambda value: whole_number(value) or 0)
+        self._run_ids = _Known("run_id", _run_id)
+        self._names = _Known("a name", _name)
+        self._texts = _Known("a text", _text)
+        self._unclear_line: int | None = None
+
+    def read(self, rows: Rows) -> Export:
+        spelling, export = self._spelling, self._export
+        for line, raw in rows:
+            try:
+                repo, row = self._repos[raw.downstream_repo], self._row(raw)
+            except ConfigError as error:
+                raise ConfigError(error.cause, line) from None
+            except TypeError:
+                raise ConfigError("a column that should hold one value holds a list or an object", line) from None
+            export.rows += 1
+            earlier = repo.jobs.setdefault((row.run_id, row.attempt, row.workflow, row.name), row)
+            if earlier is not row:
+                repo.jobs[row.key] = earlier.merged(row)
+            if self._unclear_line is None and (spelling.unclear_date or spelling.unclear_number):
+                self._unclear_line = line
+        self._check_spelling()
+        mark_superseded(export)
+        return export
+
+    def _row(self, raw: RawRow) -> Row:
+        time, seconds, names, texts = self._spelling.time, self._spelling.seconds, self._names, self._texts
+        column = "started_at"
+        try:
+            started_at = time(raw.started_at)
+            column = "completed_at"
+            completed_at = time(raw.completed_at)
+            column = "received_at"
+            received_at = None if raw.received_at is None else time(raw.received_at)
+            column = "queue_time"
+            queue_time = seconds(raw.queue_time)
+            column = "execution_time"
+            if raw.execution_time is not Absent:
+                execution_time = seconds(raw.execution_time)
+            else:
+                execution_time = max(0.0, completed_at - started_at) if started_at and completed_at else None
+            column = "total_tests"
+            tests = 0 if raw.total_tests is None else whole_number(raw.total_tests) or 0
+        except ValueError as error:
+            raise _wrong(column, getattr(raw, column), error) from None
+        conclusion = None if self._is_running[raw.status] else self._conclusions[raw.conclusion]
+        if conclusion is None:
+            self._check_unfinished(raw, completed_at)
+            completed_at = None
+        elif completed_at is None:
+            completed_at = self._end_of(started_at, execution_time)
+        kind, workflow = self._kinds[raw.event_type], names[raw.workflow_name]
+        return Row(
+            self._run_ids[raw.run_id],
+            self._attempts[raw.run_attempt],
+            workflow,
+            names[raw.job_name] or workflow,
+            0 if kind in SELF_REPORTS else self._pr_numbers[raw.pr_number],
+            conclusion,
+            started_at,
+            completed_at,
+            queue_time,
+            execution_time,
+            received_at,
+            self._excuses[raw.left_out],
+            tests,
+            self._levels[raw.downstream_repo_level],
+            kind,
+            texts[raw.delivery_id],
+            texts[raw.pytorch_head_sha],
+            raw.left_out is not Absent,
+        )
+
+    def _check_unfinished(self, raw: RawRow, completed_at: float | None) -> None:
+        is_running = self._is_running[raw.status]
+        if is_running is False or (is_running is None and completed_at is not None):
+            raise ConfigError("the job has completed, but its conclusion is empty")
+
+    def _end_of(self, started_at: float | None, execution_time: float | None) -> float:
+        if started_at is None:
+            raise ConfigError("the job has a conclusion, but neither started_at nor completed_at")
+        return started_at + (execution_time or 0)
+
+    def _repo(self, value: Any) -> RepoJobs:
+        if not re.fullmatch(REPO_PATTERN, name := _text(value)):
+            raise ValueError("a repo as owner/repo")
+        repo = self._export.repos.setdefault(name.lower(), RepoJobs(name))
+        # Of its spellings, the same one whatever the order of the rows.
+        repo.name = max(repo.name, name)
+        return repo
+
+    def _check_spelling(self) -> None:
+        spelling = self._spelling
+        if spelling.unclear_date and spelling.dates is None:
+            advice = "give --dates day-first or --dates month-first"
+            raise ConfigError(
+                f"{quoted(spelling.unclear_date)} could be either of two days: {advice}", self._unclear_line
+            )
+        if spelling.unclear_number and spelling.decimal is None and not spelling.has_seen_point:
+            advice = "give --decimal comma or --decimal point"
+            raise ConfigError(
+                f"{quoted(spelling.unclear_number)} could be either of two numbers: {advice}", self._unclear_line
+            )
+        if spelling.lacks_seconds:
+            self._export.warnings.append("some times have no seconds, so end-to-end times may be out by a minute")
+
+
+def _wrong(column: str, value: Any, error: ValueError) -> ConfigError:
+    return ConfigError(f"{column} is {quoted(value)}; expected {error}")
+
+
+def _text(value: Any) -> str:
+    text = "" if value is None or value is Absent else str(value).strip()
+    return "" if text.lower() in NULLS else text
+
+
+def _name(value: Any) -> str:
+    return "" if value in (None, Absent, "\\N") else one_line(str(value)).strip()
+
+
+def _choice(value: Any, options: type[T]) -> T | None:
+    choices: dict[str, T] = {str(option).lower(): option for option in options}  # type: ignore[attr-defined]
+    text = re.sub("[ -]", "_", _text(value).lower()).replace("canceled", "cancelled")
+    if text and text not in choices:
+        raise ValueError(f"one of {', '.join(map(str, choices.values()))}")
+    return choices.get(text)
+
+
+def _excuse(value: Any) -> LeftOut | None:
+    """The other two reasons follow from the conclusion."""
+    reason = _choice(value, LeftOut)
+    return reason if reason in (LeftOut.SUPERSEDED, LeftOut.INCIDENT) else None
+
+
+def _is_running(value: Any) -> bool | None:
+    text = re.sub("[ -]", "_", _text(value).lower())
+    if text not in ("", "completed", "in_progress", "queued"):
+        raise ValueError("completed or in_progress")
+    return text != "completed" if text else None
+
+
+def _run_id(value: Any) -> str:
+    text = _text(value)
+    if re.fullmatch(r"[0-9][.,][0-9]+E\+?[0-9]+", text, re.IGNORECASE):
+        raise ValueError("the run's id, which a spreadsheet has rounded; format the column as a number, or as text")
+    if re.fullmatch(r"[0-9][0-9,. '\u00a0\u202f]*", text):
+        return str(whole_number(text))
+    if not re.fullmatch(r"[A-Za-z0-9_.:-]{1,128}", text):
+        raise ValueError("the run's id")
+    return text.lower()
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """The rows hold no cycles, and each collection would walk all that has been read so far."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -1,0 +1,62 @@
+"""An export, once it has been read."""
+
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from msgspec.structs import astuple, replace
+
+from crcr.domain.evaluation.background import Background, Career
+from crcr.domain.evaluation.samples import Sample
+from crcr.domain.levels import Level
+
+
+class Row(Sample, gc=False):
+    level: Level | None
+    event_type: str
+    delivery_id: str
+    head_sha: str
+    is_judged: bool  # it has `left_out`, so nothing needs to be inferred
+
+    def merged(self, other: "Row") -> "Row":
+        """Of two rows of one job the completed one counts, and of two such the worse, whichever came first."""
+        best, rest = sorted((self, other), key=Row._precedence)
+        # The HUD learns the queue time with the start, and the execution time with the end.
+        queue_time = rest.queue_time if best.queue_time is None else best.queue_time
+        return replace(best, started_at=best.started_at or rest.started_at, queue_time=queue_time)
+
+    def _precedence(self) -> tuple[int, float, str]:
+        return self.conclusion.rank if self.conclusion else 99, -(self.completed_at or 0), repr(astuple(self))
+
+
+@dataclass
+class RepoJobs:
+    name: str
+    jobs: dict[tuple[str, int, str, str], Row] = field(default_factory=dict)
+
+    def career(self) -> Career:
+        """From the level that each row is stamped with."""
+        stamps = [(job.started_at or job.completed_at, job.level) for job in self.jobs.values() if job.level]
+        spells = groupby(sorted((at, level) for at, level in stamps if at), key=lambda stamp: stamp[1])
+        return Career(tuple(next(spell) for _, spell in spells))
+
+    def background(self, repo: str, level: Level, now: float) -> Background:
+        """If the allowlist has moved on since its last row, nothing says how long it has been at its level."""
+        career = self.career()
+        if not career.steps and (times := [job.time for job in self.jobs.values() if job.time]):
+            career = Career(((min(times), level),))
+        return career.background(repo, level, now)
+
+
+@dataclass
+class Export:
+    repos: dict[str, RepoJobs] = field(default_factory=dict)  # by the name in lower case
+    rows: int = 0
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def jobs(self) -> int:
+        return sum(len(repo.jobs) for repo in self.repos.values())
+
+    def last_time(self) -> float | None:
+        ends = (job.completed_at or job.started_at or 0 for repo in self.repos.values() for job in repo.jobs.values())
+        return max(ends, default=0) or None

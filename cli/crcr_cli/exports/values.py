@@ -1,0 +1,162 @@
+"""An export's numbers and times, in the spellings that databases and spreadsheets give them."""
+
+import math
+import re
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any
+
+from dateutil import parser
+
+from crcr.domain.times import DAY
+
+NULLS = frozenset(("", "\\n", "null", "none", "nan", "n/a", "na", "-", "ᴺᵁᴸᴸ".lower()))
+
+_EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001
+_NUMERIC_DATE = re.compile(r"([0-9]{1,2})([/.-])([0-9]{1,2})\2(?:[0-9]{4}|[0-9]{2})(?![0-9])")
+_GROUPED = re.compile(r"[0-9]{1,3}(?:[,. '\u00a0\u202f][0-9]{3})+")
+# As days since 1900, which is how a spreadsheet shows a date in a cell that has lost its format.
+_SERIAL_OF_EPOCH = 25_569
+
+
+class DateOrder(StrEnum):
+    DAY_FIRST = "day-first"
+    MONTH_FIRST = "month-first"
+
+
+class Decimal(StrEnum):
+    POINT = "point"
+    COMMA = "comma"
+
+
+class StartAgain(Exception):
+    """A value has shown how the file writes its dates or numbers, and earlier ones may have been misread."""
+
+
+class Spelling:
+    """Learns a file's conventions from the values that leave no doubt. Each method raises ValueError."""
+
+    def __init__(self, dates: DateOrder | None, decimal: Decimal | None) -> None:
+        self.dates = dates
+        self.decimal = decimal
+        self.has_seen_point = False
+        self.unclear_date: str | None = None
+        self.unclear_number: str | None = None
+        self.lacks_seconds = False
+
+    def time(self, value: Any) -> float | None:
+        try:
+            time = datetime.fromisoformat(value)
+            seconds = (time - _EPOCH).total_seconds() if time.tzinfo is None else time.timestamp()
+            if len(value) > 18:
+                return seconds if seconds > DAY else None
+        except (TypeError, ValueError):
+            pass
+        other = self._other_time(value)
+        return other if other and other > DAY else None
+
+    def seconds(self, value: Any) -> float | None:
+        if value is None:
+            return None
+        number = value if type(value) in (float, int) else self._number(value)
+        if number is None or number != number:
+            return None
+        if not math.isfinite(number):
+            raise ValueError("a number of seconds")
+        # Two clocks can make a short time negative.
+        return number if number > 0 else 0.0
+
+    def _number(self, value: Any) -> float | None:
+        if not isinstance(value, str):
+            raise ValueError("a number")
+        text = value.strip()
+        if text.lower() in NULLS:
+            return None
+        if "," in text and self.decimal is None:
+            self._learn_from_comma(text)
+        if self.decimal is Decimal.COMMA:
+            if "." in text and not _GROUPED.fullmatch(text.partition(",")[0]):
+                raise ValueError("a number with a decimal comma, as the others in this file have")
+            text = text.replace(".", "").replace(",", ".")
+        elif "," in text and not _GROUPED.fullmatch(text.partition(".")[0]):
+            raise ValueError("a number with a decimal point")
+        self.has_seen_point = self.has_seen_point or "." in text
+        try:
+            return float(re.sub("[, '\u00a0\u202f]", "", text))
+        except ValueError:
+            raise ValueError("a number") from None
+
+    def _learn_from_comma(self, text: str) -> None:
+        if text.count(",") > 1 or text.rfind(".") > text.find(","):
+            self.has_seen_point = True
+        elif re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", text):
+            self.unclear_number = self.unclear_number or text
+        else:
+            self.decimal = Decimal.COMMA
+            raise StartAgain
+
+    def _other_time(self, value: Any) -> float | None:
+        if value is None or (text := str(value).strip()).lower() in NULLS or text.startswith(("1970-01-01", "0000")):
+            return None
+        if re.fullmatch(r"[0-9]+(?:[.,][0-9]+)?", text):
+            return _from_number(float(text.replace(",", ".")))
+        if re.fullmatch(r"[0-9:.,]+", text) and ":" in text:
+            raise ValueError(
+                "a date and a time, but a spreadsheet has kept only the end of it; use the original export"
+            )
+        try:
+            time = parser.parse(text, default=_EPOCH, dayfirst=self._is_day_first(text), tzinfos=_zone)
+        except (ValueError, OverflowError):
+            raise ValueError("a time such as 2026-05-04 21:23:45, in UTC or with its offset") from None
+        if time.year % 100 == _EPOCH.year % 100 and "70" in text:
+            return None
+        if ":" not in text or time.year == _EPOCH.year:
+            raise ValueError("a whole date with its time of day")
+        self.lacks_seconds = self.lacks_seconds or not re.search(r"[0-9]:[0-9]{2}:[0-9]{2}", text)
+        return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+
+    def _is_day_first(self, text: str) -> bool:
+        if not (match := _NUMERIC_DATE.match(text)):
+            return False
+        first, second = int(match[1]), int(match[3])
+        shown = DateOrder.DAY_FIRST if first > 12 else DateOrder.MONTH_FIRST if second > 12 else None
+        if shown and self.dates and shown is not self.dates:
+            raise ValueError
+        if shown and self.dates is None:
+            self.dates = shown
+            if self.unclear_date:
+                raise StartAgain
+        if self.dates is None and match[2] == ".":
+            return True
+        if self.dates is None and first != second:
+            self.unclear_date = self.unclear_date or text
+        return self.dates is DateOrder.DAY_FIRST
+
+
+def whole_number(value: Any) -> int | None:
+    if type(value) is int and value >= 0:
+        return value
+    if value is None or (text := str(value).strip().removeprefix("#")).lower() in NULLS:
+        return None
+    digits = re.sub("[^0-9]", "", text) if _GROUPED.fullmatch(text) else re.sub("[.,]0{1,2}$", "", text)
+    if not re.fullmatch("[0-9]{1,30}", digits):
+        raise ValueError("a whole number")
+    return int(digits)
+
+
+def _from_number(number: float) -> float | None:
+    if number in (0, _SERIAL_OF_EPOCH):
+        return None
+    if 30_000 < number < 100_000:
+        return round((number - _SERIAL_OF_EPOCH) * DAY, 3)
+    for per_second in 1, 1e3, 1e6, 1e9:
+        if 1e9 < number / per_second < 1e10:
+            return number / per_second
+    raise ValueError("a time such as 2026-05-04 21:23:45")
+
+
+def _zone(name: str | None, offset: int | None) -> int | None:
+    """A name such as IST stands for several zones."""
+    if offset is None and name not in (None, "UTC", "GMT", "Z", "z"):
+        raise ValueError
+    return offset

@@ -1,0 +1,104 @@
+"""Replays a repo's jobs day by day under a policy, as if every proposal were merged at once."""
+
+from bisect import bisect_right
+from collections.abc import Iterable
+from datetime import date
+from enum import StrEnum
+from itertools import pairwise
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from crcr.domain.evaluation.background import Career
+from crcr.domain.evaluation.cases import Docket, Ending
+from crcr.domain.evaluation.samples import Sample
+from crcr.domain.evaluation.scorecard import Scorecard
+from crcr.domain.evaluation.scoring import score
+from crcr.domain.levels import Level
+from crcr.domain.policy import Mode, Policy
+from crcr.domain.times import DAY, WEEK, utc
+
+
+class Happening(StrEnum):
+    PROMOTED = "promoted"
+    WARNED = "warned"
+    RECOVERED = "recovered"
+    DEMOTED = "demoted"
+
+
+MOVES = (Happening.PROMOTED, Happening.DEMOTED)
+
+
+class Step(Struct, frozen=True):
+    on: date
+    what: Happening
+    from_level: Level
+    to_level: Level
+    reason: str
+
+
+class Replay(Struct, frozen=True):
+    repo: str
+    first_level: Level
+    last_level: Level
+    steps: tuple[Step, ...]
+    flaps: int  # moves that go against the one before
+
+
+def replay(repo: str, jobs: Iterable[Sample], level: Level, policy: Policy, end: float) -> Replay:
+    """From the repo's first job, at each midnight in UTC up to `end`."""
+    run = _Replay(repo, sorted((job for job in jobs if job.time), key=lambda job: job.time), level, policy)
+    for now in range((int(run.began // DAY) + 1) * DAY, int(end) + 1, DAY):
+        run.live_through(now)
+    moves = [step.what for step in run.steps if step.what in MOVES]
+    return Replay(repo, level, run.level, tuple(run.steps), sum(one != other for one, other in pairwise(moves)))
+
+
+class _Replay:
+    def __init__(self, repo: str, jobs: list[Sample], level: Level, policy: Policy) -> None:
+        self.began = jobs[0].time
+        self.level = level
+        self.steps: list[Step] = []
+        self._repo = repo
+        self._jobs = jobs
+        self._policy = replace(policy, evaluator=Mode.PROPOSE)
+        self._career = Career(((self.began, level),))
+        self._docket = Docket()
+        self._last_result_at: float | None = None
+
+    def live_through(self, now: float) -> None:
+        card = self._score(now)
+        self._docket = self._docket.after(card, self._policy, now)
+        if (case := self._docket.case) is None:
+            return
+        if case.ending is Ending.RECOVERED:
+            self._add(now, Happening.RECOVERED, self.level, card.reason if card.ground is None else _SINCE_THE_NOTICE)
+            self._docket = self._docket.filed()
+            return
+        if case.ground and case.deadline is None:
+            self._docket = replace(self._docket, case=(case := case.noticed(self._policy, now)))
+            self._add(now, Happening.WARNED, case.target, case.reason)
+        if case.is_ripe(now):
+            reason = card.reason if card.target_level is case.target else "It had not recovered by the deadline."
+            self._add(now, Happening.DEMOTED if case.ground else Happening.PROMOTED, case.target, reason)
+            self.level, self._docket = case.target, self._docket.filed()
+            self._career = Career((*self._career.steps, (now, case.target)))
+
+    def _score(self, now: float) -> Scorecard:
+        since = now - (self._policy.criteria.weeks + 1) * WEEK
+        low, high = (bisect_right(self._jobs, time, key=lambda job: job.time) for time in (since, now))
+        background = replace(
+            self._career.background(self._repo, self.level, now),
+            last_result_at=self._last_result_at,
+            notice_at=self._docket.notice_at,
+            forgiven_before=self._docket.forgiven_before,
+        )
+        card = score(self._jobs[low:high], background, self._policy, now)
+        self._last_result_at = card.last_result_at.timestamp() if card.last_result_at else None
+        return card
+
+    def _add(self, now: float, what: Happening, to_level: Level, reason: str) -> None:
+        self.steps.append(Step(utc(now).date(), what, self.level, to_level, reason))
+
+
+_SINCE_THE_NOTICE = "Its jobs since the notice meet the targets."

@@ -1,0 +1,101 @@
+"""The steps from a verdict to a move: notice, deadline, recovery, proposal."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from crcr.domain.evaluation.deadlines import working_days_later
+from crcr.domain.evaluation.scorecard import Ground, Scorecard, Verdict
+from crcr.domain.levels import Level
+from crcr.domain.policy import Mode, Policy
+from crcr.domain.text import digest
+from crcr.domain.times import DAY
+
+# A repo on the edge of a target would otherwise open and close a pull request every hour.
+REST_AFTER_LAPSE = DAY
+
+
+class Ending(StrEnum):
+    RECOVERED = "recovered"
+    MOVED = "moved"  # the allowlist has another level for it
+    LAPSED = "lapsed"  # it no longer qualifies
+    DECLINED = "declined"  # by a person
+    STOPPED = "stopped"  # by the policy
+
+
+class Case(Struct, frozen=True, omit_defaults=True):
+    """One move of one repo, from the verdict until it is made or dropped."""
+
+    repo: str
+    level: Level
+    target: Level
+    opened_at: float
+    reason: str
+    ground: Ground | None = None  # None for a promotion
+    deadline: float | None = None  # from when its notice is out
+    ending: Ending | None = None
+
+    @property
+    def id(self) -> str:
+        return digest(self.repo.lower(), self.target, str(self.opened_at))[:8]
+
+    @property
+    def move(self) -> str:
+        return f"{self.level}>{self.target}"
+
+    def is_ripe(self, now: float) -> bool:
+        """Whether the move is to be proposed."""
+        return self.ending is None and (self.ground is None or (self.deadline is not None and now >= self.deadline))
+
+    def noticed(self, policy: Policy, now: float) -> "Case":
+        if self.ground is Ground.INVALID_CALLBACKS:
+            return replace(self, deadline=now + policy.notices.for_invalid_callbacks)
+        return replace(self, deadline=working_days_later(now, policy.notices))
+
+
+class Docket(Struct, frozen=True, omit_defaults=True):
+    """A repo's one case, and what its earlier ones leave behind."""
+
+    case: Case | None = None
+    forgiven_before: float = 0
+    rests_until: dict[str, float] = {}  # by move
+
+    @property
+    def notice_at(self) -> float | None:
+        return self.case.opened_at if self.case and self.case.ground else None
+
+    def after(self, card: Scorecard | None, policy: Policy, now: float) -> "Docket":
+        """`card` is None for a repo that has left the allowlist. A case that has ended stays until it is `filed`."""
+        case = self.case
+        if case is None:
+            return self._opened(card, now) if card and policy.evaluator is not Mode.REPORT else self
+        if case.ending:
+            return self
+        if card is None or card.level is not case.level:
+            return self.ended(Ending.MOVED, policy, now)
+        if policy.evaluator is Mode.REPORT or policy.of(case.repo).probe:
+            return self.ended(Ending.STOPPED, policy, now)
+        if case.ground is None:
+            return self if card.verdict is Verdict.PROMOTE else self.ended(Ending.LAPSED, policy, now)
+        if case.ground in card.recovered_from:
+            is_forgiven = case.ground is Ground.METRICS and card.has_fresh_start
+            docket = replace(self, forgiven_before=case.opened_at) if is_forgiven else self
+            return docket.ended(Ending.RECOVERED, policy, now)
+        return self
+
+    def ended(self, ending: Ending, policy: Policy, now: float) -> "Docket":
+        if self.case is None or self.case.ending:
+            return self
+        rest = {Ending.DECLINED: policy.notices.declined_for, Ending.LAPSED: REST_AFTER_LAPSE}.get(ending)
+        rests_until = self.rests_until | {self.case.move: now + rest} if rest else self.rests_until
+        return replace(self, case=replace(self.case, ending=ending), rests_until=rests_until)
+
+    def filed(self) -> "Docket":
+        return replace(self, case=None)
+
+    def _opened(self, card: Scorecard, now: float) -> "Docket":
+        if card.target_level is None:
+            return self
+        case = Case(card.repo, card.level, card.target_level, now, card.reason, card.ground)
+        return self if now < self.rests_until.get(case.move, 0) else replace(self, case=case)

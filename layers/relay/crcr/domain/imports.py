@@ -1,0 +1,83 @@
+"""History from another relay, as `crcr import` sends it."""
+
+from datetime import datetime
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from crcr.domain.allowlist import REPO_PATTERN
+from crcr.domain.evaluation.samples import LeftOut
+from crcr.domain.events import Subject
+from crcr.domain.history import Act, Change, ChangeKind
+from crcr.domain.jobs import Conclusion, Imported, Job, Result
+from crcr.domain.levels import Level
+from crcr.domain.reports import job_name
+
+MOST_AT_ONCE = 500
+
+Repo = Annotated[str, Meta(pattern=rf"\A{REPO_PATTERN}\Z")]
+Identifier = Annotated[str, Meta(max_length=128)]
+Time = Annotated[datetime, Meta(tz=True)]
+Seconds = Annotated[float, Meta(ge=0, le=1e9)]
+
+
+class ImportedJob(Struct, frozen=True, kw_only=True):
+    """A completed row of an export."""
+
+    downstream_repo: Repo
+    downstream_repo_level: Level | None = None
+    event_type: Identifier = "pull_request"
+    delivery_id: Identifier = ""
+    pr_number: Annotated[int, Meta(ge=0, lt=10**10)] = 0
+    pytorch_head_sha: Identifier = ""
+    workflow_name: str
+    job_name: str
+    run_id: Annotated[str, Meta(pattern=r"\A[A-Za-z0-9_.:-]{1,128}\Z")]
+    run_attempt: Annotated[int, Meta(ge=1, le=9_999)] = 1
+    conclusion: Conclusion
+    started_at: Time | None = None
+    completed_at: Time
+    queue_time: Seconds | None = None
+    execution_time: Seconds | None = None
+    received_at: Time | None = None
+    left_out: LeftOut | None = None
+    total_tests: Annotated[int, Meta(ge=0, le=10**12)] = 0
+
+    def as_job(self, repo: str, level: Level) -> Job:
+        """`repo` and `level` are the allowlist's."""
+        started_at, received_at = (time.timestamp() if time else None for time in (self.started_at, self.received_at))
+        first_heard = started_at or self.completed_at.timestamp()
+        dispatched_at = first_heard - (self.queue_time or 0)
+        head_sha, pr_number = self.pytorch_head_sha or None, self.pr_number or None
+        return Job(
+            delivery_id=self.delivery_id,
+            repo=repo,
+            subject=Subject(self.event_type, received_at or dispatched_at, pr_number=pr_number, head_sha=head_sha),
+            run_id=self.run_id,
+            run_attempt=self.run_attempt,
+            workflow=job_name(self.workflow_name),
+            name=job_name(self.job_name),
+            dispatched_at=dispatched_at,
+            run_reported_at=first_heard,
+            reported_at=first_heard,
+            level=self.downstream_repo_level or level,
+            verified_repo=self.downstream_repo,
+            started_at=started_at,
+            completed_at=self.completed_at.timestamp(),
+            result=Result(self.conclusion),
+            imported=Imported(self.queue_time, self.execution_time, received_at, self.total_tests),
+            excuse=self.left_out if self.left_out in (LeftOut.SUPERSEDED, LeftOut.INCIDENT) else None,
+        )
+
+
+class ImportedLevel(Struct, frozen=True):
+    """The first row of an export that has the repo at this level."""
+
+    repo: Repo
+    level: Level
+    since: Time
+
+    def as_change(self, repo: str) -> Change:
+        """It names no person, so that it is the same whoever imports it."""
+        act = Act("import", self.since.timestamp(), "the first job at this level in an imported export")
+        return Change(ChangeKind.IMPORTED, repo, act, to_level=self.level)

@@ -1,0 +1,101 @@
+"""Scores each repo on its own, and takes the steps that its scorecard calls for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from msgspec.structs import replace
+
+from crcr.domain.allowlist import Backend
+from crcr.domain.evaluation.background import Career, paused_periods
+from crcr.domain.evaluation.records import Evaluation, Scored
+from crcr.domain.evaluation.scorecard import Scorecard
+from crcr.domain.evaluation.scoring import score
+from crcr.domain.history import Change
+from crcr.domain.levels import Level
+from crcr.domain.policy import Mode, Policy
+from crcr.domain.times import WEEK
+from crcr.domain.wording import cases as wording
+from crcr.domain.wording import scorecard
+from crcr.log import log_context, logger
+from crcr.ports.platform import Clock
+from crcr.services.pursue import Pursue
+from crcr.services.worker import Done
+from crcr.stores.evaluations import Evaluations, Scorecards
+from crcr.stores.history import History, Incidents
+from crcr.stores.ledger import Ledger, Tallies
+from crcr.stores.levels import Configurations
+
+
+@dataclass(frozen=True)
+class EvaluateRepo:
+    """Any read that fails ends the pass, so a failed query is never an empty window."""
+
+    store: Evaluations
+    scorecards: Scorecards
+    configurations: Configurations
+    history: History
+    incidents: Incidents
+    ledger: Ledger
+    tallies: Tallies
+    pursue: Pursue
+    tell_operators: Callable[[str, str], None]
+    clock: Clock
+
+    def __call__(self, evaluation: Evaluation) -> Done[Evaluation]:
+        rules, now = self.configurations.current(), self.clock()
+        backend = rules.allowlist.find(evaluation.repo)
+        changes = list(self.history.newest_first(evaluation.repo))[::-1]
+        with log_context(repo=evaluation.repo):
+            card = self._score(evaluation, backend, changes, rules.policy, now) if backend else None
+            if card:
+                self._alert(evaluation, card, rules.policy)
+            has_filed = self.pursue(
+                evaluation, backend, card, rules.policy, _device(evaluation.repo, changes, rules.policy)
+            )
+        # The scorecard was made under the case that has now gone, and another may be due.
+        case = (self.store.get(self.store.key_of(evaluation)) or evaluation).docket.case
+        deadline = case.deadline if case and case.deadline and case.deadline > now else None
+        return Done(again_at=self.clock() if has_filed else deadline)
+
+    def _score(
+        self, evaluation: Evaluation, backend: Backend, changes: list[Change], policy: Policy, now: float
+    ) -> Scorecard:
+        last = self.scorecards.get(self.scorecards.key(backend.repo))
+        looked_at = last.card.at.timestamp() if last else 0
+        # A week more, for the whole of each run that reaches into the window.
+        since = now - (policy.criteria.weeks + 1) * WEEK
+        jobs = self.ledger.read(backend.repo, since, unread_since=looked_at)
+        unsupported = self.tallies.by_hour(Tallies.UNSUPPORTED, backend.repo, looked_at)
+        background = replace(
+            Career.from_history(changes).background(backend.repo, backend.level, now),
+            last_result_at=min(now, max([evaluation.last_result_at or 0, *unsupported])) or None,
+            paused=tuple(period for period in paused_periods(changes) if period[1] > (evaluation.last_result_at or 0)),
+            incidents=tuple(
+                period for period in self.incidents.periods() if period[1] > now - policy.criteria.weeks * WEEK
+            ),
+            invalid_callbacks=self.tallies.by_hour(Tallies.INVALID, backend.repo, now - 2 * WEEK),
+            notice_at=evaluation.docket.notice_at,
+            forgiven_before=evaluation.docket.forgiven_before,
+        )
+        card = score(jobs, background, policy, now)
+        self.scorecards.save(Scored(card, background))
+        if card.last_result_at:
+            self.store.update(
+                self.store.key_of(evaluation), partial(replace, last_result_at=card.last_result_at.timestamp())
+            )
+        logger.info("Evaluated", verdict=card.verdict, jobs=card.metrics.jobs)
+        return card
+
+    def _alert(self, evaluation: Evaluation, card: Scorecard, policy: Policy) -> None:
+        is_alarming = card.level is Level.L4 and card.ground is not None and not policy.of(card.repo).probe
+        is_alarming = is_alarming and policy.evaluator is not Mode.REPORT
+        if is_alarming and not evaluation.has_alerted:
+            self.tell_operators(wording.l4_alert(card), scorecard.markdown(card))
+        if is_alarming != evaluation.has_alerted:
+            self.store.update(self.store.key_of(evaluation), partial(replace, has_alerted=is_alarming))
+
+
+def _device(repo: str, changes: list[Change], policy: Policy) -> str:
+    last = next((change.device for change in reversed(changes) if change.device), None)
+    return last or policy.of(repo).device or repo.partition("/")[2]

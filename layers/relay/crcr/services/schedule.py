@@ -1,0 +1,42 @@
+"""Makes every repo's evaluation due. Each then has an invocation, and a time limit, to itself."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from crcr.domain.configuration import Heartbeat
+from crcr.domain.evaluation.records import Evaluation
+from crcr.domain.times import HOUR
+from crcr.ports.platform import Clock
+from crcr.services.nudges import Nudges
+from crcr.stores.evaluations import Evaluations
+from crcr.stores.levels import Configurations, Heartbeats
+
+NAME = "evaluate"
+INTERVAL = HOUR
+THREADS = 16
+
+
+@dataclass(frozen=True)
+class ScheduleEvaluations:
+    evaluations: Evaluations
+    configurations: Configurations
+    heartbeats: Heartbeats
+    nudges: Nudges
+    clock: Clock
+
+    def __call__(self) -> None:
+        # A repo that has left the allowlist may still have an issue to close.
+        repos = {name: each.repo for name, each in self.evaluations.by_repo().items() if each.docket.case}
+        repos |= {backend.repo.lower(): backend.repo for backend in self.configurations.current().allowlist.backends}
+        with ThreadPoolExecutor(THREADS) as pool:
+            list(pool.map(self._mark, repos.values()))
+        self.heartbeats.save(Heartbeat(NAME, self.clock()))
+
+    def is_due(self) -> bool:
+        last = self.heartbeats.get(self.heartbeats.key(NAME))
+        return last is None or self.clock() >= last.at + INTERVAL
+
+    def _mark(self, repo: str) -> None:
+        self.nudges.mark(
+            self.evaluations, self.evaluations.key(repo), or_create=Evaluation(delivery_id=NAME, repo=repo)
+        )

@@ -1,0 +1,113 @@
+"""In the Jobs table: each repo's jobs in brief, so that an evaluation never reads the jobs themselves.
+
+Each new state of a job is a page of its own. The evaluator binds those into volumes, and then reads a few of those.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from crcr.domain.evaluation.records import LedgerPage
+from crcr.domain.evaluation.samples import Sample
+from crcr.domain.policy import MOST_WEEKS
+from crcr.domain.text import digest
+from crcr.domain.times import HOUR, MINUTE, WEEK, sortable
+from crcr.ports.platform import Clock
+from crcr.ports.tables import Key, Table
+from crcr.stores.records import Records
+
+RETENTION = (MOST_WEEKS + 1) * WEEK
+# A page's place is its writer's time, so one may still turn up among the most recent.
+SETTLES_AFTER = 5 * MINUTE
+# Of JSON, so that a volume fits an item even if it does not compress at all.
+VOLUME_BYTES = 350_000
+
+
+class _Pages(Records[LedgerPage]):
+    shape = LedgerPage
+
+    def __init__(self, table: Table, clock: Clock, name: str) -> None:
+        super().__init__(table, clock)
+        self._name = name
+
+    def key_of(self, record: LedgerPage) -> Key:
+        return Key(f"{self._name}#{record.repo.lower()}", record.place)
+
+    def _expires_at(self, record: LedgerPage) -> float:
+        return self._clock() + RETENTION
+
+    def after(self, repo: str, place: str) -> Iterator[LedgerPage]:
+        return self._all_live(self._table.query(f"{self._name}#{repo.lower()}", above=place, page_size=2_000))
+
+
+class Ledger:
+    def __init__(self, table: Table, clock: Clock) -> None:
+        self._pages = _Pages(table, clock, "ledger-pages")
+        self._volumes = _Pages(table, clock, "ledger-volumes")
+        self._clock = clock
+
+    def enter(self, repo: str, samples: Sequence[Sample], turn: int = 0) -> None:
+        """`turn` orders the states of one job that are entered at one instant."""
+        content = digest(msgspec.json.encode(samples).decode())
+        self._pages.create(LedgerPage(repo, f"{sortable(self._clock())}-{turn:04}-{content}", tuple(samples)))
+
+    def read(self, repo: str, since: float, *, unread_since: float | None = None) -> list[Sample]:
+        """The latest state of each job that had not ended by then, and of the last that had.
+
+        The evaluator says since when it has not looked, and the pages are then bound as well.
+        """
+        latest: dict[tuple[str, int, str, str], Sample] = {}
+        last_before: list[Sample] = []
+        names: dict[str, str] = {}
+        start = since if unread_since is None else min(since, unread_since)
+        for page in self._all_pages(repo, start, bind=unread_since is not None):
+            for sample in page.samples:
+                if sample.completed_at is not None and sample.completed_at < since:
+                    latest.pop(sample.key, None)
+                    last_before = [max([sample, *last_before], key=lambda job: job.completed_at or 0)]
+                    continue
+                # Each decoded name is a string of its own, and a repo has few names.
+                sample.workflow = names.setdefault(sample.workflow, sample.workflow)
+                sample.name = names.setdefault(sample.name, sample.name)
+                latest[sample.key] = sample
+        return [*latest.values(), *(sample for sample in last_before if sample.key not in latest)]
+
+    def _all_pages(self, repo: str, since: float, bind: bool) -> Iterator[LedgerPage]:
+        place, settled = sortable(since), sortable(self._clock() - SETTLES_AFTER)
+        for volume in self._volumes.after(repo, place):
+            place = volume.place
+            yield volume
+        loose: list[Sample] = []
+        size = 0
+        for page in self._pages.after(repo, place):
+            yield page
+            if not bind or page.place >= settled:
+                continue
+            page_size = len(msgspec.json.encode(page.samples))
+            if loose and size + page_size > VOLUME_BYTES:
+                self._volumes.create(LedgerPage(repo, place, tuple(loose)))
+                loose, size = [], 0
+            loose += page.samples
+            place, size = page.place, size + page_size
+        if loose:
+            self._volumes.create(LedgerPage(repo, place, tuple(loose)))
+
+
+class Tallies:
+    """Callbacks that left no job behind, by the hour."""
+
+    INVALID = "invalid"
+    UNSUPPORTED = "unsupported"
+
+    def __init__(self, table: Table, clock: Clock) -> None:
+        self._table = table
+        self._clock = clock
+
+    def count(self, kind: str, repo: str) -> None:
+        hour_end = (int(self._clock()) // HOUR + 1) * HOUR
+        self._table.add(Key(f"{kind}#{repo.lower()}", str(hour_end)), 1, hour_end + RETENTION)
+
+    def by_hour(self, kind: str, repo: str, since: float) -> dict[int, int]:
+        """By the end of each hour."""
+        items = self._table.query(f"{kind}#{repo.lower()}", above=str(int(since)), page_size=400)
+        return {int(item.key.sort): item.total for item in items}

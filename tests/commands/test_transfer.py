@@ -1,0 +1,73 @@
+"""`crcr import`, `crcr export` and `crcr evaluate`, against the embedded server."""
+
+import gzip
+import json
+import shlex
+import time
+
+import pytest
+from typer.testing import CliRunner
+
+from benchmarks.generate import Character, generate
+from crcr_cli.demo.stage import set_stage
+from crcr_cli.main import app
+from tests.harness.story import UPSTREAM
+
+ALLOWLIST = b"L2: [acme/npu]\nL1: [acme/new]"
+
+
+@pytest.fixture
+def crcr(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "allowlist.yml").write_bytes(ALLOWLIST)
+    cast = [Character("acme/npu", "L2"), Character("acme/new", "L1"), Character("acme/gone", "L2")]
+    rows = list(generate(cast, time.time() - 7_200, days=102, events_a_day=2))
+    rows.append(rows[-4] | {"job_name": "running", "status": "in_progress", "conclusion": ""})
+    (tmp_path / "hud.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    with set_stage(UPSTREAM, ALLOWLIST) as stage:
+        token = stage.sandbox.sign_in("mia", "maintain")
+
+        def crcr(line, token=token):
+            environment = {"CRCR_URL": stage.server.url, "GITHUB_TOKEN": token, "GH_TOKEN": None, "PATH": ""}
+            result = CliRunner().invoke(app, shlex.split(line), env=environment, catch_exceptions=False)
+            assert result.exit_code == 0, result.output
+            return json.loads(result.stdout) if "--json" in line else result
+
+        yield crcr
+
+
+def test_history_and_tenure_survive_a_move_in_and_out(crcr, tmp_path):
+    first = crcr("import hud.jsonl --json")
+    assert first == {
+        "added": 1194,
+        "known": 0,
+        "unfinished": 1,
+        "unlisted": 612,
+        "too_old": 30,
+        "in_the_future": 0,
+        "levels_added": 2,
+    }
+    assert crcr("import hud.jsonl --json") == first | {"added": 0, "known": 1194, "levels_added": 0}
+
+    online = crcr("evaluate --refresh --json")["repos"]
+    assert [(row["verdict"], row["target_level"]) for row in online] == [("promote", "L3"), ("promote", "L2")]
+    assert online[0]["criteria"][0]["value"] > 101 * 86_400
+
+    assert "Exported 1,194 jobs of 2 repos" in crcr("export --output out.jsonl.gz").stderr
+    assert len(gzip.decompress((tmp_path / "out.jsonl.gz").read_bytes()).splitlines()) == 1194
+    explained = crcr("evaluate --explain acme/npu --json")
+    offline = crcr(f"evaluate --jobs out.jsonl.gz --at {explained['repos'][0]['at']} --explain acme/npu --json")
+    assert (offline["repos"][0]["metrics"], offline["jobs"]) == (explained["repos"][0]["metrics"], explained["jobs"])
+
+
+def test_without_a_token_l1_is_left_out_and_that_is_said(crcr):
+    assert "not in the allowlist: acme/gone" in crcr("import hud.jsonl").stderr
+    crcr("evaluate --refresh")
+
+    assert "need a maintainer's token: acme/new" in crcr("export", token=None).stderr
+    shown = crcr("evaluate", token=None)
+    assert ("acme/npu" in shown.stdout, "acme/new" in shown.stdout, "1 repo at L1" in shown.stderr) == (
+        True,
+        False,
+        True,
+    )
