@@ -42,6 +42,7 @@ def test_values_are_read_as_typed():
     [
         ("gate: auto\ntimeuot: 2h", 2, "unknown key 'timeuot': did you mean timeout?"),
         ("repos:\n  a/b:\n    colour: red", 3, "unknown key 'colour' under repos.a/b: the keys are"),
+        ("gate:\u00a0auto\n\n# why\ntimeout: 6h", 1, "a no-break space"),
         ("gate: true", 1, "gate: expected one of auto, always, off"),
         ("gate:", 1, "gate: expected one of"),
         ("gate: {mode: auto}", 1, "expected one value for gate"),

@@ -67,7 +67,8 @@ class _Reader:
         self._attempts = _Known("run_attempt", lambda value: whole_number(value) or 1)
         self._pr_numbers = _Known("pr_number", lambda value: whole_number(value) or 0)
         self._run_ids = _Known("run_id", _run_id)
-        self._names = _Known("a name", _name)
+        self._workflows = _Known("workflow_name", _name)
+        self._job_names = _Known("job_name", _name)
         self._texts = _Known("a text", _text)
         self._unclear_line: int | None = None
 
@@ -91,7 +92,7 @@ class _Reader:
         return export
 
     def _row(self, raw: RawRow) -> Row:
-        time, seconds, names, texts = self._spelling.time, self._spelling.seconds, self._names, self._texts
+        time, seconds, texts = self._spelling.time, self._spelling.seconds, self._texts
         column = "started_at"
         try:
             started_at = time(raw.started_at)
@@ -116,12 +117,12 @@ class _Reader:
             completed_at = None
         elif completed_at is None:
             completed_at = self._end_of(started_at, execution_time)
-        kind, workflow = self._kinds[raw.event_type], names[raw.workflow_name]
+        kind, workflow = self._kinds[raw.event_type], self._workflows[raw.workflow_name]
         return Row(
             self._run_ids[raw.run_id],
             self._attempts[raw.run_attempt],
             workflow,
-            names[raw.job_name] or workflow,
+            self._job_names[raw.job_name] or workflow,
             0 if kind in SELF_REPORTS else self._pr_numbers[raw.pr_number],
             conclusion,
             started_at,
@@ -168,6 +169,10 @@ class _Reader:
             raise ConfigError(
                 f"{quoted(spelling.unclear_number)} could be either of two numbers: {advice}", self._unclear_line
             )
+        if any(not name for name in self._job_names.values()):
+            self._export.warnings.append(
+                "some rows have no job_name, so those of one workflow and run count as one job"
+            )
         if spelling.lacks_seconds:
             self._export.warnings.append("some times have no seconds, so end-to-end times may be out by a minute")
 
@@ -207,6 +212,8 @@ def _is_running(value: Any) -> bool | None:
 
 
 def _run_id(value: Any) -> str:
+    if type(value) is str and value.isdecimal() and value.isascii() and len(value) <= 30:
+        return value.lstrip("0") or value
     text = _text(value)
     if re.fullmatch(r"[0-9][.,][0-9]+E\+?[0-9]+", text, re.IGNORECASE):
         raise ValueError("the run's id, which a spreadsheet has rounded; format the column as a number, or as text")
@@ -225,5 +232,7 @@ def _no_collection() -> Iterator[None]:
     try:
         yield
     finally:
+        # Nor need later collections look at them.
+        gc.freeze()
         if was_enabled:
             gc.enable()

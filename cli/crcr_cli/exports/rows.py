@@ -35,8 +35,10 @@ class RepoJobs:
 
     def career(self) -> Career:
         """From the level that each row is stamped with."""
-        stamps = [(job.started_at or job.completed_at, job.level) for job in self.jobs.values() if job.level]
-        spells = groupby(sorted((at, level) for at, level in stamps if at), key=lambda stamp: stamp[1])
+        jobs = [job for job in self.jobs.values() if job.level and (job.started_at or job.completed_at)]
+        if len(levels := {job.level for job in jobs}) == 1:
+            return Career(((min([job.started_at or job.completed_at or 0 for job in jobs]), levels.pop()),))
+        spells = groupby(sorted((job.time, job.level) for job in jobs), key=lambda stamp: stamp[1])
         return Career(tuple(next(spell) for _, spell in spells))
 
     def background(self, repo: str, level: Level, now: float) -> Background:

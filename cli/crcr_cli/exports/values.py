@@ -56,6 +56,8 @@ class Spelling:
         return other if other and other > DAY else None
 
     def seconds(self, value: Any) -> float | None:
+        if type(value) is float and 0 <= value < math.inf:
+            return value
         if value is None:
             return None
         number = value if type(value) in (float, int) else self._number(value)
@@ -64,7 +66,7 @@ class Spelling:
         if not math.isfinite(number):
             raise ValueError("a number of seconds")
         # Two clocks can make a short time negative.
-        return number if number > 0 else 0.0
+        return float(number) if number > 0 else 0.0
 
     def _number(self, value: Any) -> float | None:
         if not isinstance(value, str):

@@ -50,6 +50,7 @@ def schema_of(annotation: Any) -> dict[str, Any]:
 
 def values_of(value: object) -> object:
     """As plain data, defaults included."""
+    value = int(value) if isinstance(value, float) and value.is_integer() else value
     fields = structs.asdict(value) if isinstance(value, Struct) else value
     return {name: values_of(each) for name, each in fields.items()} if isinstance(fields, dict) else to_builtins(value)
 

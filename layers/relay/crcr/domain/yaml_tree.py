@@ -115,6 +115,8 @@ def _syntax_error(text: str, error: yaml.MarkedYAMLError) -> ConfigError:
     cause = f"not valid YAML: {error.problem}"
     if "\t" in lines[at][: len(lines[at]) - len(lines[at].lstrip())]:
         cause = "not valid YAML: indent with spaces, not tabs"
+    elif spaced := [index for index, line in enumerate(lines[: at + 1]) if "\u00a0" in line.partition("#")[0]]:
+        at, cause = spaced[0], "not valid YAML: it has a no-break space, as text copied from a page often does"
     elif error.context and error.context_mark and error.context_mark.line != at:
         cause += f" ({error.context} that starts on line {error.context_mark.line + 1})"
     return ConfigError(cause, at + 1)

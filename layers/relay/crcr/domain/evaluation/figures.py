@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable
 from enum import StrEnum
+from functools import cached_property
 from itertools import pairwise
 from typing import Generic, TypeVar
 
@@ -104,8 +105,13 @@ class Targets:
 
 class _InOrder(Generic[T]):
     def __init__(self, entries: Iterable[T], time_of: Callable[[T], float]) -> None:
-        self._entries = sorted(entries, key=time_of)
+        self._unsorted = entries
         self._time_of = time_of
+
+    @cached_property
+    def _entries(self) -> list[T]:
+        """Not every level asks about every kind."""
+        return sorted(self._unsorted, key=self._time_of)
 
     def between(self, start: float, end: float) -> list[T]:
         low, high = (bisect_right(self._entries, time, key=self._time_of) for time in (start, end))

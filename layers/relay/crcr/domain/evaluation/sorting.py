@@ -1,9 +1,11 @@
 """Sorts a repo's jobs into those that count and those that are left out, and times its runs."""
 
+import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from functools import lru_cache
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -12,6 +14,9 @@ from crcr.domain.evaluation.samples import LeftOut, Sample
 from crcr.domain.jobs import Conclusion
 
 _PLAINLY_LEFT_OUT = {Conclusion.SKIPPED: LeftOut.SKIPPED, Conclusion.NEUTRAL: LeftOut.NEUTRAL}
+_SPOIL_A_RUN = (LeftOut.SUPERSEDED, LeftOut.INCIDENT)
+_SUCCESS = Conclusion.SUCCESS
+_attempt_of = attrgetter("attempt")
 _EXPECTED = {"fail": Conclusion.FAILURE, "cancel": Conclusion.CANCELLED, "timeout": Conclusion.TIMED_OUT}
 
 
@@ -72,43 +77,50 @@ def sort_jobs(jobs: Iterable[Sample], start: float, now: float, incidents: Seque
 def _sort_run(
     run: list[Sample], result: Sorted, start: float, now: float, incidents: list[Period], probe: bool
 ) -> None:
-    done = [job for job in run if job.completed_at is not None and job.completed_at <= now]
-    first_attempt = [job for job in run if job.attempt == 1]
-    latest = done
-    if len(first_attempt) < len(run):
-        by_name = {(job.workflow, job.name): job for job in sorted(done, key=lambda job: job.attempt)}
-        latest = list(by_name.values())
-        result.redone += (job for job in done if by_name[job.workflow, job.name] is not job and job.time > start)
-    for job in latest:
-        if (job.started_at or job.completed_at or 0) <= start:
+    """In one pass over the run, since this is where the time goes."""
+    redone = _redone(run, now) if len(run) > 1 else ()
+    first, began, ended = None, math.inf, 0.0
+    is_whole, has_counted = True, False
+    for job in run:
+        time, completed_at = job.started_at or job.completed_at or 0, job.completed_at
+        is_done = completed_at is not None and completed_at <= now
+        could_be_left_out = job.conclusion is not _SUCCESS or job.excuse or incidents
+        reason = why_left_out(job, incidents) if could_be_left_out else None
+        if job.attempt == 1:
+            if first is None or time < began or (time == began and _tie_break(job) < _tie_break(first)):
+                first, began = job, time
+            if completed_at is not None and completed_at > ended:
+                ended = completed_at
+            is_whole = is_whole and is_done and reason not in _SPOIL_A_RUN
+            has_counted = has_counted or (is_done and reason is None)
+        if not is_done or time <= start:
             continue
-        if reason := why_left_out(job, incidents):
+        if redone and job.key in redone:
+            result.redone.append(job)
+        elif reason:
             result.left_out.append((job, reason))
-        elif job.conclusion is (_expected_of(job.name) if probe else Conclusion.SUCCESS):
+        elif job.conclusion is (_expected_of(job.name) if probe else _SUCCESS):
             result.passed.append(job)
         else:
             (result.timed_out if job.conclusion is Conclusion.TIMED_OUT else result.failed).append(job)
-    if first_attempt and (times := _times(first_attempt, start, now, incidents)):
-        result.runs.append(times)
+    if first is not None and began > start:
+        origin = first.received_at or (None if first.queue_time is None else began - first.queue_time)
+        end_to_end = max(0.0, round(ended - origin, 3)) if is_whole and origin is not None else None
+        result.runs.append(RunTimes(first, first.queue_time if has_counted else None, end_to_end))
 
 
-def _times(jobs: list[Sample], start: float, now: float, incidents: list[Period]) -> RunTimes | None:
-    began = min(job.started_at or job.completed_at or 0 for job in jobs)
-    if began <= start:
-        return None
-    # Of jobs that start together, the same one whatever their order.
-    earliest = (job for job in jobs if (job.started_at or job.completed_at) == began)
-    first = min(earliest, key=lambda job: (job.queue_time is None, job.queue_time, job.workflow, job.name))
-    done = [job for job in jobs if job.completed_at is not None and job.completed_at <= now]
-    reasons = {why_left_out(job, incidents) for job in done}
-    origin = first.received_at or (None if first.queue_time is None else began - first.queue_time)
-    is_whole = len(done) == len(jobs) and reasons <= {None, LeftOut.SKIPPED, LeftOut.NEUTRAL}
-    ended = max((job.completed_at or 0 for job in done), default=0)
-    return RunTimes(
-        first,
-        queue=first.queue_time if None in reasons else None,
-        end_to_end=max(0.0, round(ended - origin, 3)) if is_whole and origin is not None else None,
-    )
+def _redone(run: list[Sample], now: float) -> Container[tuple[str, int, str, str]]:
+    """The attempts that a later, completed one has replaced."""
+    if max(map(_attempt_of, run)) == 1:
+        return ()
+    done = sorted((job for job in run if job.completed_at is not None and job.completed_at <= now), key=_attempt_of)
+    latest = {(job.workflow, job.name): job for job in done}
+    return {job.key for job in done if latest[job.workflow, job.name] is not job}
+
+
+def _tie_break(job: Sample) -> tuple[bool, float, str, str]:
+    """Of jobs that start together, the same one is the first whatever their order."""
+    return job.queue_time is None, job.queue_time or 0, job.workflow, job.name
 
 
 @lru_cache(maxsize=1_000)
