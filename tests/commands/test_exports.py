@@ -99,6 +99,7 @@ SAME = {
     "day first": sheet(spelt(lambda t: f"{t:%d/%m/%Y %H:%M:%S}")),
     "with dots": sheet(spelt(lambda t: f"{t:%d.%m.%y %H:%M:%S}")),
     "month names": sheet(spelt(lambda t: f"{t:%d %b %Y %H:%M:%S} UTC")),
+    "JavaScript's": sheet(spelt(lambda t: f"{t + timedelta(hours=2):%a %b %d %Y %H:%M:%S} GMT+0200 (Summer Time)")),
     "epoch milliseconds": lines(spelt(lambda t: int(t.timestamp() * 1000))),
     "serial days": sheet(spelt(lambda t: t.timestamp() / 86_400 + 25_569)),
 }
@@ -133,6 +134,10 @@ def third(**changes):
         (lines(third(started_at=None, completed_at=None)), 3, "neither started_at nor completed_at"),
         (lines(third(downstream_repo="npu")), 3, "owner/repo"),
         (lines(third(queue_time="soon")), 3, "queue_time is 'soon'"),
+        (lines(third(queue_time=10**400)), 3, "less than a year"),
+        (lines(third(completed_at="9999-12-31 00:00:00")), 3, "in this century"),
+        (lines(third(completed_at="2026-01-01 00:00:00")), 3, "ends before it starts"),
+        (sheet([ROWS[0] | {"queue_time": "3.600", "execution_time": 5}], delimiter=";"), 2, "give --decimal"),
         ("repo,result\na/b,success\n", 1, "header has the column downstream_repo"),
         ("Title\ndownstream_repo,run_id\n", 2, "no column job_name"),
         (sheet(ROWS[:3]) + "Total,3\n", 5, "2 cells"),

@@ -123,6 +123,12 @@ def test_a_proper_file_stays_proper_for_other_tools():
     assert yaml.safe_load(demoted) == {"L2": ["a/y", {"a/x": ["no", "ana"]}], "L3": {"gpu": {"b/z": ["bo"]}}}
 
 
+def test_a_comment_stays_beside_the_name_that_it_was_beside():
+    text = b"L3:\n  npu:  # the device\n    a/x:  # the repo\n      - ana  # lead\nL2:\n"
+
+    assert move_repo(text, "a/x", Level.L2, None) == b"L3:\nL2:\n  # the device\n  # lead\n  - a/x: [ana]  # the repo\n"
+
+
 def test_an_entry_that_cannot_be_moved_alone_is_refused_not_mangled():
     with pytest.raises(ConfigError, match="move it to L2 by hand"):
         move_repo(b"L3:\n  npu:\n    <<: {a/x: ana}\n    a/y: bo", "a/x", Level.L2, None)

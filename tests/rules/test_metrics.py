@@ -140,3 +140,10 @@ def test_the_evidence_for_l4_counts_blocked_prs_and_their_time_in_red():
 
     assert (facts.tests_run, facts.prs, facts.prs_blocked, facts.prs_still_red) == (15, 4, 3, 1)
     assert (facts.blocked_s, facts.p50_red_to_green_s) == (8 * HOUR, 6 * HOUR)
+
+
+def test_a_skipped_job_without_a_start_does_not_hide_the_runs_first():
+    skipped = job(6, "skipped", hours=0, run="1", name="optional", started_at=None, queue=None)
+    metrics = card([skipped, job(5, run="1", queue=3_000)]).metrics
+
+    assert (metrics.avg_queue_s, metrics.p50_end_to_end_s) == (3_000, 4_800)

@@ -180,3 +180,13 @@ def test_a_deadline_is_in_working_days_on_the_local_clock(notice, policy, deadli
     notices = read_policy(f"notices: {{timezone: America/Los_Angeles, {policy}}}".encode()).notices
 
     assert working_days_later(local(notice), notices) == local(deadline)
+
+
+def test_the_quick_jobs_of_a_slow_run_are_no_recovery():
+    def recovered(*since):
+        return "metrics" in card(daily([2, 3], hours=5) + list(since), "L3", notice_at=NOW - DAY).recovered_from
+
+    quick = [job(4, run="9", name=f"job {number}") for number in range(20)]
+    assert recovered(*quick)
+    assert not recovered(*quick, job(4, None, run="9", name="slow"))
+    assert not recovered(*quick, job(4, None), job(5, None))

@@ -6,62 +6,9 @@ from crcr.domain.allowlist_reader import read_allowlist
 from crcr_cli.sandbox import ALLOWLIST_PATH
 from crcr_cli.sandbox.exchange import Answer
 from tests.harness.story import FOREVER, running_relay, state
+from tests.harness.vendor import POLICY, Vendor
 
 NEW_ISSUE, NEW_PULL = "POST .*/issues$", "POST .*/pulls$"
-# Few jobs are enough to judge, which keeps the stories quick on moto.
-POLICY = {"evaluator": "propose", "criteria": {"least_jobs": 4, "l2_results": 4}}
-
-
-class Vendor:
-    def __init__(self, relay, level, policy=POLICY, name="acme/npu"):
-        self.relay = relay
-        self.repo = relay.upstream.repo
-        self.backend = relay.backend(name, level=level, oncalls=["ana"])
-        relay.publish_policy(**policy)
-
-    def day(self, passed=0, failed=0, then=1):
-        """A day's jobs, an evaluation, and `then` that many days."""
-        if passed or failed:
-            run = self.backend.new_run(self.relay.open_pr())
-            run.start("job 0")
-            for number, conclusion in enumerate(["success"] * passed + ["failure"] * failed):
-                run.finish(f"job {number}", conclusion)
-        self.relay.clock.jump(minutes=10)
-        self.relay.evaluate()
-        self.wait(days=then, minutes=-10 * bool(then))
-
-    def wait(self, **duration):
-        self.relay.clock.jump(**duration)
-        self.relay.sweep()
-
-    def get_notice(self):
-        """On a Tuesday, with a deadline on Thursday. It is Wednesday afterwards."""
-        self.day(failed=2)
-        self.day(failed=2)
-
-    def get_proposal(self):
-        self.get_notice()
-        self.wait(days=1, hours=1)
-
-    @property
-    def issues(self):
-        return list(self.repo.issues.values())
-
-    @property
-    def proposals(self):
-        return [pull for pull in self.repo.pulls.values() if pull.branch]
-
-    @property
-    def level(self):
-        return self.relay.repo(self.backend)["level"]
-
-    def proposed_text(self):
-        return self.repo.files[self.proposals[-1].branch, ALLOWLIST_PATH].decode()
-
-    def merge(self):
-        self.relay.upstream.merge(self.proposals[-1])
-        self.wait(seconds=10)
-        self.relay.evaluate()
 
 
 @pytest.fixture
@@ -428,3 +375,44 @@ def test_a_jobs_name_stays_text_in_a_notice(embedded):
 
     assert "@everyone" in npu.issues[0].body
     assert re.findall(r"@\w+|\]\(", re.sub(r"(`+).*?\1", "", npu.issues[0].body)) == ["@ana"]
+
+
+def test_an_incident_declared_afterwards_withdraws_the_notice(embedded):
+    npu = Vendor(embedded, "L3")
+    npu.get_notice()
+    embedded.manage("POST", "/incidents", {"reason": "main was broken", "since": "2026-05-04T00:00:00Z"})
+    npu.day(failed=2, then=3)
+
+    assert (states(npu.issues), npu.proposals) == (["closed"], [])
+
+
+def test_time_paused_is_added_to_the_deadline(embedded):
+    npu = Vendor(embedded, "L3")
+    npu.get_notice()
+    embedded.downgrade(None, to="paused", days=3)
+    npu.wait(days=3, hours=23)
+    embedded.evaluate()
+    assert npu.proposals == []
+
+    npu.wait(hours=2)
+    assert states(npu.proposals) == ["open"]
+
+
+def test_a_proposal_closed_just_before_a_recovery_is_still_declined(embedded):
+    npu = Vendor(embedded, "L3")
+    npu.get_proposal()
+    npu.proposals[0].state = "closed"
+    npu.day(passed=4)
+    for _ in range(5):
+        npu.day(failed=2)
+
+    assert (states(npu.issues), states(npu.proposals)) == (["closed"], ["closed"])
+
+
+def test_an_open_proposal_gets_new_figures_daily(embedded):
+    npu = Vendor(embedded, "L3")
+    npu.get_proposal()
+    npu.day(failed=1)
+    npu.day(failed=1)
+
+    assert "As of 2026-05-08" in npu.proposals[0].body

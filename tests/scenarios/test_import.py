@@ -42,3 +42,13 @@ def test_a_bad_row_is_named_and_nothing_of_its_batch_is_stored(relay, npu, pr):
     reply = relay.manage("POST", "/import", {"jobs": [row(pr), row(pr, conclusion="green")]})
 
     assert (reply.status, "jobs[1].conclusion" in reply.json["detail"], relay.jobs(npu)) == (400, True, [])
+
+
+def test_an_old_export_does_not_make_a_repo_silent_on_a_new_relay(relay, pr):
+    npu = relay.backend("acme/old", level="L3")
+    job = row(pr, downstream_repo=npu.name, completed_at="2026-03-20T00:00:00Z")
+    level = {"repo": npu.name, "level": "L3", "since": "2026-01-01T00:00:00Z"}
+    relay.manage("POST", "/import", {"jobs": [job], "levels": [level]})
+    relay.evaluate()
+
+    assert relay.scorecard(npu)["verdict"] == "insufficient_data"

@@ -33,7 +33,9 @@ _FATES = {
 
 def export(
     repos: Annotated[list[str] | None, typer.Argument(help="Default: every backend.", show_default=False)] = None,
-    output: Annotated[Path | None, typer.Option(help="Gzipped if it ends in .gz. Default: standard output.")] = None,
+    output: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="Gzipped if it ends in .gz. Default: standard output.")
+    ] = None,
     url: Url = None,
 ) -> None:
     """Write the relay's jobs as JSON Lines. Those of L1 repos need a maintainer's token.

@@ -18,6 +18,8 @@ from crcr_cli.exports.rows import Export, RepoJobs, Row
 from crcr_cli.exports.superseded import mark_superseded
 from crcr_cli.exports.values import NULLS, DateOrder, Decimal, Spelling, StartAgain, whole_number
 
+CLOCK_SKEW = 300
+
 T = TypeVar("T")
 
 
@@ -31,7 +33,7 @@ def read_export(
     while True:
         spelling = Spelling(dates, decimal)
         try:
-            with _no_collection(), open_rows(path, watch) as rows:
+            with _no_collection(), open_rows(path, watch, spelling.note_separator) as rows:
                 return _Reader(spelling).read(rows)
         except StartAgain:
             if not path.is_file():
@@ -117,6 +119,8 @@ class _Reader:
             completed_at = None
         elif completed_at is None:
             completed_at = self._end_of(started_at, execution_time)
+        elif started_at is not None and completed_at < started_at - CLOCK_SKEW:
+            raise ConfigError(f"the job ends before it starts, at {quoted(raw.completed_at)}")
         kind, workflow = self._kinds[raw.event_type], self._workflows[raw.workflow_name]
         return Row(
             self._run_ids[raw.run_id],

@@ -69,7 +69,7 @@ Rows = Iterator[tuple[int, RawRow]]
 
 
 @contextmanager
-def open_rows(path: Path, watch: Callable[[BinaryIO], BinaryIO]) -> Iterator[Rows]:
+def open_rows(path: Path, watch: Callable[[BinaryIO], BinaryIO], on_separator: Callable[[str], None]) -> Iterator[Rows]:
     """Raises ConfigError."""
     try:
         with path.open("rb") as file:
@@ -78,14 +78,16 @@ def open_rows(path: Path, watch: Callable[[BinaryIO], BinaryIO]) -> Iterator[Row
                 raw = io.BufferedReader(gzip.GzipFile(fileobj=raw), _CHUNK)
             if raw.peek(4)[:4] == b"PK\x03\x04":
                 raise ConfigError("this is a zip archive or a workbook: unpack it, or save the sheet as CSV")
-            yield _rows_of(io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)[:4]), "cp1252", newline=None))
+            yield _rows_of(
+                io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)[:4]), "cp1252", newline=None), on_separator
+            )
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise ConfigError(f"the gzip data is damaged or cut short: {error}") from error
     except OSError as error:
         raise ConfigError(error.strerror or str(error)) from error
 
 
-def _rows_of(text: TextIO) -> Rows:
+def _rows_of(text: TextIO, on_separator: Callable[[str], None]) -> Rows:
     head = text.read(_CHUNK)
     start = head.lstrip()
     if not start:
@@ -98,7 +100,7 @@ def _rows_of(text: TextIO) -> Rows:
     if start.startswith("{"):
         wrapped = _WRAPPED.search(head)
         return _json_values(head, wrapped.end() if wrapped else 0, text, in_array=bool(wrapped))
-    return _csv(_lines(head, text))
+    return _csv(_lines(head, text), on_separator)
 
 
 def _lines(head: str, text: TextIO) -> Iterator[str]:
@@ -172,7 +174,7 @@ def _from_object(value: object, line: int) -> RawRow:
     return row
 
 
-def _csv(lines: Iterator[str]) -> Rows:
+def _csv(lines: Iterator[str], on_separator: Callable[[str], None]) -> Rows:
     for number, line in enumerate(islice(lines, _MOST_TITLE_LINES), 1):
         for separator in ",;\t|":
             header = [
@@ -185,6 +187,7 @@ def _csv(lines: Iterator[str]) -> Rows:
                 raise ConfigError(f"the header has no column {', '.join(missing)}", number)
             if twice := [name for name in RawRow.__struct_fields__ if header.count(name) > 1]:
                 raise ConfigError(f"the header has the column {twice[0]} twice", number)
+            on_separator(separator)
             return _csv_rows(lines, separator, header, number)
     raise ConfigError("expected JSON Lines, a JSON array, or CSV whose header has the column downstream_repo", 1)
 

@@ -1,6 +1,5 @@
 """An export's numbers and times, in the spellings that databases and spreadsheets give them."""
 
-import math
 import re
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -12,6 +11,8 @@ from crcr.domain.times import DAY
 
 NULLS = frozenset(("", "\\n", "null", "none", "nan", "n/a", "na", "-", "ᴺᵁᴸᴸ".lower()))
 
+_LATEST = datetime(2100, 1, 1, tzinfo=UTC).timestamp()
+_LONGEST = 365 * DAY
 _EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001
 _NUMERIC_DATE = re.compile(r"([0-9]{1,2})([/.-])([0-9]{1,2})\2(?:[0-9]{4}|[0-9]{2})(?![0-9])")
 _GROUPED = re.compile(r"[0-9]{1,3}(?:[,. '\u00a0\u202f][0-9]{3})+")
@@ -39,32 +40,39 @@ class Spelling:
     def __init__(self, dates: DateOrder | None, decimal: Decimal | None) -> None:
         self.dates = dates
         self.decimal = decimal
+        self.may_group_by_dots = False
         self.has_seen_point = False
         self.unclear_date: str | None = None
         self.unclear_number: str | None = None
         self.lacks_seconds = False
 
+    def note_separator(self, separator: str) -> None:
+        """Where commas part the cells, a dot is a decimal point."""
+        self.may_group_by_dots = separator != ","
+
     def time(self, value: Any) -> float | None:
         try:
             time = datetime.fromisoformat(value)
             seconds = (time - _EPOCH).total_seconds() if time.tzinfo is None else time.timestamp()
-            if len(value) > 18:
-                return seconds if seconds > DAY else None
+            if len(value) > 18 and DAY < seconds < _LATEST:
+                return seconds
         except (TypeError, ValueError):
             pass
         other = self._other_time(value)
+        if other and other >= _LATEST:
+            raise ValueError("a time in this century")
         return other if other and other > DAY else None
 
     def seconds(self, value: Any) -> float | None:
-        if type(value) is float and 0 <= value < math.inf:
+        if type(value) is float and 0 <= value < _LONGEST:
             return value
         if value is None:
             return None
         number = value if type(value) in (float, int) else self._number(value)
         if number is None or number != number:
             return None
-        if not math.isfinite(number):
-            raise ValueError("a number of seconds")
+        if not -_LONGEST < number < _LONGEST:
+            raise ValueError("a number of seconds, of less than a year")
         # Two clocks can make a short time negative.
         return float(number) if number > 0 else 0.0
 
@@ -82,7 +90,10 @@ class Spelling:
             text = text.replace(".", "").replace(",", ".")
         elif "," in text and not _GROUPED.fullmatch(text.partition(".")[0]):
             raise ValueError("a number with a decimal point")
-        self.has_seen_point = self.has_seen_point or "." in text
+        if self.may_group_by_dots and self.decimal is None and re.fullmatch(r"[1-9][0-9]{0,2}\.[0-9]{3}", text):
+            self.unclear_number = self.unclear_number or text
+        else:
+            self.has_seen_point = self.has_seen_point or "." in text
         try:
             return float(re.sub("[, '\u00a0\u202f]", "", text))
         except ValueError:
@@ -106,6 +117,8 @@ class Spelling:
             raise ValueError(
                 "a date and a time, but a spreadsheet has kept only the end of it; use the original export"
             )
+        # dateutil takes `GMT+2` as POSIX does, for two hours behind. JavaScript adds the zone's name in brackets.
+        text = re.sub(r"(?:GMT|UTC)(?=[+-][0-9])| \([A-Za-z ]+\)$", "", text)
         try:
             time = parser.parse(text, default=_EPOCH, dayfirst=self._is_day_first(text), tzinfos=_zone)
         except (ValueError, OverflowError):

@@ -47,21 +47,23 @@ class _Document:
         return self._text.removesuffix(self._newline) if self._lacks_last_newline else self._text
 
     def remove(self, repo: str) -> list[str]:
-        """Returns the comments that stood on its lines."""
+        """Returns the comments that stood on its lines: first the one beside its name, which may be empty."""
         self._write_out_aliases(repo)
         path = self._find(repo)
         container, parts = path[-1]
+        name_line = self._line_start(parts[0].start), self._line_end(parts[0].start)
         if len(path) == 3 and (len(container.children) == len(parts) or parts[0] is path[1][1][1]):
             # Its device goes with its last repo, since PyTorch's other tools may not take an empty one.
             container, parts = path[1]
         if not container.is_flow:
             start = self._line_start(self._dash_before(parts[0]) if container.kind == "list" else parts[0].start)
             end = self._line_end(parts[-1].end)
-            comments = _COMMENT.findall(self._text[start:end])
+            beside = _COMMENT.findall(self._text[slice(*name_line)]) or [""]
+            others = _COMMENT.findall(self._text[start : name_line[0]] + self._text[name_line[1] : end])
             self._splice(start, end, "")
-            return comments
+            return beside + others
         start, end = parts[0].start, parts[-1].end
-        comments = _COMMENT.findall(self._text[start:end])
+        comments = ["", *_COMMENT.findall(self._text[start:end])]
         if comma := re.compile(r"[ \t]*,[ \t]*").match(self._text, end):
             end = comma.end()
         elif comma := re.search(r",[ \t]*\Z", self._text[:start]):
@@ -92,8 +94,8 @@ class _Document:
             first = container.children[0]
             column = self._column(self._dash_before(first) if container.kind == "list" else first.start)
             self._insert_lines(container.end, column, entry.lines(comments))
-        if comments and ((container.is_flow and not container.is_empty) or is_in_flow):
-            self._insert_lines(self._line_start(container.start) - 1, 0, comments)
+        if any(comments) and ((container.is_flow and not container.is_empty) or is_in_flow):
+            self._insert_lines(self._line_start(container.start) - 1, 0, list(filter(None, comments)))
         return backend
 
     def _add_to_flow(self, container: Span, entry: str) -> None:
@@ -164,7 +166,7 @@ class _Entry:
         self._text = _scalar(backend.repo) + ("" if self._is_bare else f": {details}")
 
     def lines(self, comments: list[str]) -> list[str]:
-        own = f"{'- ' * self._is_item}{self._text}{f'  {comments[0]}' if comments else ''}"
+        own = f"{'- ' * self._is_item}{self._text}{f'  {comments[0]}' if comments[0] else ''}"
         keys = [f"{'  ' * depth}{key}:" for depth, key in enumerate(self._keys)]
         return keys + [f"{'  ' * len(keys)}{line}" for line in (*comments[1:], own)]
 

@@ -132,7 +132,7 @@ def case_row(evaluation: Evaluation) -> dict[str, Any] | None:
         "target_level": case.target,
         "ground": case.ground,
         "opened_at": iso(case.opened_at),
-        "deadline": iso_or_none(case.deadline),
+        "deadline": iso_or_none(case.due_at),
         "issue": evaluation.papers.issue,
         "pull_request": evaluation.papers.pull,
     }

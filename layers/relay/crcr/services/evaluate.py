@@ -7,14 +7,14 @@ from functools import partial
 from msgspec.structs import replace
 
 from crcr.domain.allowlist import Backend
-from crcr.domain.evaluation.background import Career, paused_periods
+from crcr.domain.evaluation.background import Career, paused_periods, time_outside
 from crcr.domain.evaluation.records import Evaluation, Scored
 from crcr.domain.evaluation.scorecard import Scorecard
 from crcr.domain.evaluation.scoring import score
-from crcr.domain.history import Change
+from crcr.domain.history import Change, ChangeKind
 from crcr.domain.levels import Level
 from crcr.domain.policy import Mode, Policy
-from crcr.domain.times import WEEK
+from crcr.domain.times import MINUTE, WEEK
 from crcr.domain.wording import cases as wording
 from crcr.domain.wording import scorecard
 from crcr.log import log_context, logger
@@ -25,6 +25,9 @@ from crcr.stores.evaluations import Evaluations, Scorecards
 from crcr.stores.history import History, Incidents
 from crcr.stores.ledger import Ledger, Tallies
 from crcr.stores.levels import Configurations
+
+# A deadline that moves with the clock must not be chased second by second.
+LEAST_WAIT = 10 * MINUTE
 
 
 @dataclass(frozen=True)
@@ -50,13 +53,24 @@ class EvaluateRepo:
             card = self._score(evaluation, backend, changes, rules.policy, now) if backend else None
             if card:
                 self._alert(evaluation, card, rules.policy)
+            evaluation = self._with_grace(evaluation, changes, now)
             has_filed = self.pursue(
                 evaluation, backend, card, rules.policy, _device(evaluation.repo, changes, rules.policy)
             )
         # The scorecard was made under the case that has now gone, and another may be due.
         case = (self.store.get(self.store.key_of(evaluation)) or evaluation).docket.case
-        deadline = case.deadline if case and case.deadline and case.deadline > now else None
-        return Done(again_at=self.clock() if has_filed else deadline)
+        due_at = case.due_at if case else None
+        again_at = max(due_at, now + LEAST_WAIT * bool(case and case.grace)) if due_at and due_at > now else None
+        return Done(again_at=self.clock() if has_filed else again_at)
+
+    def _with_grace(self, evaluation: Evaluation, changes: list[Change], now: float) -> Evaluation:
+        """Nobody can recover while paused or during an incident, so that time does not count towards the deadline."""
+        case = evaluation.docket.case
+        if case is None or case.ground is None or evaluation.papers.commits:
+            return evaluation
+        periods = *paused_periods(changes), *self.incidents.periods()
+        grace = round(now - case.opened_at - time_outside(periods, case.opened_at, now))
+        return replace(evaluation, docket=replace(evaluation.docket, case=replace(case, grace=grace)))
 
     def _score(
         self, evaluation: Evaluation, backend: Backend, changes: list[Change], policy: Policy, now: float
@@ -67,8 +81,12 @@ class EvaluateRepo:
         since = now - (policy.criteria.weeks + 1) * WEEK
         jobs = self.ledger.read(backend.repo, since, unread_since=looked_at)
         unsupported = self.tallies.by_hour(Tallies.UNSUPPORTED, backend.repo, looked_at)
+        career = Career.from_history(changes).background(backend.repo, backend.level, now)
+        listed_at = next((change.act.at for change in changes if change.kind is ChangeKind.FORMAL), now)
         background = replace(
-            Career.from_history(changes).background(backend.repo, backend.level, now),
+            career,
+            # Silence from before this relay was listening is not the repo's.
+            level_since=max(career.level_since, listed_at),
             last_result_at=min(now, max([evaluation.last_result_at or 0, *unsupported])) or None,
             paused=tuple(period for period in paused_periods(changes) if period[1] > (evaluation.last_result_at or 0)),
             incidents=tuple(

@@ -133,12 +133,13 @@ class _Pass:
             commit = self._office.commit(branch, base, content, f"{wording.proposal_title(case)}\n\n{case.reason}")
             self._note(papers=replace(self._papers, commits=(*self._papers.commits[-9:], commit)))
             self._office.point(branch, commit)
-            if pull and _digest_of(pull.body) == self._papers.body_digest:
-                self._office.reword_pull(pull.number, body)
-                self._papers = replace(self._papers, body_digest=_digest_of(body))
             self._note(papers=replace(self._papers, based_on=base.file.revision))
+        worded = replace(self._papers, body_digest=_digest_of(body), worded_at=self._now)
+        if pull and _digest_of(pull.body) == self._papers.body_digest and self._now >= self._papers.worded_at + DAY:
+            self._office.reword_pull(pull.number, body)
+            self._note(papers=worded)
         if pull is None:
-            self._note(papers=replace(self._papers, body_digest=_digest_of(body)))
+            self._note(papers=worded)
             pull = self._office.open_pull(branch, wording.proposal_title(case), body)
             logger.info("Proposed a move", pull_request=pull.number, to=case.target)
         self._note(papers=replace(self._papers, pull=pull.number))
@@ -157,14 +158,17 @@ class _Pass:
 
     def _wind_up(self, case: Case) -> None:
         words, mark = wording.ending(case), wording.mark(case, "ending")
-        if self._papers.commits:
-            pull = self._office.find_pull(_branch_of(case))
-            if pull and pull.is_open:
-                # What a person has pushed to is theirs to close.
-                self._office.close_pull(pull.number, words, mark, leave_open=not self._is_ours(pull))
-            if self._is_ours(pull):
-                self._office.delete_branch(_branch_of(case))
+        pull = self._office.find_pull(_branch_of(case)) if self._papers.commits else None
         issue = self._office.issue(self._papers.issue) if self._papers.issue else self._find_issue(case)
+        if not self._papers.is_closing:
+            is_declined = case.ending is not Ending.MOVED and any(each and not each.is_open for each in (pull, issue))
+            docket = self._docket.resting(self._now + self._policy.notices.declined_for) if is_declined else None
+            self._note(docket, replace(self._papers, is_closing=True))
+        if pull and pull.is_open:
+            # What a person has pushed to is theirs to close.
+            self._office.close_pull(pull.number, words, mark, leave_open=not self._is_ours(pull))
+        if self._papers.commits and self._is_ours(pull):
+            self._office.delete_branch(_branch_of(case))
         if issue and issue.is_open:
             self._office.close_issue(issue.number, words, mark)
         logger.info("Closed a case", ending=case.ending)

@@ -34,6 +34,7 @@ class Case(Struct, frozen=True, omit_defaults=True):
     reason: str
     ground: Ground | None = None  # None for a promotion
     deadline: float | None = None  # from when its notice is out
+    grace: float = 0  # seconds since then in which it could not recover
     ending: Ending | None = None
 
     @property
@@ -44,9 +45,13 @@ class Case(Struct, frozen=True, omit_defaults=True):
     def move(self) -> str:
         return f"{self.level}>{self.target}"
 
+    @property
+    def due_at(self) -> float | None:
+        return None if self.deadline is None else self.deadline + self.grace
+
     def is_ripe(self, now: float) -> bool:
         """Whether the move is to be proposed."""
-        return self.ending is None and (self.ground is None or (self.deadline is not None and now >= self.deadline))
+        return self.ending is None and (self.ground is None or (self.due_at is not None and now >= self.due_at))
 
     def noticed(self, policy: Policy, now: float) -> "Case":
         if self.ground is Ground.INVALID_CALLBACKS:
@@ -88,8 +93,11 @@ class Docket(Struct, frozen=True, omit_defaults=True):
         if self.case is None or self.case.ending:
             return self
         rest = {Ending.DECLINED: policy.notices.declined_for, Ending.LAPSED: REST_AFTER_LAPSE}.get(ending)
-        rests_until = self.rests_until | {self.case.move: now + rest} if rest else self.rests_until
-        return replace(self, case=replace(self.case, ending=ending), rests_until=rests_until)
+        return replace(self.resting(now + rest) if rest else self, case=replace(self.case, ending=ending))
+
+    def resting(self, until: float) -> "Docket":
+        """The case's move is not raised again before then."""
+        return replace(self, rests_until=self.rests_until | {self.case.move: until}) if self.case else self
 
     def filed(self) -> "Docket":
         return replace(self, case=None)

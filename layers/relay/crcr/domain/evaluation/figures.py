@@ -125,6 +125,7 @@ class Timeline:
         self.passed, self.failed, self.timed_out, self.results = (
             _InOrder(each, _time_of) for each in (jobs.passed, jobs.failed, jobs.timed_out, jobs.results)
         )
+        self._unfinished = jobs.unfinished
         self.left_out = _InOrder(jobs.left_out, lambda entry: entry[0].time)
         self.runs: _InOrder[RunTimes] = _InOrder(jobs.runs, lambda run: run.first.time)
 
@@ -146,6 +147,19 @@ class Timeline:
             [run.queue for run in runs if run.queue is not None],
             [run.end_to_end for run in runs if run.end_to_end is not None],
         )
+
+    def figures_of_whole_runs(self, start: float, end: float, too_long: float) -> Figures:
+        """Quick jobs end first, and would flatter a short stretch. A run that is too long already counts as that."""
+        passed, failed, timed_out = (
+            sum(job.run_id not in self._unfinished for job in each.between(start, end))
+            for each in (self.passed, self.failed, self.timed_out)
+        )
+        runs = self.runs.between(start, end)
+        going = [end - run.origin for run in runs if run.origin and run.first.run_id in self._unfinished]
+        times = [run.end_to_end for run in runs if run.end_to_end is not None] + [
+            each for each in going if each > too_long
+        ]
+        return Figures(passed, failed, timed_out, end_to_ends=times)
 
     def by_utc_day(self, start: float, end: float) -> list[Figures]:
         # Just short of midnight, which belongs to the day that it begins.

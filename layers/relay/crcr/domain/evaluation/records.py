@@ -17,6 +17,8 @@ class Papers(Struct, frozen=True, omit_defaults=True):
     commits: tuple[str, ...] = ()  # those of the relay's that the branch may be at
     based_on: str | None = None  # the revision of the allowlist that the last one changes
     body_digest: str | None = None
+    worded_at: float = 0
+    is_closing: bool = False  # from here on, it may be the relay that closed them
     told: tuple[str, ...] = ()  # what the operators have been sent
 
 

@@ -1,6 +1,6 @@
 """From a repo's jobs, its background, the policy and a time to its scorecard."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -24,8 +24,22 @@ def sorted_for(jobs: Iterable[Sample], background: Background, policy: Policy, n
     return sort_jobs(jobs, start, now, background.incidents, probe=policy.of(background.repo).probe)
 
 
-def score(jobs: Iterable[Sample], background: Background, policy: Policy, now: float) -> Scorecard:
-    return _Scoring(sorted_for(jobs, background, policy, now), background, policy, now).scorecard()
+def score(jobs: Collection[Sample], background: Background, policy: Policy, now: float) -> Scorecard:
+    """`jobs` reach back a week further than the policy's longest window, or hold all that there are."""
+    card = _Scoring(sorted_for(jobs, background, policy, now), background, policy, now).scorecard()
+    noticed, criteria = background.notice_at, policy.criteria
+    if (
+        noticed is None
+        or card.level is not Level.L3
+        or card.ground is not None
+        or Ground.METRICS in card.recovered_from
+    ):
+        return card
+    if noticed - criteria.demotion_weeks * WEEK < now - (criteria.weeks + 1) * WEEK:
+        return card
+    # An incident that was declared afterwards, or a new policy, can show that the notice should never have been given.
+    as_it_was = score(jobs, replace(background, notice_at=None), policy, noticed)
+    return card if as_it_was.ground else replace(card, recovered_from=(Ground.METRICS, *card.recovered_from))
 
 
 class _Scoring:
@@ -165,8 +179,9 @@ class _Scoring:
 
     def _with_recovery(self, card: Scorecard, notice_at: float) -> Scorecard:
         """Each needs a result since the notice: old failures that only age out of the window mend nothing."""
-        since = self._timeline.figures(notice_at, self._now)
-        is_good_since = not self._targets.breaches(since)
+        since = self._timeline.figures_of_whole_runs(notice_at, self._now, self._rules.end_to_end_time)
+        is_too_slow = self._targets.is_breached(Metric.END_TO_END_TIME, self._demotion_period)
+        is_good_since = not self._targets.breaches(since) and bool(since.end_to_ends or not is_too_slow)
         has_fresh_start = since.jobs >= self._rules.least_jobs and is_good_since
         states = {criterion.state for criterion in card.criteria}
         is_judged = self._demotion_period.jobs >= self._rules.least_jobs
@@ -175,7 +190,7 @@ class _Scoring:
         has_reported = self._last_result_at > notice_at
         recovered = {
             Ground.METRICS: has_fresh_start or is_better,
-            Ground.SILENCE: has_reported,
+            Ground.SILENCE: has_reported or self._silence <= self._rules.silence,
             # This notice asks whether it is still so, and to stop sending is one way to mend it.
             Ground.INVALID_CALLBACKS: not self._sends_much_invalid(),
         }

@@ -26,6 +26,7 @@ class RunTimes(Struct, gc=False):
     first: Sample
     queue: float | None
     end_to_end: float | None
+    origin: float | None  # where that is measured from
 
 
 class Sorted(Struct):
@@ -36,6 +37,7 @@ class Sorted(Struct):
     timed_out: list[Sample] = []
     left_out: list[tuple[Sample, LeftOut]] = []
     runs: list[RunTimes] = []
+    unfinished: set[str] = set()  # the ids of runs that have a job running
     # Every attempt.
     redone: list[Sample] = []  # those that a later attempt has replaced
     results: list[Sample] = []  # of any kind of event
@@ -87,12 +89,16 @@ def _sort_run(
         could_be_left_out = job.conclusion is not _SUCCESS or job.excuse or incidents
         reason = why_left_out(job, incidents) if could_be_left_out else None
         if job.attempt == 1:
-            if first is None or time < began or (time == began and _tie_break(job) < _tie_break(first)):
-                first, began = job, time
+            # A job that was skipped may have an end and no start, and says nothing of the queue.
+            start_of_job = job.started_at or math.inf
+            if first is None or start_of_job < began or (start_of_job == began and _tie_break(job) < _tie_break(first)):
+                first, began = job, start_of_job
             if completed_at is not None and completed_at > ended:
                 ended = completed_at
             is_whole = is_whole and is_done and reason not in _SPOIL_A_RUN
             has_counted = has_counted or (is_done and reason is None)
+        if not is_done:
+            result.unfinished.add(job.run_id)
         if not is_done or time <= start:
             continue
         if redone and job.key in redone:
@@ -103,10 +109,10 @@ def _sort_run(
             result.passed.append(job)
         else:
             (result.timed_out if job.conclusion is Conclusion.TIMED_OUT else result.failed).append(job)
-    if first is not None and began > start:
-        origin = first.received_at or (None if first.queue_time is None else began - first.queue_time)
+    if first is not None and first.time > start:
+        origin = first.received_at or (None if first.queue_time is None else first.time - first.queue_time)
         end_to_end = max(0.0, round(ended - origin, 3)) if is_whole and origin is not None else None
-        result.runs.append(RunTimes(first, first.queue_time if has_counted else None, end_to_end))
+        result.runs.append(RunTimes(first, first.queue_time if has_counted else None, end_to_end, origin))
 
 
 def _redone(run: list[Sample], now: float) -> Container[tuple[str, int, str, str]]:
@@ -118,9 +124,9 @@ def _redone(run: list[Sample], now: float) -> Container[tuple[str, int, str, str
     return {job.key for job in done if latest[job.workflow, job.name] is not job}
 
 
-def _tie_break(job: Sample) -> tuple[bool, float, str, str]:
+def _tie_break(job: Sample) -> tuple[bool, float, float, str, str]:
     """Of jobs that start together, the same one is the first whatever their order."""
-    return job.queue_time is None, job.queue_time or 0, job.workflow, job.name
+    return job.queue_time is None, job.queue_time or 0, job.time, job.workflow, job.name
 
 
 @lru_cache(maxsize=1_000)

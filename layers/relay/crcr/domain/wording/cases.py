@@ -10,7 +10,7 @@ from crcr.domain.wording import scorecard
 from crcr.domain.wording.job import whom_to_ask
 
 _ENDINGS = {
-    Ending.RECOVERED: "{repo} has recovered, and stays at {level}.",
+    Ending.RECOVERED: "{repo} has recovered, or the ground for the notice has gone. It stays at {level}.",
     Ending.MOVED: "The allowlist no longer has {repo} at {level}.",
     Ending.LAPSED: "{repo} no longer qualifies for {target}. It will be proposed again when it does.",
     Ending.DECLINED: "A person has closed the issue or the pull request for this move, so {repo} stays at {level}.",
@@ -48,7 +48,7 @@ def proposal_title(case: Case) -> str:
 
 
 def proposal(case: Case, card: Scorecard, backend: Backend, policy: Policy, issue: int | None) -> str:
-    noticed = f" It was given notice in #{issue}, and had not recovered by {for_people(case.deadline or 0)}."
+    noticed = f" It was given notice in #{issue}, and had not recovered by {for_people(case.due_at or 0)}."
     return "\n\n".join(
         [
             f"{case.reason}{noticed if issue else ''}",

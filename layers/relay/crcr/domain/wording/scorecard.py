@@ -71,15 +71,16 @@ def markdown(card: Scorecard) -> str:
 def _obstacle(obstacle: Obstacle, quote: Quote) -> str:
     name = quote(clip(f"{obstacle.workflow} / {obstacle.job}", 150))
     if obstacle.seconds is None:
-        return f"{name}, {obstacle.count:,} of {obstacle.of:,} times"
+        return f"{name}, in {obstacle.count:,} of {obstacle.of:,}"
     return f"{name}, {duration(obstacle.seconds)} in run {quote(obstacle.run_id or '')}"
 
 
 def _blocking(card: Scorecard, facts: Blocking) -> str:
     tests = f"{facts.tests_run:,} tests in " if facts.tests_run else ""
+    jobs = "1 job" if card.metrics.jobs == 1 else f"{card.metrics.jobs:,} jobs"
     blocked = "blocked" if card.level == "L4" else "would have blocked"
     words = (
-        f"For a decision on L4, over 14 days: it ran {tests}{card.metrics.jobs:,} jobs, of which "
+        f"For a decision on L4, over 14 days: it ran {tests}{jobs}, of which "
         f"{verdicts.value(Metric.PASS_RATE, card.metrics.pass_rate)} passed, and "
         f"{blocked} {facts.prs_blocked:,} of {facts.prs:,} pull requests."
     )
