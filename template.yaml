@@ -40,6 +40,14 @@ Parameters:
     Type: String
     Description: The audience that downstream jobs ask their tokens for
     Default: pytorch-cross-repo-ci-relay
+  GitHubClientId:
+    Type: String
+    Description: The GitHub App's client id, for signing in to the admin page. Optional
+    Default: ""
+  PublicUrl:
+    Type: String
+    Description: The relay's address, if you put a domain of your own in front of it. Optional
+    Default: ""
   OperatorsEmail:
     Type: String
     Description: Subscribed to the topic that gets a copy of the evaluator's notices. Optional
@@ -50,6 +58,7 @@ Parameters:
     AllowedValues: [7, 14, 30, 60, 90, 180, 365]
 
 Conditions:
+  HasPublicUrl: !Not [!Equals [!Ref PublicUrl, ""]]
   HasOperatorsEmail: !Not [!Equals [!Ref OperatorsEmail, ""]]
 
 Globals:
@@ -108,6 +117,12 @@ Resources:
     Type: AWS::SecretsManager::Secret
     Properties:
       Description: The GitHub App's private key, as PEM text
+
+  # Empty likewise.
+  ClientSecret:
+    Type: AWS::SecretsManager::Secret
+    Properties:
+      Description: A client secret of the GitHub App, for signing in
 
   # The last good configuration, the history of levels, and incidents.
   LevelsTable:
@@ -481,6 +496,7 @@ Resources:
           GITHUB_APP_PRIVATE_KEY_ARN: !Ref PrivateKeySecret
           GITHUB_API_URL: !Ref GitHubApiUrl
           GITHUB_SERVER_URL: !Ref GitHubServerUrl
+          PUBLIC_URL: !If [HasPublicUrl, !Ref PublicUrl, !GetAtt Api.ApiEndpoint]
           LEVELS_TABLE: !Ref LevelsTable
           OVERRIDES_TABLE: !Ref OverridesTable
           DISPATCHES_TABLE: !Ref DispatchesTable
@@ -699,7 +715,7 @@ Resources:
   WebFunction:
     Type: AWS::Serverless::Function
     Properties:
-      Description: Serves /health and the JSON API
+      Description: Serves the pages, /health and the JSON API
       CodeUri: functions/web
       Role: !GetAtt WebRole.Arn
       LoggingConfig: {LogGroup: !Ref WebLogs}
@@ -711,6 +727,10 @@ Resources:
           GITHUB_APP_PRIVATE_KEY_ARN: !Ref PrivateKeySecret
           GITHUB_API_URL: !Ref GitHubApiUrl
           GITHUB_SERVER_URL: !Ref GitHubServerUrl
+          GITHUB_APP_CLIENT_ID: !Ref GitHubClientId
+          GITHUB_APP_CLIENT_SECRET_ARN: !Ref ClientSecret
+          PUBLIC_URL: !Ref PublicUrl
+          ALLOWLIST_URL: !Ref AllowlistUrl
           LEVELS_TABLE: !Ref LevelsTable
           OVERRIDES_TABLE: !Ref OverridesTable
           DISPATCHES_TABLE: !Ref DispatchesTable
@@ -718,6 +738,30 @@ Resources:
           REPORT_QUEUE_URL: !Ref ReportQueue
           EVALUATE_QUEUE_URL: !Ref EvaluateQueue
       Events:
+        Home:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: "/"}
+        Overview:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: "/crcr"}
+        Repos:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: "/crcr/{proxy+}"}
+        Pulls:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: "/pr/{proxy+}"}
+        Static:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: "/static/{proxy+}"}
+        Admin:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: "/admin"}
+        SignIn:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: "/admin/{proxy+}"}
+        AdminForms:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: "/admin/{proxy+}"}
         Health:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: GET, Path: "/health"}
@@ -752,7 +796,9 @@ Resources:
                 Resource: !GetAtt WebLogs.Arn
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
-                Resource: !Ref PrivateKeySecret
+                Resource:
+                  - !Ref PrivateKeySecret
+                  - !Ref ClientSecret
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
                 Resource:
@@ -802,3 +848,6 @@ Outputs:
   OperatorsTopicArn:
     Description: Gets a copy of the evaluator's notices and proposals, and its alerts
     Value: !Ref OperatorsTopic
+  ClientSecretArn:
+    Description: Put a client secret of the GitHub App into this secret, for signing in
+    Value: !Ref ClientSecret

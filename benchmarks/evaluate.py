@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.generate import Character, generate
+from crcr_cli.demo.generate import Character, generate
 from tests.harness.processes import CRCR, environment
 
 END = 1_780_272_000

@@ -12,7 +12,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from typer.testing import CliRunner
 
-from benchmarks.generate import Character, generate
+from crcr_cli.demo.generate import Character, generate
 from crcr_cli.main import app
 from tests.harness.template import ROOT
 

@@ -8,7 +8,7 @@ import time
 import pytest
 from typer.testing import CliRunner
 
-from benchmarks.generate import Character, generate
+from crcr_cli.demo.generate import Character, generate
 from crcr_cli.demo.stage import set_stage
 from crcr_cli.main import app
 from tests.harness.story import UPSTREAM

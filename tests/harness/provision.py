@@ -13,6 +13,10 @@ def provision(client, settings):
             "GitHubAppId": settings["GITHUB_APP_ID"],
             "AllowlistUrl": settings["ALLOWLIST_URL"],
             "PolicyUrl": settings.get("POLICY_URL", ""),
+            "GitHubServerUrl": settings.get("GITHUB_SERVER_URL", "https://github.com"),
+            "GitHubClientId": settings.get("GITHUB_APP_CLIENT_ID", ""),
+            "PublicUrl": settings.get("PUBLIC_URL", ""),
+            "Api.ApiEndpoint": "https://api.example",
             "AdminTeam": settings.get("ADMIN_TEAM", ""),
             "GitHubApiUrl": settings["GITHUB_API_URL"],
             "GitHubOidcIssuer": settings["GITHUB_OIDC_ISSUER"],
@@ -34,6 +38,7 @@ def provision(client, settings):
         stack.values[name] = client("sns").create_topic(Name=name)["TopicArn"]
 
     values = {"WebhookSecret": settings["GITHUB_APP_SECRET"], "PrivateKeySecret": settings["GITHUB_APP_PRIVATE_KEY"]}
+    values["ClientSecret"] = settings.get("GITHUB_APP_CLIENT_SECRET", "unset")
     for name in resources("AWS::SecretsManager::Secret"):
         stack.values[name] = client("secretsmanager").create_secret(Name=name, SecretString=values[name])["ARN"]
     return stack

@@ -75,6 +75,9 @@ class Stack:
                 return self.values[name]
             case {"Fn::GetAtt": path}:
                 return self.values[path if isinstance(path, str) else ".".join(path)]
+            case {"Fn::If": [condition, then, otherwise]}:
+                (left, right) = self.resolve(source()["Conditions"][condition]["Fn::Not"][0]["Fn::Equals"])
+                return self.resolve(then if left != right else otherwise)
             case {"Fn::Sub": text}:
                 return re.sub(r"\$\{(.+?)\}", lambda match: self.values[match[1]], text)
             case dict():

@@ -16,13 +16,14 @@ from crcr_cli.terminal import fail, say, warn
 def demo(
     allowlist: Annotated[Path | None, typer.Option(help="Use this allowlist in place of the example.")] = None,
     event: Annotated[Path | None, typer.Option(help="Send this pull_request or push webhook body.")] = None,
-    keep: Annotated[bool, typer.Option("--keep", help="Leave the relay running until Ctrl-C.")] = False,
+    keep: Annotated[bool, typer.Option("--keep", help="Then serve the dashboard until Ctrl-C.")] = False,
 ) -> None:
     """Show the whole flow against a stand-in for GitHub. It needs no account and no network."""
     # Imported here, so that the other commands start quickly.
     from crcr.log import logger
     from crcr_cli.demo import inputs
     from crcr_cli.demo.career import show_career
+    from crcr_cli.demo.history import add_history
     from crcr_cli.demo.stage import set_stage
     from crcr_cli.demo.story import Story
 
@@ -38,12 +39,16 @@ def demo(
         with set_stage(upstream, content, inputs.policy_for(parsed)) as stage:
             say(f"The relay runs at {stage.server.url}, against a stand-in for GitHub at {stage.sandbox.url}.")
             token = stage.sandbox.sign_in("ci-maintainer", "maintain")
-            Story(stage, parsed, Client(stage.server.url, token)).tell(captured)
+            maintainer = Client(stage.server.url, token)
+            Story(stage, parsed, maintainer).tell(captured)
             if allowlist is None and event is None:
                 say("\n8. Three months in the life of a backend that joins at L1, on a relay of its own", "bold")
                 show_career()
             if keep:
+                add_history(stage, parsed, maintainer)
+                stage.sandbox.world.in_the_browser = "ci-maintainer"
                 stop = stop_requested()
+                say(f"\nThe dashboard, with three weeks of generated history: {stage.server.url}/crcr", "bold")
                 say(f"\nTry it as the sandbox's maintainer:\n  export CRCR_URL={stage.server.url} GITHUB_TOKEN={token}")
                 say("  crcr status\nStill running; Ctrl-C stops it.")
                 stop.wait()

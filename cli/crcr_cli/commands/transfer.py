@@ -81,7 +81,7 @@ def import_(
         client = Client(url)
         listed = {row["repo"].lower() for row in client.get("/repos")["repos"]}
         found = export_or_fail(file, dates, decimal, as_json)
-        counts = _send(client, found)
+        counts = send_export(client, found)
     if unlisted := [repo.name for name, repo in found.repos.items() if name not in listed]:
         warn(f"not in the allowlist: {named_few(unlisted)}. List them and import again")
     if as_json:
@@ -93,7 +93,7 @@ def import_(
     say(f"{counted(counts['levels_added'], 'level')} added to the history. `crcr evaluate --refresh` shows the effect.")
 
 
-def _send(client: Client, found: Export) -> Counter[str]:
+def send_export(client: Client, found: Export) -> Counter[str]:
     """The newest jobs first and the tenure last, so that an evaluation meanwhile finds nobody silent."""
     jobs = [(repo.name, job) for repo in found.repos.values() for job in repo.jobs.values() if job.conclusion]
     jobs.sort(key=lambda pair: -pair[1].time)

@@ -49,7 +49,7 @@ def load_allowlist(path: Path | None) -> tuple[bytes, Allowlist]:
 def policy_for(allowlist: Allowlist) -> bytes:
     """Each of the demo's backends has one workflow."""
     repos = {backend.repo: {"required_workflows": ["CI"]} for backend in allowlist.backends if backend.level == "L4"}
-    return json.dumps({"repos": repos}).encode()
+    return json.dumps({"evaluator": "propose", "repos": repos}).encode()
 
 
 def load_event(path: Path) -> CapturedEvent:

@@ -14,6 +14,7 @@ from crcr_cli.sandbox import Sandbox
 from crcr_cli.sandbox.wire import over_http
 
 PATIENCE = 120
+NOTE = "This is the demo: its history is generated, and GitHub is a stand-in."
 
 
 class MovableClock:
@@ -55,10 +56,12 @@ def set_stage(upstream: str, allowlist: bytes, policy: bytes = b"") -> Iterator[
         sandbox = Sandbox(upstream, clock)
         stack.callback(sandbox.close)
         sandbox.publish_allowlist(allowlist)
-        settings = sandbox.settings() | {"POLICY_URL": sandbox.publish_policy(policy)}
+        settings = sandbox.settings() | sandbox.sign_in_settings()
+        settings |= {"POLICY_URL": sandbox.publish_policy(policy), "DASHBOARD_NOTE": NOTE}
         server = EmbeddedRelay(Settings(settings), data, "127.0.0.1", 0, clock)
         stack.callback(server.stop)
         server.start()
+        sandbox.world.callback_urls.append(f"{server.url}/admin/callback")
         sandbox.wire.send = over_http(server.url)
         stage = Stage(sandbox, server, clock)
         stage.settle()

@@ -63,7 +63,8 @@ def http_event(request: Request) -> dict[str, Any]:
         "rawPath": request.path,
         "rawQueryString": request.query_string.decode("latin-1"),
         "queryStringParameters": {name: ",".join(values) for name, values in request.args.lists()},
-        "headers": {name.lower(): value for name, value in request.headers},
+        "headers": {name.lower(): value for name, value in request.headers if name != "Cookie"},
+        "cookies": [cookie.strip() for cookie in request.headers.get("Cookie", "").split(";") if cookie],
         "requestContext": {"stage": "$default", "http": {"method": request.method, "path": request.path}},
         "body": base64.b64encode(request.get_data()).decode(),
         "isBase64Encoded": True,
@@ -73,4 +74,5 @@ def http_event(request: Request) -> dict[str, Any]:
 def wsgi_response(answer: dict[str, Any]) -> Response:
     body = answer.get("body") or ""
     body = base64.b64decode(body) if answer.get("isBase64Encoded") else body
-    return Response(body, answer["statusCode"], answer.get("headers", {}))
+    cookies = [("Set-Cookie", cookie) for cookie in answer.get("cookies") or []]
+    return Response(body, answer["statusCode"], [*answer.get("headers", {}).items(), *cookies])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from crcr.adapters.github.app_key import load_key
 from crcr.domain.errors import SettingError
-from crcr.settings import PRIVATE_KEY, WEBHOOK_SECRET, Settings
+from crcr.settings import CLIENT_SECRET, PRIVATE_KEY, WEBHOOK_SECRET, Settings
 from crcr.wiring import Relay
 
 # Today's PyTorch relay reads these. Someone who moves over should learn that they have no effect.
@@ -21,6 +21,8 @@ def setting_problems(settings: Settings) -> list[str]:
         lambda: settings.allowlist_source,
         lambda: settings.policy_source,
         lambda: settings.admin_team,
+        lambda: settings.optional("GITHUB_APP_CLIENT_ID") and settings.required(*CLIENT_SECRET),
+        lambda: settings.public_url,
         lambda: settings.server_url,
         lambda: settings.api_url,
         lambda: settings.oidc_issuer,

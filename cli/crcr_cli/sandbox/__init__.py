@@ -11,7 +11,7 @@ from crcr_cli.sandbox.issuer import Issuer
 from crcr_cli.sandbox.keys import private_pem
 from crcr_cli.sandbox.upstream import Upstream
 from crcr_cli.sandbox.wire import Wire
-from crcr_cli.sandbox.world import APP_ID, Edit, World
+from crcr_cli.sandbox.world import APP_ID, CLIENT_ID, Edit, World
 
 ALLOWLIST_PATH = ".github/allowlist.yml"
 POLICY_PATH = ".github/policy.yml"
@@ -60,6 +60,11 @@ class Sandbox:
             "GITHUB_API_URL": self.url,
             "GITHUB_OIDC_ISSUER": self.issuer.url,
         }
+
+    def sign_in_settings(self) -> dict[str, str]:
+        """What a relay needs besides, for its admin page."""
+        secret = self.world.client_secret
+        return {"GITHUB_SERVER_URL": self.url, "GITHUB_APP_CLIENT_ID": CLIENT_ID, "GITHUB_APP_CLIENT_SECRET": secret}
 
     def close(self) -> None:
         self._server.stop(grace=1)

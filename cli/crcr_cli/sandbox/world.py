@@ -12,6 +12,7 @@ from crcr_cli.sandbox.keys import key_named
 from crcr_cli.sandbox.limits import Limits
 
 APP_ID = 4242
+CLIENT_ID = "Iv1.sandbox"
 APP_LOGIN = "crcr[bot]"
 APP_PERMISSIONS = {
     "metadata": "read",
@@ -161,6 +162,10 @@ class World:
         self.installations: dict[int, Installation] = {}
         self.tokens: dict[str, Token] = {}
         self.user_tokens: dict[str, str] = {}  # logins by token
+        self.client_secret = secrets.token_hex(20)
+        self.in_the_browser: str | None = None  # who is signed in to GitHub there
+        self.callback_urls: list[str] = []
+        self.codes: dict[str, dict[str, str]] = {}  # each with its request, and the login
         self.teams: dict[str, dict[str, str]] = {}  # by organization/slug, the state of each membership
         self.limits = Limits(clock)
         self._ids = itertools.count(1001)

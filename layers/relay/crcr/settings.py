@@ -15,6 +15,7 @@ from crcr.domain.text import quoted
 
 GITHUB_COM = "https://github.com"
 WEBHOOK_SECRET = "GITHUB_APP_SECRET", "the GitHub App's webhook secret"
+CLIENT_SECRET = "GITHUB_APP_CLIENT_SECRET", "a client secret of the GitHub App, for signing in"
 PRIVATE_KEY = "GITHUB_APP_PRIVATE_KEY", "the GitHub App's private key, as PEM text"
 
 
@@ -57,6 +58,10 @@ class Settings:
     def api_url(self) -> str:
         on_github_com = self.server_url == GITHUB_COM
         return self._url("GITHUB_API_URL", "https://api.github.com" if on_github_com else f"{self.server_url}/api/v3")
+
+    @cached_property
+    def public_url(self) -> str | None:
+        return self._url("PUBLIC_URL", "") if self.optional("PUBLIC_URL") else None
 
     @cached_property
     def oidc_issuer(self) -> str:

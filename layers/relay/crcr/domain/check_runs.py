@@ -26,6 +26,9 @@ class Check(Struct, frozen=True):
     started_at: float | None = None
     completed_at: float | None = None
     buttons: tuple[Button, ...] = ()
+    # Without a `details_url`: its page on the relay if that has a public address, and else this path on GitHub.
+    page: str | None = None
+    path_on_github: str | None = None
 
     def posted_as(self, check_run_id: int) -> PostedCheck:
         return PostedCheck(check_run_id, self.conclusion, digest(msgspec.json.encode(self).decode()))

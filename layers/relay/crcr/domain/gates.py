@@ -51,7 +51,13 @@ class Gate(Checked, frozen=True, kw_only=True):
         summary = wording.summary(findings, self.open_prs[0], note, may_waive=policy.allow_waivers)
         offered = _buttons(findings, policy)
         return Check(
-            NAME, self._external_id, conclusion, wording.title(findings), f"{summary}\n\n{_MARK}", buttons=offered
+            NAME,
+            self._external_id,
+            conclusion,
+            wording.title(findings),
+            f"{summary}\n\n{_MARK}",
+            buttons=offered,
+            page=f"/pr/{self.open_prs[0]}",
         )
 
     def turned_off(self) -> Check | None:

@@ -121,4 +121,6 @@ def _check(
         started_at=job.started_at or job.reported_at,
         completed_at=job.completed_at,
         buttons=offered,
+        page=job.page,
+        path_on_github=f"/{job.repo}/actions/runs/{job.run_id}",
     )

@@ -1,6 +1,7 @@
 """Downstream jobs and runs, and how reports add up to one result."""
 
 from enum import StrEnum
+from urllib.parse import urlencode
 
 import msgspec
 from msgspec import Struct
@@ -131,6 +132,15 @@ class Job(Checked, frozen=True, kw_only=True):
     def name_id(self) -> str:
         """The same for every run and attempt of this job."""
         return digest(self.workflow, self.name)
+
+    @property
+    def commit_id(self) -> str:
+        """The deletion of a ref has no commit, and goes by its delivery."""
+        return self.subject.head_sha or f"~{self.delivery_id}"
+
+    @property
+    def page(self) -> str:
+        return f"/crcr/{self.repo}/job?{urlencode({'commit': self.commit_id, 'name': self.name_id})}"
 
     @property
     def status(self) -> str:

@@ -10,6 +10,7 @@ from crcr.domain.succession import Succession, place_of
 
 # A head is sent again only when its pull request is reopened, and only the latest few of those can matter.
 MOST_SENT_TO_ALL = 5
+MOST_EARLIER_HEADS = 9
 
 
 class Sent(Struct, frozen=True, omit_defaults=True):
@@ -56,6 +57,7 @@ class PullRequest(Journaled, frozen=True, kw_only=True):
     is_unsure: bool = False  # two events of one second disagree, so GitHub must be asked; no dispatch waits for that
     head: Head = Head()
     left_heads: tuple[str, ...] = ()  # whose gates have yet to learn that it has moved on
+    earlier_heads: tuple[str, ...] = ()  # newest first
     events: Succession = Succession()
     trunk_pushes: Succession = Succession()
 
@@ -118,7 +120,8 @@ class PullRequest(Journaled, frozen=True, kw_only=True):
         if self.has_head(newest.head_sha):
             return replace(self, snapshot=newest)
         left = (*self.left_heads, self.snapshot.head_sha) if self.snapshot else ()
-        return replace(self, snapshot=newest, head=Head(since=now), left_heads=left)
+        earlier = tuple(sha for sha in (*left[-1:], *self.earlier_heads) if sha != newest.head_sha)[:MOST_EARLIER_HEADS]
+        return replace(self, snapshot=newest, head=Head(since=now), left_heads=left, earlier_heads=earlier)
 
     def accompanied_by(self, event: Event) -> "PullRequest":
         """With a dispatch in force that the relay starts itself."""

@@ -1,4 +1,4 @@
-"""Enters a job's new state in the ledger, for the evaluator."""
+"""Enters a job's new state in the ledger, for the evaluator, and in its repo's pulse, for the pages."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +12,7 @@ from crcr.domain.text import digest
 from crcr.stores.jobs import Jobs
 from crcr.stores.ledger import Ledger
 from crcr.stores.pulls import PullRequests
+from crcr.stores.pulses import Pulses
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class EnterJob:
     jobs: Jobs
     pulls: PullRequests
     ledger: Ledger
+    pulses: Pulses
 
     def __call__(self, job: Job) -> None:
         turn, _, entered = (job.entered_as or "0:").partition(":")
@@ -27,6 +29,7 @@ class EnterJob:
         # Judged just once, as the job ends: a push after that did not cancel it.
         job = replace(job, excuse=LeftOut.SUPERSEDED if self._was_superseded(job) else None)
         self.ledger.enter(job.repo, [sample_of(job)], turn=int(turn))
+        self.pulses.beat(job)
         entered_as = f"{int(turn) + 1}:{_state_of(job)}"
         self.jobs.update(self.jobs.key_of(job), partial(replace, excuse=job.excuse, entered_as=entered_as))
 

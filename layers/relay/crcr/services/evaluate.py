@@ -11,6 +11,7 @@ from crcr.domain.evaluation.background import Career, paused_periods, time_outsi
 from crcr.domain.evaluation.records import Evaluation, Scored
 from crcr.domain.evaluation.scorecard import Scorecard
 from crcr.domain.evaluation.scoring import score
+from crcr.domain.evaluation.trend import Trend, trend
 from crcr.domain.history import Change, ChangeKind
 from crcr.domain.levels import Level
 from crcr.domain.policy import Mode, Policy
@@ -97,7 +98,9 @@ class EvaluateRepo:
             forgiven_before=evaluation.docket.forgiven_before,
         )
         card = score(jobs, background, policy, now)
-        self.scorecards.save(Scored(card, background))
+        self.scorecards.save(
+            Scored(card, background, trend(jobs, background, policy, now, last.trend if last else Trend()))
+        )
         if card.last_result_at:
             self.store.update(
                 self.store.key_of(evaluation), partial(replace, last_result_at=card.last_result_at.timestamp())

@@ -29,6 +29,20 @@ class Health:
     def __call__(self) -> dict[str, Any]:
         """Raises Unavailable, with the cause, when the relay cannot work."""
         files = self.files()
+        swept_at, refused = self.check_working()
+        evaluated = self.heartbeats.get(self.heartbeats.key("evaluate"))
+        return {
+            "ok": True,
+            "version": __version__,
+            "swept_at": iso(swept_at),
+            "evaluated_at": iso(evaluated.at) if evaluated else None,
+            **files,
+            "refused_permissions": refused,
+            "given_up": {store.kind: sum(1 for _ in islice(store.given_up(), MOST_GIVEN_UP)) for store in self.work},
+        }
+
+    def check_working(self) -> tuple[float, dict[str, str]]:
+        """Returns when the last sweep ended, and the lesser permissions that GitHub refuses."""
         swept = self.heartbeats.get(self.heartbeats.key("sweep"))
         if swept is None:
             raise Unavailable("the sweeper has not finished a run yet")
@@ -39,16 +53,7 @@ class Health:
             raise Unavailable(f"GitHub does not take the App's id and private key. {refused[CREDENTIALS]}")
         if "checks:write" in refused:
             raise Unavailable(f"checks cannot be written: {refused['checks:write']}")
-        evaluated = self.heartbeats.get(self.heartbeats.key("evaluate"))
-        return {
-            "ok": True,
-            "version": __version__,
-            "swept_at": iso(swept.at),
-            "evaluated_at": iso(evaluated.at) if evaluated else None,
-            **files,
-            "refused_permissions": refused,
-            "given_up": {store.kind: sum(1 for _ in islice(store.given_up(), MOST_GIVEN_UP)) for store in self.work},
-        }
+        return swept.at, refused
 
     def files(self) -> dict[str, Any]:
         good = self.configurations.get(self.configurations.KEY)

@@ -15,6 +15,7 @@ from crcr.stores.history import History
 from crcr.stores.jobs import Jobs
 from crcr.stores.ledger import Ledger
 from crcr.stores.levels import Configurations
+from crcr.stores.pulses import Pulses
 
 THREADS = 16
 # Keeps a page of the ledger within an item, whatever the jobs are called.
@@ -25,6 +26,7 @@ PAGE_JOBS = 40
 class ImportHistory:
     jobs: Jobs
     ledger: Ledger
+    pulses: Pulses
     history: History
     configurations: Configurations
     clock: Clock
@@ -61,4 +63,7 @@ class ImportHistory:
             for repo, samples in by_repo.items():
                 for start in range(0, len(samples), PAGE_JOBS):
                     self.ledger.enter(repo, samples[start : start + PAGE_JOBS])
-            return sum(pool.map(self.jobs.create, new))
+            added = sum(pool.map(self.jobs.create, new))
+        for latest in {job.repo: job for job in sorted(new, key=lambda job: job.heard_at)}.values():
+            self.pulses.beat(latest)
+        return added

@@ -28,13 +28,23 @@ class Maintainers:
         if not re.fullmatch("[!-~]{1,2000}", user_token):
             raise Unauthenticated("this needs a maintainer: send your GitHub token as `Authorization: Bearer <token>`")
         try:
-            login = self.people.login_of(user_token)
+            return self.confirm(self.people.login_of(user_token))
+        except GitHubError as error:
+            raise _unconfirmed(error) from error
+
+    def confirm(self, login: str) -> str:
+        """For someone whose identity is known already."""
+        try:
             if self.refused.count(login, 0) >= MOST_REFUSALS:
                 raise TooFrequent(f"{login} has been refused {MOST_REFUSALS} times just now", self.refused.PERIOD)
             is_maintainer = self.people.is_maintainer(login)
         except GitHubError as error:
-            raise Unavailable(f"GitHub could not confirm that you are a maintainer: {error}") from error
+            raise _unconfirmed(error) from error
         if not is_maintainer:
             self.refused.count(login, 1)
             raise Forbidden(f"{login} is not a CI maintainer: only {self.people.who_maintains} can do this")
         return login
+
+
+def _unconfirmed(error: GitHubError) -> Unavailable:
+    return Unavailable(f"GitHub could not confirm that you are a maintainer: {error}")

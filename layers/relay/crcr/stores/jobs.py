@@ -39,6 +39,12 @@ class Jobs(WorkRecords[Job]):
         items = self._table.query(f"commit#{sha}", prefix=_repo_prefix(repo) if repo else "job#")
         return [job for job in self._all_live(items) if job.can_have_check]
 
+    def on_commit(self, commit: str, repo: str | None = None, name_id: str = "") -> list[Job]:
+        """Every one, for showing. `commit` is a job's `commit_id`."""
+        partition = f"delivery#{commit.removeprefix('~')}" if commit.startswith("~") else f"commit#{commit}"
+        prefix = _repo_prefix(repo) + (name_id and f"{name_id}#") if repo else "job#"
+        return list(self._all_live(self._table.query(partition, prefix=prefix, page_size=1_000)))
+
     def of_run(self, run: Run) -> list[Job]:
         items = self._table.query(_partition(run.subject, run.delivery_id), prefix=_repo_prefix(run.repo))
         return [job for job in self._all_live(items) if job.run_id == run.run_id]

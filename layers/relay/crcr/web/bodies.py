@@ -11,9 +11,11 @@ from crcr.domain.json_body import check_size, read_object
 from crcr.domain.overrides import Target
 from crcr.domain.text import clip, one_line, quoted
 
+MAX_REASON = 500
+
 
 class Reasoned(Struct, forbid_unknown_fields=True, kw_only=True):
-    reason: Annotated[str, Meta(max_length=500)] | None = None
+    reason: Annotated[str, Meta(max_length=MAX_REASON)] | None = None
 
     def __post_init__(self) -> None:
         self.reason = one_line(self.reason or "").strip() or None

@@ -3,7 +3,7 @@
 import base64
 import math
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from http import HTTPStatus
 from typing import Any
 
@@ -41,8 +41,9 @@ class HttpApp(APIGatewayHttpResolver):
     def __init__(self) -> None:
         self._request = _Request()
         super().__init__()
-        self.exception_handler(Exception)(error_response)
-        self.not_found(lambda _: error_response(errors.NotFound("there is no such route")))
+        self.on_error: Callable[[Exception], Response[str]] = error_response
+        self.exception_handler(Exception)(lambda error: self.on_error(error))
+        self.not_found(lambda _: self.on_error(errors.NotFound("there is no such route")))
 
     @property
     def current_event(self) -> APIGatewayProxyEventV2:  # type: ignore[override]
@@ -66,6 +67,10 @@ class HttpApp(APIGatewayHttpResolver):
     def query(self, name: str) -> str | None:
         return self.current_event.query_string_parameters.get(name) or None
 
+    def cookie(self, name: str) -> str:
+        pairs = (cookie.strip().partition("=") for cookie in self.current_event.get("cookies") or [])
+        return next((value for key, _, value in pairs if key == name), "")
+
     def bearer_token(self) -> str:
         scheme, _, token = self.header("authorization").partition(" ")
         return token.strip() if scheme.lower() == "bearer" else ""
@@ -81,7 +86,12 @@ def json_response(body: object, status: int = HTTPStatus.OK, headers: dict[str, 
 
 
 def error_response(error: Exception) -> Response[str]:
-    """Whatever is not the caller's fault is a 503, which tells a client to try again."""
+    status, detail, headers = describe(error)
+    return json_response({"detail": detail}, status, headers)
+
+
+def describe(error: Exception) -> tuple[HTTPStatus, str, dict[str, str]]:
+    """Logs it too. Whatever is not the caller's fault is a 503, which tells a client to try again."""
     status = _STATUSES.get(type(error), HTTPStatus.SERVICE_UNAVAILABLE)
     if isinstance(error, errors.RelayError):
         detail = str(error)
@@ -94,4 +104,4 @@ def error_response(error: Exception) -> Response[str]:
         headers["Retry-After"] = str(math.ceil(error.retry_after))
     elif status is HTTPStatus.SERVICE_UNAVAILABLE:
         headers["Retry-After"] = str(RETRY_AFTER)
-    return json_response({"detail": detail}, status, headers)
+    return status, detail, headers

@@ -10,6 +10,7 @@ from crcr.domain.rows import incident_row
 from crcr.stores.paging import LARGEST_PAGE, PAGE_SIZE
 from crcr.web.bodies import read_pr_number
 from crcr.web.http import HttpApp, json_response
+from crcr.web.openapi import description
 from crcr.wiring import Relay
 
 
@@ -20,6 +21,10 @@ def add_routes(app: HttpApp, relay: Relay) -> None:
     @app.get("/health")
     def health() -> Response[str]:
         return json_response(relay.web.health())
+
+    @app.get("/api/v1/openapi.json")
+    def openapi() -> Response[str]:
+        return json_response(description())
 
     @app.get("/api/v1/repos")
     def repos() -> Response[str]:

@@ -23,6 +23,7 @@ from crcr.stores.ledger import Ledger, Tallies
 from crcr.stores.levels import Censuses, Configurations, Heartbeats, Mendings, SyncStatuses
 from crcr.stores.overrides import Overrides
 from crcr.stores.pulls import Comments, PullRequests
+from crcr.stores.pulses import Pulses
 from crcr.stores.records import WorkRecords
 
 if TYPE_CHECKING:
@@ -88,6 +89,7 @@ class Parts:
     jobs = _store(Jobs, TableName.JOBS)
     runs = _store(Runs, TableName.JOBS)
     gates = _store(Gates, TableName.JOBS)
+    pulses = _store(Pulses, TableName.JOBS)
     ledger = _store(Ledger, TableName.JOBS)
     tallies = _store(Tallies, TableName.JOBS)
 
@@ -131,7 +133,8 @@ class Parts:
     def upstream(self) -> Upstream:
         from crcr.adapters.github.upstream import UpstreamClient
 
-        return UpstreamClient(self.installations, self.settings.upstream_repo, self.settings.app_id)
+        s = self.settings
+        return UpstreamClient(self.installations, s.upstream_repo, s.app_id, s.server_url, s.public_url)
 
     @Once
     def downstream(self) -> Downstream:

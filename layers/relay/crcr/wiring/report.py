@@ -29,7 +29,7 @@ def steps(p: Parts) -> tuple[Step[Any], ...]:
     sending = ReadSending(p.events, p.dispatches, clock)
     resend = Resend(p.pulls, p.events, p.dispatches, p.paces, p.upstream, nudges, clock)
     read_gate = ReadGate(p.pulls, p.jobs, p.runs, sending)
-    enter = EnterJob(p.jobs, p.pulls, p.ledger)
+    enter = EnterJob(p.jobs, p.pulls, p.ledger, p.pulses)
     journal = Journal(p.history)
     ask_for_mending = AskForMending(p.mendings, nudges, clock)
     return (

@@ -1,13 +1,21 @@
 """The web function's services."""
 
+from functools import partial
+
+from crcr.adapters.github.sign_in import GitHubSignIn
 from crcr.ports.tables import TableName
+from crcr.services.dashboard import Dashboard
 from crcr.services.downgrade import Downgrades
 from crcr.services.health import Health
 from crcr.services.import_history import ImportHistory
 from crcr.services.incidents import ManageIncidents
 from crcr.services.maintainers import Maintainers
+from crcr.services.read_gate import ReadGate
+from crcr.services.read_grid import ReadGrid
+from crcr.services.resend import ReadSending
 from crcr.services.scores import Scores
 from crcr.services.status import Status
+from crcr.settings import CLIENT_SECRET
 from crcr.stores.levels import RefusedCallers
 from crcr.wiring.parts import Once, Parts
 
@@ -20,7 +28,23 @@ class WebServices:
             self.health, p.read_standings, p.links, p.jobs, p.gates, p.pulls, p.history, p.incidents, p.mendings
         )
         self.scores = Scores(p.scorecards, p.evaluations, p.ledger, p.read_standings)
-        self.import_history = ImportHistory(p.jobs, p.ledger, p.history, p.configurations, p.clock)
+        self.import_history = ImportHistory(p.jobs, p.ledger, p.pulses, p.history, p.configurations, p.clock)
+        read_gate = ReadGate(p.pulls, p.jobs, p.runs, ReadSending(p.events, p.dispatches, p.clock))
+        self.dashboard = Dashboard(
+            self.health,
+            p.read_standings,
+            ReadGrid(p.jobs, p.runs),
+            read_gate,
+            p.links,
+            p.pulses,
+            p.scorecards,
+            p.evaluations,
+            p.history,
+            p.incidents,
+            p.jobs,
+            p.gates,
+            p.pulls,
+        )
         self.downgrades = Downgrades(p.overrides, p.configurations, p.nudges, p.clock)
         self.incidents = ManageIncidents(p.incidents, self.downgrades, p.configurations, p.nudges, p.clock)
 
@@ -29,3 +53,9 @@ class WebServices:
         """Apart, since a public read has no need of GitHub."""
         p = self._parts
         return Maintainers(p.people, RefusedCallers(p.table(TableName.LEVELS), p.clock))
+
+    @Once
+    def sign_in(self) -> GitHubSignIn:
+        settings = self._parts.settings
+        client_id = settings.required("GITHUB_APP_CLIENT_ID", "the GitHub App's client id, for signing in")
+        return GitHubSignIn(settings.server_url, client_id, partial(self._parts.secret, *CLIENT_SECRET))

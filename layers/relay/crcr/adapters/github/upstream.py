@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from crcr.adapters.github import comments
 from crcr.adapters.github.http import Call, read
@@ -24,7 +25,11 @@ class _CheckRun(Progress):
 
 
 class UpstreamClient:
-    def __init__(self, installations: Installations, repo: str, app_id: str) -> None:
+    def __init__(
+        self, installations: Installations, repo: str, app_id: str, server_url: str, public_url: str | None
+    ) -> None:
+        self._server_url = server_url
+        self._public_url = public_url
         self._installations = installations
         self._repo = repo
         self._path = f"/repos/{repo}"
@@ -45,11 +50,13 @@ class UpstreamClient:
         return {pull["number"]: read_pull_request(pull) for pull in listed}, len(listed) == PAGE_SIZE
 
     def create_check(self, head_sha: str, check: Check) -> int:
-        call = Call("POST", f"{self._path}/check-runs", _check_body(check, head_sha))
+        call = Call("POST", f"{self._path}/check-runs", _check_body(self._linked(check), head_sha))
         return read(self._installations.send(call, self._checks), _CheckRun).id
 
     def update_check(self, check_run_id: int, check: Check) -> bool:
-        call = Call("PATCH", f"{self._path}/check-runs/{check_run_id}", _check_body(check), may_be_missing=True)
+        call = Call(
+            "PATCH", f"{self._path}/check-runs/{check_run_id}", _check_body(self._linked(check)), may_be_missing=True
+        )
         return self._installations.send(call, self._checks).ok
 
     def find_checks(self, head_sha: str, name: str) -> list[FoundCheck]:
@@ -69,6 +76,11 @@ class UpstreamClient:
 
     def is_rate_limited(self) -> bool:
         return self._installations.is_paused(self._repo)
+
+    def _linked(self, check: Check) -> Check:
+        own = self._public_url + check.page if self._public_url and check.page else None
+        on_github = self._server_url + check.path_on_github if check.path_on_github else None
+        return replace(check, details_url=check.details_url or own or on_github)
 
 
 def _check_body(check: Check, head_sha: str | None = None) -> bytes:

@@ -6,6 +6,7 @@ from crcr.domain.evaluation.background import Background
 from crcr.domain.evaluation.cases import Docket
 from crcr.domain.evaluation.samples import Sample
 from crcr.domain.evaluation.scorecard import Scorecard
+from crcr.domain.evaluation.trend import Trend
 from crcr.domain.work import Workable
 
 
@@ -38,6 +39,7 @@ class Scored(Struct, frozen=True):
 
     card: Scorecard
     background: Background
+    trend: Trend = Trend()
 
 
 class LedgerPage(Struct, frozen=True):

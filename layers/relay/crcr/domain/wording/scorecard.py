@@ -48,7 +48,7 @@ def remarks(card: Scorecard, quote: Quote) -> list[str]:
         )
     if outlook := verdicts.outlook(card):
         lines.append(outlook)
-    return lines + ([_blocking(card, card.blocking)] if card.blocking and card.blocking.prs else [])
+    return lines + ([blocking(card, card.blocking)] if card.blocking and card.blocking.prs else [])
 
 
 def markdown(card: Scorecard) -> str:
@@ -75,7 +75,7 @@ def _obstacle(obstacle: Obstacle, quote: Quote) -> str:
     return f"{name}, {duration(obstacle.seconds)} in run {quote(obstacle.run_id or '')}"
 
 
-def _blocking(card: Scorecard, facts: Blocking) -> str:
+def blocking(card: Scorecard, facts: Blocking) -> str:
     tests = f"{facts.tests_run:,} tests in " if facts.tests_run else ""
     jobs = "1 job" if card.metrics.jobs == 1 else f"{card.metrics.jobs:,} jobs"
     blocked = "blocked" if card.level == "L4" else "would have blocked"

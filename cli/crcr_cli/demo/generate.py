@@ -1,12 +1,8 @@
-"""A made-up export, for the example and the benchmarks. None of it is real data."""
+"""A made-up export, for the demo, the example and the benchmarks. None of it is real data."""
 
-import gzip
-import json
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 from crcr.domain.times import DAY, MINUTE, utc
@@ -19,6 +15,7 @@ class Character:
     repo: str
     level: str
     failure_rate: float = 0.02
+    jobs: tuple[str, ...] = JOBS
     minutes: float = 30  # for a job
     bad_days: tuple[range, ...] = ()  # on which its last job mostly fails
 
@@ -35,8 +32,8 @@ def generate(
         for each in characters:
             run_id += 1
             started = at + chance.randrange(MINUTE, 15 * MINUTE)
-            for job in JOBS:
-                is_bad = job == JOBS[-1] and any(event // events_a_day in bad for bad in each.bad_days)
+            for job in each.jobs:
+                is_bad = job == each.jobs[-1] and any(event // events_a_day in bad for bad in each.bad_days)
                 seconds = round(each.minutes * MINUTE * chance.uniform(0.7, 1.3))
                 yield {
                     "downstream_repo": each.repo,
@@ -61,20 +58,3 @@ def generate(
 
 def _clickhouse(time: float) -> str:
     return f"{utc(time):%Y-%m-%d %H:%M:%S}.000000000"
-
-
-def write_example() -> None:
-    """`python -m benchmarks.generate` writes the export that the README's example reads."""
-    characters = [
-        Character("newcomer/framework-dsp", "L1", failure_rate=0.2),
-        Character("open-silicon/framework-riscv", "L2", minutes=65),
-        Character("acme/framework-npu", "L3", bad_days=(range(14, 18), range(36, 42))),
-        Character("bigchip/framework-xpu", "L4"),
-    ]
-    rows = generate(characters, end=datetime(2026, 6, 1, tzinfo=UTC).timestamp(), days=42, events_a_day=4)
-    text = "".join(json.dumps(row) + "\n" for row in rows)
-    (Path(__file__).parents[1] / "examples/generated-jobs.jsonl.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
-
-
-if __name__ == "__main__":
-    write_example()

@@ -1,0 +1,66 @@
+"""Jobs as the pages show them: each with one state, and a repo's as a grid of commits against job names."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from crcr.domain.jobs import Job
+
+# From worst to best. Besides the conclusions there are the two states of a job that has not ended.
+STATES = ("failure", "timed_out", "action_required", "overdue", "cancelled", "running", "success", "neutral", "skipped")
+RESULT_FILTERS = {"failed": (*STATES[:3], "cancelled"), "running": ("overdue", "running"), "passed": STATES[-3:]}
+
+
+class Cell(Struct, frozen=True):
+    job: Job
+    state: str
+    attempts: int = 1
+
+
+class Row(Struct, frozen=True):
+    newest: Job
+    cells: dict[str, Cell]  # by the job's `name_id`
+
+    @property
+    def state(self) -> str:
+        return min((cell.state for cell in self.cells.values()), key=STATES.index)
+
+
+class Filters(Struct, frozen=True):
+    job: str = ""
+    result: str = ""
+    event: str = ""
+
+    def wants_event(self, job: Job) -> bool:
+        return not self.event or (self.event == "pr") == bool(job.subject.pr_number)
+
+    def narrowed(self, row: Row) -> Row | None:
+        words = self.job.lower()
+        cells = {
+            key: cell for key, cell in row.cells.items() if words in f"{cell.job.workflow} / {cell.job.name}".lower()
+        }
+        states = RESULT_FILTERS.get(self.result, STATES)
+        found = [cell.state in states for cell in cells.values()]
+        is_wanted = bool(found) and (all(found) if self.result == "passed" else any(found))
+        return Row(row.newest, cells) if is_wanted else None
+
+
+class Grid(Struct, frozen=True):
+    rows: list[Row]
+    next: str | None
+
+    @property
+    def columns(self) -> list[Job]:
+        """A job of each name."""
+        jobs = {key: cell.job for row in self.rows for key, cell in row.cells.items()}
+        return sorted(jobs.values(), key=lambda job: (job.workflow, job.name))
+
+
+def row_of(cells: Sequence[Cell]) -> Row:
+    """Of each job its latest attempt. A run for `closed` only cancels others, and hides no real one."""
+    ordered = sorted(cells, key=lambda cell: (cell.job.subject.action != "closed", cell.job.recency))
+    latest: dict[str, Cell] = {}
+    for cell in ordered:
+        earlier = latest.get(cell.job.name_id)
+        latest[cell.job.name_id] = Cell(cell.job, cell.state, earlier.attempts + 1 if earlier else 1)
+    return Row(ordered[-1].job, latest)

@@ -1,0 +1,194 @@
+"""What each page shows. Whatever a visitor may not see is left out here, before any template has it."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from crcr.domain.dispatches import Link
+from crcr.domain.errors import NotFound, Unavailable
+from crcr.domain.evaluation.cases import Case
+from crcr.domain.evaluation.figures import Targets
+from crcr.domain.evaluation.records import Evaluation, Scored
+from crcr.domain.gates import Gate, conclusion_of
+from crcr.domain.grid import Cell, Filters, Row, row_of
+from crcr.domain.jobs import Job
+from crcr.domain.pulses import Pulse
+from crcr.domain.standings import Standing, Standings
+from crcr.domain.text import digest
+from crcr.domain.times import HOUR, MINUTE, duration
+from crcr.services.health import Health
+from crcr.services.read_gate import ReadGate
+from crcr.services.read_grid import ReadGrid
+from crcr.services.read_standings import ReadStandings
+from crcr.stores.access import Links
+from crcr.stores.evaluations import Evaluations, Scorecards
+from crcr.stores.history import History, Incidents
+from crcr.stores.jobs import Gates, Jobs
+from crcr.stores.pulls import PullRequests
+from crcr.stores.pulses import Pulses
+
+HISTORY_SHOWN = 20
+# The index of jobs can be this far behind a pulse.
+INDEX_LAG = 5
+EVALUATOR_SILENCE = 3 * HOUR
+
+
+class Entry(Struct, frozen=True):
+    """One repo. The last three are None for a reader who may not see its results."""
+
+    standing: Standing
+    link: Link | None
+    is_visible: bool
+    is_silent_probe: bool
+    pulse: Pulse | None
+    scored: Scored | None
+    evaluation: Evaluation | None
+
+    @property
+    def repo(self) -> str:
+        return self.standing.backend.repo
+
+    @property
+    def case(self) -> Case | None:
+        return self.evaluation.docket.case if self.evaluation else None
+
+    @property
+    def needs_attention(self) -> bool:
+        is_failing = self.scored is not None and self.scored.card.ground is not None
+        is_unreachable = self.link is not None and self.link.cause is not None
+        has_notice = self.case is not None and self.case.ground is not None
+        return is_failing or is_unreachable or has_notice or self.is_silent_probe or bool(self.standing.overrides)
+
+
+@dataclass(frozen=True)
+class Dashboard:
+    health: Health
+    read_standings: ReadStandings
+    read_grid: ReadGrid
+    read_gate: ReadGate
+    links: Links
+    pulses: Pulses
+    scorecards: Scorecards
+    evaluations: Evaluations
+    history: History
+    incidents: Incidents
+    jobs: Jobs
+    gates: Gates
+    pulls: PullRequests
+
+    def version(self, repo: str | None = None, pr_number: int | None = None) -> str:
+        """Changes with every result and downgrade, and each minute for all else. It takes a few small reads."""
+        now = self.read_standings.clock()
+        pulses = [self.pulses.get(self.pulses.key(repo))] if repo else list(self.pulses.by_repo().values())
+        pull = self.pulls.numbered(pr_number)
+        gate = self.gates.get(self.gates.key(pull.snapshot.head_sha)) if pull and pull.snapshot else None
+        is_settling = any(pulse and now < pulse.at + INDEX_LAG for pulse in pulses)
+        state = pulses, self.read_standings.overrides.all(), pull, gate, now if is_settling else now // MINUTE
+        return digest(repr(state))
+
+    def overview(self, search: str, *, for_maintainer: bool) -> dict[str, Any]:
+        standings = self.read_standings()
+        known = self.links.by_repo(), self.pulses.by_repo(), self.scorecards.by_repo(), self.evaluations.by_repo()
+        entries = [
+            _entry(standings, backend.repo, for_maintainer, *(each.get(backend.repo.lower()) for each in known))
+            for backend in sorted(standings.rules.allowlist.backends, key=lambda backend: backend.repo.lower())
+        ]
+        levels = defaultdict(list)
+        for entry in sorted(entries, key=lambda entry: not entry.needs_attention):
+            backend = entry.standing.backend
+            if search.lower() in " ".join([backend.repo, backend.device or "", *backend.oncalls]).lower():
+                levels[backend.level].append(entry)
+        return {
+            "standings": standings,
+            "entries": entries,
+            "levels": sorted(levels.items(), reverse=True),
+            "alarms": self._alarms(standings),
+            "incidents": [incident for incident in self.incidents.all() if incident.covers(standings.now)],
+        }
+
+    def entry(self, standings: Standings, repo: str, *, for_maintainer: bool) -> Entry:
+        stores = self.links, self.pulses, self.scorecards, self.evaluations
+        name = standings.rules.allowlist.require(repo).repo
+        return _entry(standings, name, for_maintainer, *(store.get(store.key(name)) for store in stores))
+
+    def repo(self, repo: str, filters: Filters, cursor: str | None, *, for_maintainer: bool) -> dict[str, Any]:
+        standings = self.read_standings()
+        name = standings.readable(repo, for_maintainer=for_maintainer).repo
+        return {
+            "standings": standings,
+            "entry": self.entry(standings, name, for_maintainer=for_maintainer),
+            "targets": Targets(standings.rules.policy, name),
+            "grid": self.read_grid(name, filters, cursor, standings),
+            "changes": list(islice(self.history.newest_first(name), HISTORY_SHOWN)),
+        }
+
+    def job(self, repo: str, commit: str, name_id: str, *, for_maintainer: bool) -> dict[str, Any]:
+        standings = self.read_standings()
+        name = standings.readable(repo, for_maintainer=for_maintainer).repo
+        jobs = self.jobs.on_commit(commit[:200], name, name_id[:40]) if commit and name_id else []
+        if not jobs:
+            raise NotFound("there is no such job; results are kept for 100 days")
+        shown = (job if for_maintainer else _for_visitors(job) for job in sorted(jobs, key=lambda job: job.recency))
+        return {"standings": standings, "attempts": self.read_grid.cells(shown, standings)[::-1]}
+
+    def pull_request(self, number: int, *, for_maintainer: bool) -> dict[str, Any]:
+        standings, pull = self.read_standings(), self.pulls.numbered(number)
+        if pull is None or pull.snapshot is None:
+            raise NotFound(f"the relay has not seen pull request {number}; it learns of one with its next push")
+        sha = pull.snapshot.head_sha
+        gate = (self.gates.get(self.gates.key(sha)) or Gate(delivery_id="", head_sha=sha)).shared_with(number)
+        findings = sorted(self.read_gate(gate, standings).findings, key=lambda finding: finding.state.rank)
+        listed = map(standings.of_backend, standings.rules.allowlist.backends)
+        visible = sorted(
+            (each for each in listed if for_maintainer or each.is_public), key=lambda each: each.backend.repo
+        )
+        visible.sort(key=lambda standing: standing.backend.level, reverse=True)
+        return {
+            "standings": standings,
+            "pull": pull,
+            "findings": findings,
+            "gate": conclusion_of([finding.state for finding in findings]) or "pending",
+            "backends": visible,
+            "heads": {head: self._rows_by_repo(head, visible, standings) for head in (sha, *pull.earlier_heads)},
+        }
+
+    def _rows_by_repo(self, sha: str, visible: list[Standing], standings: Standings) -> dict[str, Row]:
+        cells: defaultdict[str, list[Cell]] = defaultdict(list)
+        for cell in self.read_grid.cells(self.jobs.of_commit(sha), standings):
+            cells[cell.job.repo.lower()].append(cell)
+        names = (standing.backend.repo for standing in visible)
+        return {name: row_of(cells[name.lower()]) for name in names if name.lower() in cells}
+
+    def _alarms(self, standings: Standings) -> list[str]:
+        alarms = [
+            f"The {name} has an error, so its last good copy is in force: {state['error']}"
+            for name, state in self.health.files().items()
+            if state["error"]
+        ]
+        try:
+            self.health.check_working()
+        except Unavailable as error:
+            alarms.append(f"The relay is not working properly: {error}.")
+        evaluated = self.health.heartbeats.get(self.health.heartbeats.key("evaluate"))
+        if evaluated and (silent := standings.now - evaluated.at) > EVALUATOR_SILENCE:
+            alarms.append(f"The evaluator has not run for {duration(silent)}, so the figures are old.")
+        return alarms
+
+
+def _entry(standings: Standings, repo: str, for_maintainer: bool, link: Any, pulse: Any, *scores: Any) -> Entry:
+    standing = standings.of_backend(standings.rules.allowlist.require(repo))
+    is_silent_probe = standings.rules.policy.of(repo).probe and (pulse is None or pulse.result_at is None)
+    if for_maintainer or standing.is_public:
+        return Entry(standing, link, True, is_silent_probe, pulse, *scores)
+    return Entry(standing, link, False, is_silent_probe, None, None, None)
+
+
+def _for_visitors(job: Job) -> Job:
+    if not job.private or job.result is None:
+        return job
+    hidden = replace(job.result, failed_tests=(), failed_tests_omitted=job.result.failures, artifact_url=None)
+    return replace(job, result=hidden)

@@ -1,0 +1,1 @@
+"""The dashboard and the admin page, rendered on the server."""

@@ -1,0 +1,81 @@
+"""The pages that anyone may read."""
+
+import re
+from functools import partial
+
+from aws_lambda_powertools.event_handler import Response
+
+from crcr.domain.allowlist import REPO_PATTERN
+from crcr.domain.errors import Malformed, NotFound
+from crcr.domain.grid import RESULT_FILTERS, Filters
+from crcr.web.bodies import read_pr_number
+from crcr.web.pages.rendering import HEADERS, STATIC_TYPES, redirect, render, static_file
+from crcr.web.pages.site import Site
+
+CHART_DAYS = ("14", "30", "90")
+
+
+def add_routes(site: Site) -> None:
+    app, relay = site.app, site.relay
+
+    def chosen(name: str, options: tuple[str, ...]) -> str:
+        if (value := app.query(name) or "") and value not in options:
+            raise Malformed(f"{name} must be one of {', '.join(options)}")
+        return value
+
+    @app.get("/")
+    def home() -> Response[str]:
+        return redirect("/crcr")
+
+    @app.get("/crcr")
+    def overview() -> Response[str]:
+        dashboard, search = relay.web.dashboard, (app.query("q") or "").strip()[:100]
+        if re.fullmatch("#[0-9]{1,10}", search):
+            return redirect(f"/pr/{search[1:]}")
+        return site.live_page(
+            "overview.html",
+            dashboard.version(),
+            lambda may: dashboard.overview(search, for_maintainer=may) | {"search": search, "office": site.office},
+        )
+
+    @app.get("/crcr/<owner>/<name>")
+    def repo(owner: str, name: str) -> Response[str]:
+        dashboard, repo, cursor = relay.web.dashboard, _repo(owner, name), app.query("cursor")
+        job = (app.query("job") or "").strip()[:200]
+        filters = Filters(job, chosen("result", tuple(RESULT_FILTERS)), chosen("event", ("pr", "push")))
+        shown = {"filters": filters, "cursor": cursor, "days": chosen("days", CHART_DAYS), "office": site.office}
+        read = partial(dashboard.repo, repo, filters, cursor)
+        return site.live_page("repo.html", dashboard.version(repo), lambda may: read(for_maintainer=may) | shown)
+
+    @app.get("/crcr/<owner>/<name>/job")
+    def job(owner: str, name: str) -> Response[str]:
+        dashboard, repo = relay.web.dashboard, _repo(owner, name)
+        read = partial(dashboard.job, repo, app.query("commit") or "", app.query("name") or "")
+        return site.live_page("job.html", dashboard.version(repo), lambda may: read(for_maintainer=may))
+
+    @app.get("/crcr/<owner>/<name>/badge.svg")
+    def badge(owner: str, name: str) -> Response[str]:
+        standings = relay.read_standings()
+        entry = relay.web.dashboard.entry(standings, _repo(owner, name), for_maintainer=False)
+        target = standings.rules.policy.criteria.pass_rate
+        return render("badge.svg", 200, {"Cache-Control": "public, max-age=300"}, [], entry=entry, target=target)
+
+    @app.get("/pr/<number>")
+    def pull_request(number: str) -> Response[str]:
+        dashboard, pr_number = relay.web.dashboard, read_pr_number(number)
+        version = dashboard.version(pr_number=pr_number)
+        return site.live_page("pull.html", version, lambda may: dashboard.pull_request(pr_number, for_maintainer=may))
+
+    @app.get("/static/<name>")
+    def static(name: str) -> Response[str]:
+        if name not in STATIC_TYPES:
+            raise NotFound("there is no such file")
+        # Its address changes with its content.
+        headers = HEADERS | {"Cache-Control": "public, max-age=31536000, immutable"}
+        return Response(200, f"{STATIC_TYPES[name]}; charset=utf-8", static_file(name), headers)
+
+
+def _repo(owner: str, name: str) -> str:
+    if not re.fullmatch(REPO_PATTERN, repo := f"{owner}/{name}"):
+        raise NotFound("that is not the name of a repo")
+    return repo
