@@ -22,7 +22,7 @@ test: $(READY)
 test-stack: $(READY)
 	$(BIN)/pytest -n auto --dist worksteal tests/scenarios -m moto_rest $(ARGS)
 
-BENCHMARKS ?= downgrade evaluate
+BENCHMARKS ?= downgrade evaluate pages
 bench: export AWS_ACCESS_KEY_ID = testing
 bench: export AWS_SECRET_ACCESS_KEY = testing
 bench: export AWS_EC2_METADATA_DISABLED = true

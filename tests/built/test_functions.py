@@ -77,6 +77,7 @@ def test_a_pull_request_goes_through_every_built_function(sandbox, runtime, tmp_
         stack.work_until(lambda: stack.request("GET", "/api/v1/repos/acme/npu/scorecard", {}, b"").status == 200)
         assert stack.request("GET", "/health", {}, b"").status == 200
         assert len(stack.request("GET", "/api/v1/repos/acme/npu/jobs", {}, b"").json["jobs"]) == 1
+        assert b"CI / test: Failed" in stack.request("GET", "/crcr/acme/npu", {}, b"").body
         assert (stack.invoked, stack.failed_messages) == (set(resources("AWS::Lambda::Function")), 0)
     assert pr.opened.id in (tmp_path / "ReportFunction").read_text()
 

@@ -19,6 +19,8 @@ def test_the_demo_shows_four_levels_and_one_failure_then_keeps_running(tmp_path)
 
         send = over_http(re.search(r"The relay runs at (\S+),", shown)[1])
         assert len(send("GET", "/api/v1/repos", {}, b"").json["repos"]) == 4
+        page = send("GET", "/crcr/bigchip/framework-xpu", {}, b"").body.decode()
+        assert ("its history is generated" in page, "Day by day" in page, "/crcr" in shown) == (True, True, True)
         demo.terminate()
         assert demo.wait(PATIENCE) == 0
 

@@ -84,7 +84,7 @@ class EmbeddedRelay:
         return Breakable(self._platform.queue(name), "queue", self.broken)
 
     def request(self, method, path, headers, body):
-        response = Client(self._gateway).open(path, method=method, headers=dict(headers), data=body)
+        response = Client(self._gateway, use_cookies=False).open(path, method=method, headers=dict(headers), data=body)
         return Reply(response.status_code, response.data, response.headers)
 
     def sweep(self):

@@ -13,6 +13,7 @@ import yaml
 from crcr.log import logger
 from crcr_cli.sandbox import Sandbox
 from tests.harness.contract import check_exchanges
+from tests.harness.own_contract import check_answer
 
 UPSTREAM = "example/framework"
 START = datetime(2026, 5, 4, 12, tzinfo=UTC)
@@ -132,11 +133,14 @@ class Story:
 
     def request(self, method, path, headers=(), body=b""):
         reply = self.back_end.request(method, path, headers, body)
+        check_answer(method, path, reply)
         self.drain()
         return reply
 
     def get(self, path, headers=()):
-        return self.back_end.request("GET", path, headers, b"")
+        reply = self.back_end.request("GET", path, headers, b"")
+        check_answer("GET", path, reply)
+        return reply
 
     def jobs(self, backend):
         rows, cursor = [], ""
@@ -215,7 +219,14 @@ class Story:
             assert [call.answer.body for call in refused if not call.injected] == []
         world = self.sandbox.world
         logged = json.dumps(self.logs.lines)
-        for secret in world.webhook_secret, "PRIVATE KEY-----", "eyJ", *world.tokens, *world.user_tokens:
+        for secret in (
+            world.webhook_secret,
+            world.client_secret,
+            "PRIVATE KEY-----",
+            "eyJ",
+            *world.tokens,
+            *world.user_tokens,
+        ):
             assert secret not in logged
         check_exchanges(self.github.exchanges)
 
@@ -239,7 +250,8 @@ def running_relay(kind, folder, upstream=UPSTREAM, settings=()):
         traveller = stack.enter_context(time_machine.travel(START, tick=False))
         sandbox = Sandbox(upstream, threads=12)
         stack.callback(sandbox.close)
-        back_end = BackEnd(sandbox.settings() | {"POLICY_URL": sandbox.publish_policy(b"")} | dict(settings), folder)
+        usual = sandbox.settings() | sandbox.sign_in_settings() | {"POLICY_URL": sandbox.publish_policy(b"")}
+        back_end = BackEnd(usual | dict(settings), folder)
         stack.callback(back_end.close)
         story = Story(sandbox, back_end, traveller)
         logger.addHandler(story.logs)

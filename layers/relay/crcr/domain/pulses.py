@@ -5,6 +5,9 @@ from msgspec.structs import replace
 
 from crcr.domain.jobs import Conclusion, Job
 
+# Keeps the record within one write unit. A pull request that drops out costs its open pages one rendering.
+MOST_PULLS = 40
+
 
 class Pulse(Struct, frozen=True, omit_defaults=True):
     repo: str
@@ -12,9 +15,12 @@ class Pulse(Struct, frozen=True, omit_defaults=True):
     at: float = 0
     result_at: float | None = None
     conclusion: Conclusion | None = None
+    pulls: dict[int, int] = {}  # the latest beat for each recent pull request
 
     def after(self, job: Job, now: float) -> "Pulse":
-        pulse = replace(self, beats=self.beats + 1, at=now)
+        pulls = self.pulls | {job.subject.pr_number or 0: self.beats + 1}
+        recent = dict(sorted(pulls.items(), key=lambda pair: pair[1])[-MOST_PULLS:])
+        pulse = replace(self, beats=self.beats + 1, at=now, pulls=recent)
         if job.result is None or job.heard_at < (self.result_at or 0):
             return pulse
         return replace(pulse, result_at=job.heard_at, conclusion=job.result.conclusion)

@@ -53,7 +53,7 @@ class Standings(Struct, frozen=True):
         """The repo's entry, if its results may be shown."""
         backend = self.rules.allowlist.require(repo)
         if not (for_maintainer or self.of_backend(backend).is_public):
-            raise Forbidden(f"{backend.repo} is at L1, whose results need a maintainer's token")
+            raise Forbidden(f"{backend.repo} is at L1 for now, so its results need a maintainer's token or sign-in")
         return backend
 
     def at_formal(self, level: Level) -> list[Standing]:

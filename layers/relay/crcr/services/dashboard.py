@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -13,8 +14,9 @@ from crcr.domain.errors import NotFound, Unavailable
 from crcr.domain.evaluation.cases import Case
 from crcr.domain.evaluation.figures import Targets
 from crcr.domain.evaluation.records import Evaluation, Scored
+from crcr.domain.findings import counted
 from crcr.domain.gates import Gate, conclusion_of
-from crcr.domain.grid import Cell, Filters, Row, row_of
+from crcr.domain.grid import Filters, Row, row_of
 from crcr.domain.jobs import Job
 from crcr.domain.pulses import Pulse
 from crcr.domain.standings import Standing, Standings
@@ -80,15 +82,24 @@ class Dashboard:
     gates: Gates
     pulls: PullRequests
 
-    def version(self, repo: str | None = None, pr_number: int | None = None) -> str:
-        """Changes with every result and downgrade, and each minute for all else. It takes a few small reads."""
+    def version(self, repo: str | None = None) -> str:
+        """Changes with every result of this repo, or of any."""
         now = self.read_standings.clock()
         pulses = [self.pulses.get(self.pulses.key(repo))] if repo else list(self.pulses.by_repo().values())
-        pull = self.pulls.numbered(pr_number)
-        gate = self.gates.get(self.gates.key(pull.snapshot.head_sha)) if pull and pull.snapshot else None
         is_settling = any(pulse and now < pulse.at + INDEX_LAG for pulse in pulses)
-        state = pulses, self.read_standings.overrides.all(), pull, gate, now if is_settling else now // MINUTE
-        return digest(repr(state))
+        return self.version_with(pulses, is_settling and now)
+
+    def version_of_pull(self, number: int) -> str:
+        pull = self.pulls.numbered(number)
+        gate = self.gates.get(self.gates.key(pull.snapshot.head_sha)) if pull and pull.snapshot else None
+        beats = {repo: pulse.pulls[number] for repo, pulse in self.pulses.by_repo().items() if number in pulse.pulls}
+        return self.version_with(pull, gate, beats)
+
+    def version_with(self, *records: object) -> str:
+        """Changes with these, with every downgrade and incident, and each minute for all else."""
+        minute = self.read_standings.clock() // MINUTE
+        state = records, list(self.read_standings.overrides.all()), list(self.incidents.all()), minute
+        return digest(msgspec.json.encode(state).decode())
 
     def overview(self, search: str, *, for_maintainer: bool) -> dict[str, Any]:
         standings = self.read_standings()
@@ -157,11 +168,17 @@ class Dashboard:
         }
 
     def _rows_by_repo(self, sha: str, visible: list[Standing], standings: Standings) -> dict[str, Row]:
-        cells: defaultdict[str, list[Cell]] = defaultdict(list)
-        for cell in self.read_grid.cells(self.jobs.of_commit(sha), standings):
-            cells[cell.job.repo.lower()].append(cell)
-        names = (standing.backend.repo for standing in visible)
-        return {name: row_of(cells[name.lower()]) for name in names if name.lower() in cells}
+        """As for the gate, a workflow's earlier runs do not count."""
+        jobs: defaultdict[str, list[Job]] = defaultdict(list)
+        for job in self.jobs.of_commit(sha):
+            jobs[job.repo.lower()].append(job)
+        rows = {}
+        for name in (standing.backend.repo for standing in visible):
+            if runs := {job.run_id for job in counted(jobs[name.lower()])}:
+                rows[name] = row_of(
+                    self.read_grid.cells((job for job in jobs[name.lower()] if job.run_id in runs), standings)
+                )
+        return rows
 
     def _alarms(self, standings: Standings) -> list[str]:
         alarms = [

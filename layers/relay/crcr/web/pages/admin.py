@@ -3,14 +3,15 @@
 import hmac
 import secrets
 from collections.abc import Callable
-from urllib.parse import parse_qsl
+from typing import Any
+from urllib.parse import parse_qsl, urlencode
 
 from aws_lambda_powertools.event_handler import Response
 
-from crcr.domain.errors import Malformed, Unauthenticated
-from crcr.domain.history import Act
+from crcr.domain.errors import Malformed, NotFound, Unauthenticated
+from crcr.domain.history import ALL_REPOS, Act
 from crcr.domain.json_body import check_size
-from crcr.domain.overrides import Override
+from crcr.domain.overrides import MAINTAINER, Override
 from crcr.domain.text import one_line
 from crcr.domain.times import read_duration, read_time
 from crcr.stores.paging import page
@@ -18,6 +19,8 @@ from crcr.web.bodies import MAX_REASON, read_pr_number, read_target
 from crcr.web.pages.rendering import redirect
 from crcr.web.pages.sessions import SIGN_IN_SECONDS, Session, SigningIn
 from crcr.web.pages.site import Site
+
+FILLED_IN = ("repo", "pr", "sha")
 
 
 class _Form:
@@ -43,6 +46,10 @@ class _Form:
         return value
 
 
+def _asked(site: Site, *names: str) -> dict[str, str]:
+    return {name: (site.app.query(name) or "")[:200] for name in names}
+
+
 def add_sign_in(site: Site) -> None:
     app, relay, sessions = site.app, site.relay, site.sessions
 
@@ -50,7 +57,8 @@ def add_sign_in(site: Site) -> None:
     def sign_in() -> Response[str]:
         if not sessions.is_set_up:
             return redirect("/admin")
-        begun = SigningIn(relay.clock() + SIGN_IN_SECONDS, secrets.token_urlsafe(24), secrets.token_urlsafe(48))
+        asked = {name: value for name, value in _asked(site, *FILLED_IN).items() if value}
+        begun = SigningIn(relay.clock() + SIGN_IN_SECONDS, secrets.token_urlsafe(24), secrets.token_urlsafe(48), asked)
         url = relay.web.sign_in.start_url(f"{sessions.own_url}/admin/callback", begun.state, begun.verifier)
         return redirect(url, sessions.cookie(begun))
 
@@ -63,7 +71,12 @@ def add_sign_in(site: Site) -> None:
             raise Unauthenticated("the sign-in was cancelled")
         token = relay.web.sign_in.user_token(f"{sessions.own_url}/admin/callback", code, begun.verifier)
         session = sessions.new(relay.web.maintainers.identify(token))
-        return redirect("/admin", sessions.cookie(session), sessions.removal(SigningIn))
+        back = (
+            f"/admin?{urlencode(begun.asked)}#{'waive' if 'pr' in begun.asked else 'downgrade'}"
+            if begun.asked
+            else "/admin"
+        )
+        return redirect(back, sessions.cookie(session), sessions.removal(SigningIn))
 
     @app.post("/admin/sign-out")
     def sign_out() -> Response[str]:
@@ -82,45 +95,61 @@ def add_routes(site: Site) -> None:
         level, seconds = read_target(form["level"] or None), form.number("lasting", read_duration)
         return relay.web.downgrades.plan(form["repo"], session.login, level, seconds, form.reason(required=False))
 
+    def confirmation(session: Session, override: Override, incident: dict[str, str] | None = None) -> Response[str]:
+        effect = relay.web.status.effect_of(override)
+        return site.page("confirm.html", session, override=override, effect=effect, incident=incident)
+
     @app.get("/admin")
     def admin() -> Response[str]:
         session, cookies = sessions.for_reading()
         if session is None:
-            return site.page(
-                "sign_in.html", None, cookies=cookies, is_set_up=sessions.is_set_up, own_url=sessions.own_url
+            shown: dict[str, Any] = {"is_set_up": sessions.is_set_up, "own_url": sessions.own_url}
+            return site.page("sign_in.html", None, cookies=cookies, asked=_asked(site, *FILLED_IN), **shown)
+        history, mending = relay.history, relay.web.status.mending()
+
+        def read() -> dict[str, Any]:
+            changes, following = page(
+                app.query("cursor"), lambda below: history.newest_first(None, below), history.place_of, 25
             )
-        history = relay.history
-        changes, following = page(
-            app.query("cursor"), lambda below: history.newest_first(None, below), history.place_of, 25
-        )
-        return site.page(
-            "admin.html",
-            session,
-            cookies=cookies,
-            etag="always",
-            standings=relay.read_standings(),
-            incidents=relay.incidents.all(),
-            mending=relay.web.status.mending(),
-            changes=changes,
-            following=following,
-            asked={name: app.query(name) or "" for name in ("done", "repo", "pr", "sha", "cursor")},
-        )
+            return {
+                "standings": relay.read_standings(),
+                "incidents": relay.incidents.all(),
+                "mending": mending,
+                "changes": changes,
+                "following": following,
+                "asked": _asked(site, *FILLED_IN, "done", "cursor"),
+            }
+
+        return site.versioned("admin.html", relay.web.dashboard.version_with(mending), session, cookies, read)
 
     @app.post("/admin/preview")
     def preview() -> Response[str]:
         form, session = submitted()
-        override = planned(form, session)
-        return site.page("confirm.html", session, override=override, effect=relay.web.status.effect_of(override))
+        return confirmation(session, planned(form, session))
 
     @app.post("/admin/downgrade")
     def downgrade() -> Response[str]:
         relay.web.downgrades.apply(planned(*submitted()))
         return redirect("/admin?done=downgrade")
 
+    @app.post("/admin/extend")
+    def extend() -> Response[str]:
+        """From the end that the form showed, so that sending it twice extends once."""
+        (form, session), now = submitted(), relay.clock()
+        held = relay.overrides.get(relay.overrides.key(form["repo"][:200]))
+        if held is None or not held.holds(now):
+            raise NotFound("that downgrade has ended; start a new one")
+        more = form.number("lasting", read_duration) or relay.configurations.current().policy.downgrades.default
+        if form["until"] == str(int(held.until)):
+            downgrades = relay.web.downgrades
+            downgrades.apply(downgrades.plan(held.repo, session.login, None, held.until - now + more, None))
+        return redirect("/admin?done=downgrade")
+
     @app.post("/admin/restore")
     def restore() -> Response[str]:
         form, session = submitted()
-        relay.web.downgrades.clear(form["repo"], session.login, form.reason(required=False))
+        # Only the row's own downgrade: one that came with an incident stays.
+        relay.web.downgrades.end(form["repo"][:200], MAINTAINER, Act(session.login, relay.clock(), "restored early"))
         return redirect("/admin?done=restore")
 
     @app.post("/admin/incident")
@@ -128,6 +157,12 @@ def add_routes(site: Site) -> None:
         (form, session), now = submitted(), relay.clock()
         since, seconds = form.number("since", lambda text: read_time(text, now)), form.number("lasting", read_duration)
         until, level = (since or now) + seconds if seconds else None, read_target(form["level"] or None)
+        if level and not form["confirmed"] and (until is None or until > now):
+            override = relay.web.downgrades.plan(
+                ALL_REPOS, session.login, level, until and until - now, form.reason(required=True)
+            )
+            fields = {name: form[name] for name in ("since", "lasting", "level", "reason")}
+            return confirmation(session, override, fields | {"confirmed": "yes"})
         relay.web.incidents.declare(session.login, form.reason(required=True), since, until, level)
         return redirect("/admin?done=incident")
 

@@ -63,7 +63,7 @@ def add_routes(site: Site) -> None:
     @app.get("/pr/<number>")
     def pull_request(number: str) -> Response[str]:
         dashboard, pr_number = relay.web.dashboard, read_pr_number(number)
-        version = dashboard.version(pr_number=pr_number)
+        version = dashboard.version_of_pull(pr_number)
         return site.live_page("pull.html", version, lambda may: dashboard.pull_request(pr_number, for_maintainer=may))
 
     @app.get("/static/<name>")

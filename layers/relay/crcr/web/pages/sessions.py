@@ -36,6 +36,7 @@ class Session(Signed, frozen=True, tag="crcr_session"):
 class SigningIn(Signed, frozen=True, tag="crcr_signing_in"):
     state: str
     verifier: str
+    asked: dict[str, str]  # what the link to the admin page had filled in
 
 
 S = TypeVar("S", bound=Signed)

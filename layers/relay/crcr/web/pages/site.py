@@ -23,12 +23,23 @@ class Site:
         app.on_error = self._on_error
 
     def live_page(self, template: str, version: str, read: Callable[[bool], dict[str, Any]]) -> Response[str]:
-        """`read` is told whether the reader is a maintainer, and is not called if they have this version."""
+        """`read` is told whether the reader is a maintainer."""
         session, cookies = self.sessions.for_reading()
-        etag = f'"{digest(version, session.login if session else "")}"'
+        return self.versioned(template, version, session, cookies, lambda: read(session is not None))
+
+    def versioned(
+        self,
+        template: str,
+        version: str,
+        session: Session | None,
+        cookies: list[Cookie],
+        read: Callable[[], dict[str, Any]],
+    ) -> Response[str]:
+        """`read` is not called if the reader has this version."""
+        etag = f'"{digest(version, session.csrf if session else "")}"'
         if self.app.header("if-none-match").removeprefix("W/") == etag:
             return Response(HTTPStatus.NOT_MODIFIED.value, None, "", {**HEADERS, "ETag": etag}, cookies)
-        return self.page(template, session, {"ETag": etag}, cookies, etag=etag, **read(session is not None))
+        return self.page(template, session, {"ETag": etag}, cookies, etag=etag, **read())
 
     def page(
         self,

@@ -43,6 +43,17 @@ function morph(old, fresh) {
   }
 }
 
+// Not every browser anchors the scroll, and none knows which element the reader is at.
+function keepingPlace(change) {
+  const topOf = (element) => element.getBoundingClientRect().top;
+  const candidates = [document.activeElement, ...document.querySelectorAll("main [id]")];
+  const inView = candidates.filter((each) => each.closest("main") && topOf(each) > 0 && topOf(each) < innerHeight);
+  const places = scrollY > 0 ? inView.map((each) => [each, topOf(each)]) : [];
+  change();
+  const [anchor, top] = places.find(([each]) => each.isConnected) ?? [];
+  if (anchor) scrollBy(0, topOf(anchor) - top);
+}
+
 async function refresh() {
   if (document.hidden || isAsking) return;
   isAsking = true;
@@ -53,7 +64,7 @@ async function refresh() {
     if (answer.status !== 304 && answer.status < 500 && answer.status !== 429) {
       const page = new DOMParser().parseFromString(await answer.text(), "text/html");
       // The whole of it, since the answer may now be a refusal or the page to sign in.
-      morph(document.getElementById("main"), page.getElementById("main"));
+      keepingPlace(() => morph(document.getElementById("main"), page.getElementById("main")));
       etag = answer.headers.get("ETag") ?? "none";
     }
     isStale = answer.status >= 500 || answer.status === 429;
