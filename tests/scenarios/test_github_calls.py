@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.harness.story import ASK_RUN
+from tests.harness.story import ASK_RUN, UPDATE_CHECK
 
 
 def test_a_warm_dispatch_costs_at_most_1_1_calls(relay):
@@ -59,3 +59,19 @@ def test_with_the_gate_a_run_of_n_jobs_costs_at_most_2_2_n_plus_6_calls(relay, n
     assert len(calls) - len(polls) <= 2.2 * count + 6
     assert len(polls) <= count + 1
     relay.sweep()
+
+
+def test_a_run_that_was_asked_about_while_its_gate_was_written_is_not_asked_about_again(embedded):
+    npu, gpu = embedded.backends(["acme/npu", "acme/gpu"], "L4")
+    pr = embedded.open_pr()
+    npu.finish(pr)
+    before = len(embedded.github.calls(ASK_RUN))
+
+    def poll_meanwhile(_):
+        embedded.clock.jump(seconds=3)
+        embedded.work_off()
+
+    embedded.github.intercept(UPDATE_CHECK, poll_meanwhile)
+    gpu.finish(pr, conclusion="failure")
+
+    assert len(embedded.github.calls(ASK_RUN)) == before + 1

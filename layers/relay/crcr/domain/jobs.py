@@ -232,3 +232,7 @@ class Run(Workable, frozen=True, kw_only=True):
 
     def to_be_asked(self, at: float) -> "Run":
         return replace(self, ask_at=min(at, self.ask_at or at))
+
+    def to_be_polled(self, at: float) -> "Run":
+        """A poll since the gate read the run has served, and has marked the gate to choose the next."""
+        return self if self.asked_at is not None and self.asked_at >= at else self.to_be_asked(at)

@@ -55,7 +55,9 @@ class ReportGate:
         looks = [gate.look_for_strays_at, *(finding.look_at for finding in verdict.findings)]
         for finding in verdict.findings:
             for run_id, at in finding.polls.items():
-                self.nudges.mark(self.runs, self.runs.key(finding.repo, run_id), partial(Run.to_be_asked, at=at), at=at)
+                self.nudges.mark(
+                    self.runs, self.runs.key(finding.repo, run_id), partial(Run.to_be_polled, at=at), at=at
+                )
         owing = [finding.repo for finding in verdict.findings if finding.needs_catch_up]
         unheard = [finding.repo for finding in verdict.findings if finding.state in notes.WITHOUT_A_JOB]
         if owing or unheard:
