@@ -92,17 +92,14 @@ def main():
     logger.setLevel("ERROR")
     with tempfile.TemporaryDirectory() as folder, closing(Sandbox("example/framework", lambda: END)) as sandbox:
         small, large = (Filled(sandbox, Path(folder) / f"{rate}.sqlite3", rate) for rate in (9, 90))
-        print(
-            f"| Page | Items read, {small.jobs:,} jobs | {large.jobs:,} jobs | Time, the same | | Ratio |\n{'|---' * 6}|"
-        )
+        print(f"| Page | Items read at {small.jobs:,} jobs | At {large.jobs:,} | Time at each | Ratio |\n{'|---' * 5}|")
         ratios = []
         for name in small.requests:
             # In turns, so that a busy moment slows both.
             tries = [(small.measure(name), large.measure(name)) for _ in range(TRIES)]
             (before, few), (after, many) = map(min, zip(*tries, strict=True))
-            print(
-                f"| {name} | {few:,} | {many:,} | {before * 1e3:.1f} ms | {after * 1e3:.1f} ms | {after / before:.2f} |"
-            )
+            times = f"{before * 1e3:.1f} ms, {after * 1e3:.1f} ms"
+            print(f"| {name} | {few:,} | {many:,} | {times} | {after / before:.2f} |")
             ratios += after / before, many / few
     return 0 if max(ratios) <= FLAT else f"The target: reads and time flat within {FLAT} times."
 

@@ -28,8 +28,10 @@ def test_a_maintainer_frees_a_pull_request_by_keyboard_and_restores_it(stage, bl
     stage.wait_until(lambda: state(pr.gate) == "success", "the gate to pass")
 
     admin.get_by_role("button", name="Restore").click()
-    expect(admin.locator("#history")).to_contain_text("Restore: L2 → L4")
     stage.wait_until(lambda: state(pr.gate) == "failure", "the gate to fail")
+    stage.settle()
+    admin.reload()
+    expect(admin.locator("#history")).to_contain_text("Restore: L2 → L4")
 
 
 def test_someone_who_is_no_maintainer_is_refused(stage, new_tab):

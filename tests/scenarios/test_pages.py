@@ -4,8 +4,8 @@ from xml.etree import ElementTree
 import pytest
 from openapi_spec_validator import validate
 
-from tests.harness.pages import Reader
-from tests.harness.story import state
+from tests.harness.pages import SITE, Reader
+from tests.harness.story import running_relay, state
 
 REPO = "/crcr/acme/npu"
 
@@ -73,6 +73,24 @@ def test_the_overview_shows_what_is_wrong_and_can_be_searched(relay, npu, visito
     assert "line 1: unknown key 'L5'" in text
     assert [each for each in visitor.get("/crcr?q=KERNELS").values("id") if "/" in each] == ["repo-acme/npu"]
     assert "No backend matches" in visitor.get("/crcr?q=tpu").text
+
+
+def test_among_300_backends_the_troubled_one_comes_first(embedded):
+    embedded.downgrade(embedded.backends([f"org{number:03}/backend" for number in range(300)])[-1], "paused")
+    rows = [each for each in Reader(embedded).get("/crcr").values("id") if each.startswith("repo-")]
+
+    assert (len(rows), rows[:2]) == (300, ["repo-org299/backend", "repo-org000/backend"])
+
+
+def test_a_check_without_a_link_to_its_run_leads_to_its_page(tmp_path):
+    with running_relay("embedded", tmp_path, settings={"PUBLIC_URL": SITE}) as relay:
+        npu = relay.backend("acme/npu", "L4")
+        pr = relay.open_pr()
+        npu.finish(pr, url=None)
+        job, gate = (check.details_url for check in (pr.checks["crcr/acme/npu/CI/test"], pr.gate))
+
+        assert "Passed Run" in Reader(relay).get(job.removeprefix(SITE)).text
+        assert gate == f"{SITE}/pr/{pr.number}"
 
 
 @pytest.mark.parametrize(("failures", "tone", "shown"), [(0, "good", "100%"), (1, "fair", "95%"), (2, "bad", "90%")])
