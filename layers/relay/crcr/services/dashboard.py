@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from crcr.domain.allowlist import Backend
 from crcr.domain.dispatches import Link
 from crcr.domain.errors import NotFound, Unavailable
 from crcr.domain.evaluation.cases import Case
@@ -98,14 +99,14 @@ class Dashboard:
     def version_with(self, *records: object) -> str:
         """Changes with these, with every downgrade and incident, and each minute for all else."""
         minute = self.read_standings.clock() // MINUTE
-        state = records, list(self.read_standings.overrides.all()), list(self.incidents.all()), minute
+        state = records, self.read_standings.overrides.all(), self.incidents.all(), minute
         return digest(msgspec.json.encode(state).decode())
 
     def overview(self, search: str, *, for_maintainer: bool) -> dict[str, Any]:
         standings = self.read_standings()
         known = self.links.by_repo(), self.pulses.by_repo(), self.scorecards.by_repo(), self.evaluations.by_repo()
         entries = [
-            _entry(standings, backend.repo, for_maintainer, *(each.get(backend.repo.lower()) for each in known))
+            _entry(standings, backend, for_maintainer, *(each.get(backend.repo.lower()) for each in known))
             for backend in sorted(standings.rules.allowlist.backends, key=lambda backend: backend.repo.lower())
         ]
         levels = defaultdict(list)
@@ -123,8 +124,8 @@ class Dashboard:
 
     def entry(self, standings: Standings, repo: str, *, for_maintainer: bool) -> Entry:
         stores = self.links, self.pulses, self.scorecards, self.evaluations
-        name = standings.rules.allowlist.require(repo).repo
-        return _entry(standings, name, for_maintainer, *(store.get(store.key(name)) for store in stores))
+        backend = standings.rules.allowlist.require(repo)
+        return _entry(standings, backend, for_maintainer, *(store.get(store.key(backend.repo)) for store in stores))
 
     def repo(self, repo: str, filters: Filters, cursor: str | None, *, for_maintainer: bool) -> dict[str, Any]:
         standings = self.read_standings()
@@ -190,15 +191,15 @@ class Dashboard:
             self.health.check_working()
         except Unavailable as error:
             alarms.append(f"The relay is not working properly: {error}.")
-        evaluated = self.health.heartbeats.get(self.health.heartbeats.key("evaluate"))
-        if evaluated and (silent := standings.now - evaluated.at) > EVALUATOR_SILENCE:
+        evaluated_at = self.health.evaluated_at()
+        if evaluated_at is not None and (silent := standings.now - evaluated_at) > EVALUATOR_SILENCE:
             alarms.append(f"The evaluator has not run for {duration(silent)}, so the figures are old.")
         return alarms
 
 
-def _entry(standings: Standings, repo: str, for_maintainer: bool, link: Any, pulse: Any, *scores: Any) -> Entry:
-    standing = standings.of_backend(standings.rules.allowlist.require(repo))
-    is_silent_probe = standings.rules.policy.of(repo).probe and (pulse is None or pulse.result_at is None)
+def _entry(standings: Standings, backend: Backend, for_maintainer: bool, link: Any, pulse: Any, *scores: Any) -> Entry:
+    standing = standings.of_backend(backend)
+    is_silent_probe = standings.rules.policy.of(backend.repo).probe and (pulse is None or pulse.result_at is None)
     if for_maintainer or standing.is_public:
         return Entry(standing, link, True, is_silent_probe, pulse, *scores)
     return Entry(standing, link, False, is_silent_probe, None, None, None)

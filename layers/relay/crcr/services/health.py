@@ -30,16 +30,19 @@ class Health:
         """Raises Unavailable, with the cause, when the relay cannot work."""
         files = self.files()
         swept_at, refused = self.check_working()
-        evaluated = self.heartbeats.get(self.heartbeats.key("evaluate"))
         return {
             "ok": True,
             "version": __version__,
             "swept_at": iso(swept_at),
-            "evaluated_at": iso(evaluated.at) if evaluated else None,
+            "evaluated_at": iso_or_none(self.evaluated_at()),
             **files,
             "refused_permissions": refused,
             "given_up": {store.kind: sum(1 for _ in islice(store.given_up(), MOST_GIVEN_UP)) for store in self.work},
         }
+
+    def evaluated_at(self) -> float | None:
+        evaluated = self.heartbeats.get(self.heartbeats.key("evaluate"))
+        return evaluated.at if evaluated else None
 
     def check_working(self) -> tuple[float, dict[str, str]]:
         """Returns when the last sweep ended, and the lesser permissions that GitHub refuses."""
