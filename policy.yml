@@ -8,6 +8,13 @@ gate: auto
 # How long a job, or an L4 backend that owes a result, may be silent.
 timeout: 6h
 
+# With no nightly report for longer, a repo that has sent them is shown as stale.
+stale_after: 2d
+
+# While taking over from another relay: until then, take the results of jobs that it dispatched.
+cutover:
+  # until: 2026-05-04 21:30
+
 mention_oncalls: true
 allow_waivers: true
 
@@ -48,6 +55,10 @@ repos:
   open-silicon/framework-riscv:
     device: riscv
     queue_time: 1h
+    filters:
+      drafts: false
+      paths: ["!docs/**", "!**/*.md"]
+      pushes: [main, ciflow/trunk/*]
   bigchip/framework-xpu:
     # The gate waits for these. Without them it may pass before a slow workflow has started.
     required_workflows: [CI]

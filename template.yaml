@@ -9,7 +9,8 @@ Parameters:
     AllowedPattern: "[A-Za-z0-9_-]+/[A-Za-z0-9_.-]+"
   GitHubAppId:
     Type: String
-    Description: The GitHub App's id
+    Description: The GitHub App's id. Leave it at 0 for the first deployment, if `crcr setup` is yet to make the App
+    Default: "0"
     AllowedPattern: "[0-9]+|Iv[0-9A-Za-z.]+"
   AllowlistUrl:
     Type: String
@@ -20,6 +21,16 @@ Parameters:
     Description: The same for policy.yml. Leave it empty for the defaults
     Default: ""
     AllowedPattern: "(https://[^/]+/[^/]+/[^/]+/blob/[^/]+/.+)?"
+  CiProvidersUrl:
+    Type: String
+    Description: The same for ci_providers.yml. Leave it empty if no backend reports from Buildkite
+    Default: ""
+    AllowedPattern: "(https://[^/]+/[^/]+/[^/]+/blob/[^/]+/.+)?"
+  HudApiUrl:
+    Type: String
+    Description: The API of PyTorch's HUD, to forward results to. Optional
+    Default: ""
+    AllowedPattern: "(https://.+)?"
   AdminTeam:
     Type: String
     Description: The upstream organization's team of CI maintainers. If empty, they are the repo's maintainers and admins
@@ -36,6 +47,10 @@ Parameters:
     Type: String
     Description: Who signs the tokens of GitHub Actions jobs
     Default: https://token.actions.githubusercontent.com
+  BuildkiteOidcIssuer:
+    Type: String
+    Description: Who signs the tokens of Buildkite jobs
+    Default: https://agent.buildkite.com
   OidcAudience:
     Type: String
     Description: The audience that downstream jobs ask their tokens for
@@ -123,6 +138,12 @@ Resources:
     Type: AWS::SecretsManager::Secret
     Properties:
       Description: A client secret of the GitHub App, for signing in
+
+  # Empty likewise.
+  HudKeySecret:
+    Type: AWS::SecretsManager::Secret
+    Properties:
+      Description: The key that PyTorch's HUD takes results with
 
   # The last good configuration, the history of levels, and incidents.
   LevelsTable:
@@ -431,6 +452,7 @@ Resources:
       Environment:
         Variables:
           GITHUB_OIDC_ISSUER: !Ref GitHubOidcIssuer
+          BUILDKITE_OIDC_ISSUER: !Ref BuildkiteOidcIssuer
           OIDC_AUDIENCE: !Ref OidcAudience
           LEVELS_TABLE: !Ref LevelsTable
           DISPATCHES_TABLE: !Ref DispatchesTable
@@ -465,8 +487,14 @@ Resources:
                 Resource:
                   - !GetAtt LevelsTable.Arn
                   - !GetAtt DispatchesTable.Arn
+              # It pins a repo's id, and must not be able to forge a dispatch.
               - Effect: Allow
-                Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:UpdateItem]
+                Action: dynamodb:PutItem
+                Resource: !GetAtt DispatchesTable.Arn
+                Condition:
+                  ForAllValues:StringEquals: {"dynamodb:LeadingKeys": [pins]}
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:Query]
                 Resource: !GetAtt JobsTable.Arn
               - Effect: Allow
                 Action: sqs:SendMessage
@@ -497,6 +525,8 @@ Resources:
           GITHUB_API_URL: !Ref GitHubApiUrl
           GITHUB_SERVER_URL: !Ref GitHubServerUrl
           PUBLIC_URL: !If [HasPublicUrl, !Ref PublicUrl, !GetAtt Api.ApiEndpoint]
+          HUD_API_URL: !Ref HudApiUrl
+          HUD_BOT_KEY_ARN: !Ref HudKeySecret
           LEVELS_TABLE: !Ref LevelsTable
           OVERRIDES_TABLE: !Ref OverridesTable
           DISPATCHES_TABLE: !Ref DispatchesTable
@@ -530,7 +560,9 @@ Resources:
                 Resource: !GetAtt ReportLogs.Arn
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
-                Resource: !Ref PrivateKeySecret
+                Resource:
+                  - !Ref PrivateKeySecret
+                  - !Ref HudKeySecret
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:PutItem]
                 Resource:
@@ -538,7 +570,9 @@ Resources:
                   - !GetAtt DispatchesTable.Arn
               - Effect: Allow
                 Action: dynamodb:Query
-                Resource: !Sub ${DispatchesTable.Arn}/index/listing
+                Resource:
+                  - !GetAtt DispatchesTable.Arn
+                  - !Sub ${DispatchesTable.Arn}/index/listing
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
                 Resource:
@@ -559,7 +593,7 @@ Resources:
   SweepFunction:
     Type: AWS::Serverless::Function
     Properties:
-      Description: Nudges overdue work, and syncs the allowlist and the policy
+      Description: Nudges overdue work, and syncs the configuration files
       CodeUri: functions/sweep
       Role: !GetAtt SweepRole.Arn
       LoggingConfig: {LogGroup: !Ref SweepLogs}
@@ -575,6 +609,7 @@ Resources:
           GITHUB_SERVER_URL: !Ref GitHubServerUrl
           ALLOWLIST_URL: !Ref AllowlistUrl
           POLICY_URL: !Ref PolicyUrl
+          CI_PROVIDERS_URL: !Ref CiProvidersUrl
           LEVELS_TABLE: !Ref LevelsTable
           OVERRIDES_TABLE: !Ref OverridesTable
           DISPATCHES_TABLE: !Ref DispatchesTable
@@ -613,6 +648,7 @@ Resources:
               - Effect: Allow
                 Action: dynamodb:Query
                 Resource:
+                  - !GetAtt DispatchesTable.Arn
                   - !Sub ${LevelsTable.Arn}/index/due
                   - !Sub ${OverridesTable.Arn}/index/due
                   - !Sub ${DispatchesTable.Arn}/index/due
@@ -821,6 +857,7 @@ Resources:
                   - !Sub ${LevelsTable.Arn}/index/listing
                   - !Sub ${OverridesTable.Arn}/index/due
                   - !Sub ${DispatchesTable.Arn}/index/due
+                  - !Sub ${DispatchesTable.Arn}/index/listing
                   - !Sub ${JobsTable.Arn}/index/due
                   - !Sub ${JobsTable.Arn}/index/listing
 
@@ -851,3 +888,6 @@ Outputs:
   ClientSecretArn:
     Description: Put a client secret of the GitHub App into this secret, for signing in
     Value: !Ref ClientSecret
+  HudKeySecretArn:
+    Description: Put the HUD's key into this secret, if HudApiUrl is set
+    Value: !Ref HudKeySecret

@@ -6,14 +6,18 @@ import typer
 
 from crcr import __version__
 from crcr_cli.commands import (
+    accept,
     allowlist,
     backtest,
     demo,
+    doctor,
     downgrade,
     evaluate,
+    explain,
     history,
     incident,
     policy,
+    providers,
     serve,
     status,
     transfer,
@@ -28,12 +32,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 RUN, MANAGE, JUDGE, FILES = "Run it", "Manage a running relay", "Promotion and demotion", "Check files"
+BACKEND = "For backends and pull requests"
 app.command(rich_help_panel=RUN)(demo.demo)
 app.command(rich_help_panel=RUN)(serve.serve)
+app.command(rich_help_panel=BACKEND)(doctor.doctor)
+app.command(rich_help_panel=BACKEND)(explain.explain)
 app.command(rich_help_panel=MANAGE)(status.status)
 app.command(rich_help_panel=MANAGE)(downgrade.downgrade)
 app.command(rich_help_panel=MANAGE)(downgrade.restore)
 app.command(rich_help_panel=MANAGE)(waive.waive)
+app.command(rich_help_panel=MANAGE)(accept.accept)
 app.command(rich_help_panel=MANAGE)(history.history)
 app.add_typer(incident.app, name="incident", rich_help_panel=MANAGE)
 app.command(rich_help_panel=JUDGE)(evaluate.evaluate)
@@ -42,6 +50,7 @@ app.command(rich_help_panel=JUDGE)(transfer.export)
 app.command("import", rich_help_panel=JUDGE)(transfer.import_)
 app.add_typer(allowlist.app, name="allowlist", rich_help_panel=FILES)
 app.add_typer(policy.app, name="policy", rich_help_panel=FILES)
+app.add_typer(providers.app, name="providers", rich_help_panel=FILES)
 
 
 def _show_version(wanted: bool) -> None:

@@ -100,7 +100,8 @@ class AwsRelay(StackDriver):
         action = f"{service}:{model.name.replace('SendMessageBatch', 'SendMessage')}"
         call = action, _resource(service, params)
         self.calls.append((self._running[-1], *call))
-        if call not in self.grants[self._running[-1]]:
+        partition = (params.get("Item") or params.get("Key") or {}).get("pk", {}).get("S")
+        if not {call, (action, f"{call[1]}#{partition}")} & self.grants[self._running[-1]]:
             self.denied.append(self.calls[-1])
             raise ClientError({"Error": {"Code": "AccessDeniedException", "Message": str(call)}}, model.name)
         if SERVICES[service] in self.broken:

@@ -13,7 +13,7 @@ from crcr_cli.sandbox.api import JWKS_PATH
 # A test with hundreds of like calls learns nothing more from the last of them.
 MOST_PER_OPERATION = 8
 # The reference data is a subset of the description, and lacks the first. The others are not part of the REST API.
-NOT_DESCRIBED = "GET /repos/[^/]+/[^/]+/commits|(GET|POST) /login/oauth/.*"
+NOT_DESCRIBED = "GET /repos/[^/]+/[^/]+/commits|(GET|POST) /login/oauth/.*|POST /hud/.*"
 
 
 @cache
@@ -35,8 +35,9 @@ def check_exchanges(exchanges):
         return
     seen = {}
     for call in exchanges:
-        if call.path != JWKS_PATH and call.answer is not None and not re.fullmatch(NOT_DESCRIBED, call.line):
-            operation = _operation(call.method, call.path)
+        is_api = not (call.path.endswith(JWKS_PATH) or re.fullmatch(NOT_DESCRIBED, call.line))
+        if is_api and call.answer is not None and call.answer.status not in (301, 307):
+            operation = _operation(call.method, re.sub("^/repositories/[0-9]+", "/repos/its/name", call.path))
             kind = operation["operationId"], call.answer.status
             seen[kind] = seen.get(kind, 0) + 1
             if seen[kind] <= MOST_PER_OPERATION:

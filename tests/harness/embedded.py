@@ -34,6 +34,7 @@ class LaggingIndexes:
         self._table, self._copy, self._lag = table, copy, lag
         self._late = deque()
         self._lock = threading.Lock()
+        self.items_read = 0
 
     def __getattr__(self, name):
         return getattr(self._table, name)
@@ -47,7 +48,13 @@ class LaggingIndexes:
         with self._lock:
             while index and self._late and self._late[0][0] <= time.time():
                 self._copy.put(self._late.popleft()[1])
-        return (self._copy if index else self._table).query(partition, index=index, **options)
+        for item in (self._copy if index else self._table).query(partition, index=index, **options):
+            self.items_read += 1
+            yield item
+
+    def get(self, key):
+        self.items_read += 1
+        return self._table.get(key)
 
 
 class EmbeddedRelay:
@@ -67,6 +74,10 @@ class EmbeddedRelay:
             for name in TableName
         }
         self.restart()
+
+    @property
+    def items_read(self):
+        return sum(table.items_read for table in self._tables.values())
 
     def restart(self):
         self._platform = EmbeddedPlatform(self._settings, self._database, time.time)

@@ -19,6 +19,9 @@ def provision(client, settings):
             "Api.ApiEndpoint": "https://api.example",
             "AdminTeam": settings.get("ADMIN_TEAM", ""),
             "GitHubApiUrl": settings["GITHUB_API_URL"],
+            "CiProvidersUrl": settings.get("CI_PROVIDERS_URL", ""),
+            "HudApiUrl": settings.get("HUD_API_URL", ""),
+            "BuildkiteOidcIssuer": settings["BUILDKITE_OIDC_ISSUER"],
             "GitHubOidcIssuer": settings["GITHUB_OIDC_ISSUER"],
         }
     )
@@ -39,6 +42,7 @@ def provision(client, settings):
 
     values = {"WebhookSecret": settings["GITHUB_APP_SECRET"], "PrivateKeySecret": settings["GITHUB_APP_PRIVATE_KEY"]}
     values["ClientSecret"] = settings.get("GITHUB_APP_CLIENT_SECRET", "unset")
+    values["HudKeySecret"] = settings.get("HUD_BOT_KEY", "unset")
     for name in resources("AWS::SecretsManager::Secret"):
         stack.values[name] = client("secretsmanager").create_secret(Name=name, SecretString=values[name])["ARN"]
     return stack

@@ -222,6 +222,7 @@ class Story:
         for secret in (
             world.webhook_secret,
             world.client_secret,
+            world.hud_key,
             "PRIVATE KEY-----",
             "eyJ",
             *world.tokens,
@@ -251,7 +252,7 @@ def running_relay(kind, folder, upstream=UPSTREAM, settings=()):
         sandbox = Sandbox(upstream, threads=12)
         stack.callback(sandbox.close)
         usual = sandbox.settings() | sandbox.sign_in_settings() | {"POLICY_URL": sandbox.publish_policy(b"")}
-        back_end = BackEnd(usual | dict(settings), folder)
+        back_end = BackEnd(usual | dict(settings(sandbox) if callable(settings) else settings), folder)
         stack.callback(back_end.close)
         story = Story(sandbox, back_end, traveller)
         logger.addHandler(story.logs)

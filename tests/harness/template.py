@@ -91,17 +91,24 @@ class Stack:
         return self.resolve(variables) | {"AWS_REGION": REGION}
 
     def grants(self, function):
-        """Each action and resource that the function's role allows."""
+        """Each action and resource that the function's role allows. A partition key narrows a table: `arn#key`."""
         role = resources("AWS::Lambda::Function")[function]["Role"]["Fn::GetAtt"]
         role = role.partition(".")[0] if isinstance(role, str) else role[0]
         return {
-            (action, resource)
+            (action, resource + narrowing)
             for policy in resources("AWS::IAM::Role")[role]["Policies"]
             for statement in self.resolve(policy["PolicyDocument"]["Statement"])
             for action in _listed(statement["Action"])
             for resource in _listed(statement["Resource"])
+            for narrowing in _leading_keys(statement)
             if statement["Effect"] == "Allow"
         }
+
+
+def _leading_keys(statement):
+    if "Condition" not in statement:
+        return [""]
+    return [f"#{key}" for key in statement["Condition"]["ForAllValues:StringEquals"]["dynamodb:LeadingKeys"]]
 
 
 def _listed(value):

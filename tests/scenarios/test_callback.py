@@ -186,7 +186,7 @@ def test_a_malformed_body_is_a_400_that_names_the_cause(relay, npu, run):
         "workflow.run_id must be": run.report(run_id=True),
         "workflow.conclusion is required": run.report(conclusion=None, status="completed"),
         "workflow.conclusion must be one of": run.report(conclusion="stale"),
-        "event_type nightly is not supported": run.report() | {"event_type": "nightly"},
+        "workflow.status must be completed": run.report(conclusion=None) | {"event_type": "nightly"},
     }
     for cause, body in refusals.items():
         reply = run.send(body)
@@ -240,7 +240,9 @@ def test_a_good_token_may_not_report_for_others(relay, npu, pr, run):
         "token's run_id": run.send(run.report(run_id="1")),
         "token's run_attempt": run.send(run.report(run_attempt=2)),
         "which it reported first": run.send(run.report() | {"delivery_id": other.opened.id}),
-        "not dispatched to acme/late": run.send(run.report(), issue(run.claims(repository=late.name))),
+        "not dispatched to acme/late": run.send(
+            run.report(), issue(run.claims(repository=late.name, repository_id=late.repo.id))
+        ),
         "under pull_request ": run.send(run.report(), issue(run.claims(event_name="pull_request"))),
         "under pull_request_target": run.send(run.report(), issue(run.claims(event_name="pull_request_target"))),
     }

@@ -82,7 +82,8 @@ def test_other_peoples_text_stays_text(npu, pr):
     assert [token.attrs["href"][:19] for token in inline if token.type == "link_open"] == ["https://ci.example/"]
     assert not any("everyone" in token.content for token in inline if token.type != "code_inline")
     assert not any(token.type in ("html_inline", "image") for token in inline)
-    assert sum(block.type == "heading_open" for block in blocks) == 1
+    headings = [blocks[at + 1].content for at, block in enumerate(blocks) if block.type == "heading_open"]
+    assert headings == ["Is it my PR?", "Failed tests"]
 
 
 def test_a_huge_report_still_fits_the_store_and_the_check(relay, npu, pr):

@@ -278,7 +278,8 @@ def test_tokens_are_narrowed_cached_and_renewed_before_they_expire(relay):
         relay.clock.jump(minutes=29)
 
     mints = relay.github.calls(f"installations/{npu.repo.installation.id}/")
-    assert [call.body for call in mints] == [{"repositories": ["npu"], "permissions": {"contents": "write"}}] * 2
+    narrowings = {"repositories": ["npu"]}, {"repository_ids": [npu.repo.id]}
+    assert [call.body for call in mints] == [each | {"permissions": {"contents": "write"}} for each in narrowings]
     assert len(relay.github.calls("GET /repos/acme/npu/installation")) == 1
     assert [call.answer.status for call in relay.github.calls(DISPATCH)] == [204] * 3
 

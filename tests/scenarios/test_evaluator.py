@@ -266,7 +266,7 @@ def test_a_notice_for_silence_ends_with_any_result_and_a_pause_does_not_count(re
     assert states(npu.issues) == ["closed"]
 
 
-def test_invalid_callbacks_get_a_weeks_notice_and_unsupported_ones_are_a_sign_of_life(embedded):
+def test_invalid_callbacks_get_a_weeks_notice_and_self_reports_are_a_sign_of_life(embedded):
     npu = Vendor(embedded, "L2")
     run = npu.backend.new_run(embedded.open_pr())
 
@@ -274,7 +274,7 @@ def test_invalid_callbacks_get_a_weeks_notice_and_unsupported_ones_are_a_sign_of
         assert {run.send(body).status for _ in range(100)} == {400}
 
     npu.wait(days=20)
-    send({"event_type": "nightly"})
+    npu.backend.own_run().finish()
     npu.wait(days=20)
     npu.day()
     assert npu.issues == []

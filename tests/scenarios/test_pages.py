@@ -265,7 +265,7 @@ def test_empty_pages_say_what_to_do_and_errors_have_a_page_and_a_status(relay, v
     relay.publish_allowlist("L2: []")
     assert "Add one to allowlist.yml" in visitor.get("/crcr").text
     relay.backend("acme/npu")
-    assert "must listen for repository_dispatch" in visitor.get(REPO).text
+    assert "crcr init writes a workflow that listens for repository_dispatch" in visitor.get(REPO).text
 
     def refusal(path):
         page = visitor.get(path)

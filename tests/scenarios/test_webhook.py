@@ -106,6 +106,9 @@ def test_no_202_without_the_store_and_a_redelivery_then_works(relay):
     assert len(npu.received) == 1
 
 
+NOTED_EVENTS = "pull_request", "installation", "installation_repositories", "repository"
+
+
 @pytest.mark.parametrize("back_end", ["embedded", "aws"])
 def test_every_example_from_github_goes_through(back_end, reference, tmp_path):
     examples = sorted((reference / "webhooks").glob("*.json"))
@@ -124,7 +127,7 @@ def test_every_example_from_github_goes_through(back_end, reference, tmp_path):
             delivery = relay.upstream.replay(event, body)
 
             is_relayed = event == "push" or (event == "pull_request" and payload["action"] in relayed_actions)
-            is_noted = example.stem in ("pull_request.labeled", "pull_request.unlabeled", "check_suite.rerequested")
+            is_noted = example.stem == "check_suite.rerequested" or event in NOTED_EVENTS
             assert delivery.reply.status == (202 if is_relayed or is_noted else 200), example.name
             assert [each["payload"] for each in npu.received] == [json.loads(body)] * is_relayed, example.name
             relayed += is_relayed

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from crcr_cli.signals import stop_requested
-from crcr_cli.terminal import fail, warn
+from crcr_cli.terminal import fail
 
 
 def serve(
@@ -25,14 +25,12 @@ def serve(
     from crcr.domain.errors import Unavailable
     from crcr.log import logger
     from crcr.settings import Settings
-    from crcr_cli.embedded.preflight import missing_files, setting_problems, unused_settings
+    from crcr_cli.embedded.preflight import missing_files, setting_problems
     from crcr_cli.embedded.server import EmbeddedRelay
 
     settings = Settings(os.environ)
     if problems := setting_problems(settings):
         fail(*problems, status=2)
-    for name in unused_settings(settings):
-        warn(f"{name} is set, but this version does not use it")
     try:
         server = EmbeddedRelay(settings, data, host, port)
         if problems := missing_files(server.relay):

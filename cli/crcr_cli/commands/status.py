@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 from rich.text import Text
 
+from crcr.domain.configuration import FILES
 from crcr.domain.findings import State
 from crcr_cli.client import ApiError, Client, pr_numbered, repo_named
 from crcr_cli.commands.common import AsJson, Url, counted, errors_shown, print_json, shown_override, shown_time
@@ -68,7 +69,7 @@ def _show_overview(overview: dict[str, Any]) -> None:
     )
     if not overview["mending"]["done"]:
         say(f"A change is reaching the checks: {counted(overview['mending']['updated_prs'], 'pull request')} so far.")
-    for name in "allowlist", "policy":
+    for name in FILES:
         if overview[name]["error"]:
             warn(f"the last good {name} is in force, since the file has an error: {overview[name]['error']}")
         for warning in overview[name]["warnings"]:
@@ -90,4 +91,10 @@ def _notes(row: dict[str, Any]) -> str:
     notes = [shown_override(override) for override in row["overrides"]]
     if row["unreachable"]:
         notes.append(f"unreachable since {shown_time(row['unreachable']['since'])}: {row['unreachable']['cause']}")
+    if row["renamed_to"]:
+        notes.append(f"now called {row['renamed_to']}: put that name in the allowlist")
+    if row["claimed_by"]:
+        notes.append(f"another repo (id {row['claimed_by']}) has taken this name: see `crcr accept`")
+    if row["stale"]:
+        notes.append(f"stale: no nightly report since {shown_time(row['nightly_at'])}")
     return "\n".join(notes)

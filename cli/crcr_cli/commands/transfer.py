@@ -132,6 +132,7 @@ def _wire_row(repo: str, job: Row) -> dict[str, Any]:
         "received_at": _time(job.received_at),
         "left_out": job.excuse,
         "total_tests": job.tests,
+        "triage_category": job.triage,
     }
 
 

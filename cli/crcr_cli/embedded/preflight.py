@@ -4,12 +4,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from crcr.adapters.github.app_key import load_key
+from crcr.domain.configuration import FILES
 from crcr.domain.errors import SettingError
-from crcr.settings import CLIENT_SECRET, PRIVATE_KEY, WEBHOOK_SECRET, Settings
+from crcr.settings import CLIENT_SECRET, HUD_KEY, PRIVATE_KEY, WEBHOOK_SECRET, Settings
 from crcr.wiring import Relay
-
-# Today's PyTorch relay reads these. Someone who moves over should learn that they have no effect.
-UNUSED_SETTINGS = ("CI_PROVIDERS_URL", "BUILDKITE_OIDC_ISSUER", "HUD_API_URL", "HUD_BOT_KEY")
 
 
 def setting_problems(settings: Settings) -> list[str]:
@@ -26,6 +24,9 @@ def setting_problems(settings: Settings) -> list[str]:
         lambda: settings.server_url,
         lambda: settings.api_url,
         lambda: settings.oidc_issuer,
+        lambda: settings.buildkite_issuer,
+        lambda: settings.providers_source,
+        lambda: settings.hud_url and settings.required(*HUD_KEY),
     ]
     problems = []
     for check in checks:
@@ -36,14 +37,13 @@ def setting_problems(settings: Settings) -> list[str]:
     return list(dict.fromkeys(problems))
 
 
-def unused_settings(settings: Settings) -> list[str]:
-    return [name for name in UNUSED_SETTINGS if settings.optional(name)]
-
-
 def missing_files(relay: Relay) -> list[str]:
     """A file that was loaded before may be missing now, since its last good copy is in the data."""
     good = relay.configurations.get(relay.configurations.KEY)
-    sources = {"allowlist": relay.settings.allowlist_source, "policy": relay.settings.policy_source}
+    settings = relay.settings
+    sources = dict(
+        zip(FILES, (settings.allowlist_source, settings.policy_source, settings.providers_source), strict=True)
+    )
     return [
         f"{name.upper()}_URL is neither a URL nor a file: {source}"
         for name, source in sources.items()

@@ -9,10 +9,12 @@ from typing import Any, BinaryIO, Generic, TypeVar
 
 from crcr.domain.allowlist import REPO_PATTERN
 from crcr.domain.errors import ConfigError
-from crcr.domain.evaluation.samples import SELF_REPORTS, LeftOut
+from crcr.domain.evaluation.samples import LeftOut
+from crcr.domain.events import SELF_REPORTS
 from crcr.domain.jobs import Conclusion
 from crcr.domain.levels import Level
 from crcr.domain.text import one_line, quoted
+from crcr.domain.triage import Category
 from crcr_cli.exports.records import Absent, RawRow, Rows, open_rows
 from crcr_cli.exports.rows import Export, RepoJobs, Row
 from crcr_cli.exports.superseded import mark_superseded
@@ -63,6 +65,7 @@ class _Reader:
         self._repos = _Known("downstream_repo", self._repo)
         self._levels = _Known("downstream_repo_level", lambda value: _choice(value, Level))
         self._conclusions = _Known("conclusion", lambda value: _choice(value, Conclusion))
+        self._categories = _Known("triage_category", lambda value: _choice(value, Category))
         self._excuses = _Known("left_out", _excuse)
         self._is_running = _Known("status", _is_running)
         self._kinds = _Known("event_type", lambda value: _text(value).lower() or "pull_request")
@@ -136,6 +139,7 @@ class _Reader:
             received_at,
             self._excuses[raw.left_out],
             tests,
+            self._categories[raw.triage_category],
             self._levels[raw.downstream_repo_level],
             kind,
             texts[raw.delivery_id],

@@ -63,6 +63,7 @@ class RawRow(Struct, gc=False):
     received_at: Any = None
     left_out: Any = Absent
     total_tests: Any = None
+    triage_category: Any = None
 
 
 Rows = Iterator[tuple[int, RawRow]]

@@ -11,11 +11,11 @@ from crcr.domain.levels import Level
 
 
 class Row(Sample, gc=False):
-    level: Level | None
-    event_type: str
-    delivery_id: str
-    head_sha: str
-    is_judged: bool  # it has `left_out`, so nothing needs to be inferred
+    level: Level | None = None
+    event_type: str = ""
+    delivery_id: str = ""
+    head_sha: str = ""
+    is_judged: bool = False  # it has `left_out`, so nothing needs to be inferred
 
     def merged(self, other: "Row") -> "Row":
         """Of two rows of one job the completed one counts, and of two such the worse, whichever came first."""

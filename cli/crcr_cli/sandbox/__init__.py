@@ -15,6 +15,7 @@ from crcr_cli.sandbox.world import APP_ID, CLIENT_ID, Edit, World
 
 ALLOWLIST_PATH = ".github/allowlist.yml"
 POLICY_PATH = ".github/policy.yml"
+PROVIDERS_PATH = ".github/ci_providers.yml"
 
 
 class Sandbox:
@@ -23,7 +24,8 @@ class Sandbox:
         self.url = self._server.url
         self.world = World(self.url, clock)
         self.issuer = Issuer(f"{self.url}/oidc", clock)
-        self.api = Api(self.world, self.issuer)
+        self.buildkite = Issuer(f"{self.url}/buildkite", clock, "buildkite")
+        self.api = Api(self.world, self.issuer, self.buildkite)
         self.wire = Wire()
         self.upstream = Upstream(self.world, self.wire, upstream)
         # A clock that jumps must not look like an idle connection.
@@ -39,8 +41,15 @@ class Sandbox:
 
     def publish_policy(self, content: bytes) -> str:
         """Returns its address, for POLICY_URL."""
-        self.upstream.repo.files["main", POLICY_PATH] = content
-        return f"https://github.com/{self.upstream.repo.name}/blob/main/{POLICY_PATH}"
+        return self._publish(POLICY_PATH, content)
+
+    def publish_providers(self, content: bytes) -> str:
+        """Returns its address, for CI_PROVIDERS_URL."""
+        return self._publish(PROVIDERS_PATH, content)
+
+    def _publish(self, path: str, content: bytes) -> str:
+        self.upstream.repo.files["main", path] = content
+        return f"https://github.com/{self.upstream.repo.name}/blob/main/{path}"
 
     def sign_in(self, login: str, role: str = "read") -> str:
         """Gives a person a role on the upstream repo, and returns a token of theirs."""
@@ -59,7 +68,12 @@ class Sandbox:
             "ALLOWLIST_URL": f"https://github.com/{self.upstream.repo.name}/blob/main/{ALLOWLIST_PATH}",
             "GITHUB_API_URL": self.url,
             "GITHUB_OIDC_ISSUER": self.issuer.url,
+            "BUILDKITE_OIDC_ISSUER": self.buildkite.url,
         }
+
+    def hud_settings(self) -> dict[str, str]:
+        """What a relay needs besides, to forward results."""
+        return {"HUD_API_URL": f"{self.url}/hud", "HUD_BOT_KEY": self.world.hud_key}
 
     def sign_in_settings(self) -> dict[str, str]:
         """What a relay needs besides, for its admin page."""

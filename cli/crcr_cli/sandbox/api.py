@@ -4,17 +4,18 @@ import json
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from urllib.parse import urlencode
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from werkzeug import Request, Response
 from werkzeug.exceptions import HTTPException
 
-from crcr_cli.sandbox import routes  # noqa: F401
+from crcr_cli.sandbox import hud, routes  # noqa: F401
 from crcr_cli.sandbox.exchange import ROUTES, Answer, Exchange, refusal
 from crcr_cli.sandbox.issuer import Issuer
 from crcr_cli.sandbox.world import World
 
-JWKS_PATH = "/oidc/.well-known/jwks"
+JWKS_PATH = "/.well-known/jwks"
 
 
 @dataclass(eq=False)
@@ -31,9 +32,9 @@ class Interception:
 
 
 class Api:
-    def __init__(self, world: World, issuer: Issuer) -> None:
+    def __init__(self, world: World, *issuers: Issuer) -> None:
         self._world = world
-        self._issuer = issuer
+        self._issuers = {issuer.url.removeprefix(world.url) + JWKS_PATH: issuer for issuer in issuers}
         self._interceptions: list[Interception] = []
         self.exchanges: list[Exchange] = []
 
@@ -85,10 +86,12 @@ class Api:
         return Response(text, answer.status, answer.headers, mimetype="application/json")(environ, start_response)
 
     def perform(self, call: Exchange) -> Answer:
-        if call.path == JWKS_PATH:
-            return Answer(200, self._issuer.key_set())
+        if issuer := self._issuers.get(call.path):
+            return Answer(200, issuer.key_set())
+        if redirect := self._redirect(call):
+            return redirect
         try:
-            handler, arguments = ROUTES.bind("sandbox").match(call.path, call.method)
+            handler, arguments = ROUTES.bind("sandbox").match(self._by_name(call.path), call.method)
         except HTTPException:
             return refusal(404, "Not Found")
         with self._world.lock:
@@ -100,6 +103,23 @@ class Api:
                 answer = refused
         answer.headers |= quota
         return answer
+
+    def _redirect(self, call: Exchange) -> Answer | None:
+        """An old name leads to its repo, until another takes it."""
+        match = re.fullmatch("/repos/([^/]+/[^/]+)(.*)", call.path)
+        name = match[1].lower() if match else ""
+        if match is None or name in self._world.repos or name not in self._world.former_names:
+            return None
+        query = f"?{urlencode(call.query)}" if call.query else ""
+        location = f"{self._world.url}/repositories/{self._world.former_names[name].id}{match[2]}{query}"
+        return Answer(
+            301 if call.method == "GET" else 307, {"message": "Moved", "url": location}, {"Location": location}
+        )
+
+    def _by_name(self, path: str) -> str:
+        match = re.fullmatch("/repositories/([0-9]+)(.*)", path)
+        repo = self._world.by_id.get(int(match[1])) if match else None
+        return f"/repos/{repo.name}{match[2]}" if match and repo else path
 
     def _spend_quota(self, call: Exchange, endpoint: object) -> dict[str, str]:
         if (token := self._world.tokens.get(call.credential)) is None:

@@ -31,6 +31,15 @@ class Backend:
         self.repo.runs[run_id] = [Attempt(created_at=self.world.clock())]
         return WorkflowRun(self, self._dispatch_for(cause), workflow, run_id)
 
+    def own_run(
+        self, kind: str = "nightly", sha: str | None = None, workflow: str = "CI", **fields: Any
+    ) -> "WorkflowRun":
+        """One that nobody dispatched."""
+        run_id = self.world.next_id()
+        self.repo.runs[run_id] = [Attempt(created_at=self.world.clock())]
+        sent = {"event_type": kind, "delivery_id": f"{kind}-{run_id}", "payload": {"head_sha": sha} if sha else {}}
+        return WorkflowRun(self, sent | fields, workflow, run_id)
+
     def run(self, cause: PullRequest | Delivery) -> "WorkflowRun":
         """The one run that the shorthands below use for that dispatch."""
         delivery_id = self._dispatch_for(cause)["delivery_id"]

@@ -72,12 +72,14 @@ class Exchange:
         repo = self.world.repos.get(f"{owner}/{name}".lower())
         if repo is None:
             raise refusal(404, "Not Found")
-        if repo.installation is not token.installation or (token.repos is not None and name.lower() not in token.repos):
+        if repo.installation is not token.installation or (
+            token.repo_ids is not None and repo.id not in token.repo_ids
+        ):
             if repo.private:
                 raise refusal(404, "Not Found")
             if access == "read":
                 return repo
-        elif token.permissions.get(permission) in (access, "write"):
+        elif permission == "metadata" or token.permissions.get(permission) in (access, "write"):
             return repo
         wanted = {"x-accepted-github-permissions": f"{permission}={access}"}
         raise refusal(403, "Resource not accessible by integration", wanted)

@@ -1,4 +1,4 @@
-"""GitHub Actions' OIDC issuer."""
+"""An OIDC issuer: GitHub Actions' or Buildkite's."""
 
 import uuid
 from collections.abc import Callable
@@ -13,13 +13,14 @@ AUDIENCE = "pytorch-cross-repo-ci-relay"
 
 
 class Issuer:
-    def __init__(self, url: str, clock: Callable[[], float]) -> None:
+    def __init__(self, url: str, clock: Callable[[], float], key_name: str = "key") -> None:
         self.url = url
         self._clock = clock
-        self.key_ids = ["key-1"]  # those published; the last one signs
+        self.key_ids = [f"{key_name}-1"]  # those published; the last one signs
 
     def rotate(self, *, keep_old: bool = True) -> None:
-        following = f"key-{int(self.key_ids[-1].removeprefix('key-')) + 1}"
+        name, _, number = self.key_ids[-1].rpartition("-")
+        following = f"{name}-{int(number) + 1}"
         self.key_ids = [*self.key_ids, following] if keep_old else [following]
 
     def key_set(self) -> dict[str, Any]:

@@ -66,6 +66,22 @@ def repository(world: World, repo: Repo) -> Json:
     }
 
 
+def full_repository(world: World, repo: Repo) -> Json:
+    return repository(world, repo) | _fields("network_count subscribers_count", 0) | {"has_discussions": False}
+
+
+def changed_file(world: World, change: str) -> Json:
+    old, _, name = change.rpartition(" -> ")
+    return {
+        **_fields("blob_url contents_url raw_url", f"{world.url}/blob"),
+        **_fields("additions changes deletions", 1),
+        **({"previous_filename": old} if old else {}),
+        "sha": BASE_SHA,
+        "filename": name,
+        "status": "renamed" if old else "modified",
+    }
+
+
 def installation(world: World, installed: Installation) -> Json:
     return {
         **_resource(f"{world.url}/app/installations/{installed.id}", installed.id, "access_tokens html repositories"),
@@ -80,7 +96,7 @@ def installation(world: World, installed: Installation) -> Json:
         "target_id": installed.id,
         "target_type": "Organization",
         "repository_selection": "selected",
-        "events": ["pull_request", "push"],
+        "events": ["pull_request", "push", "repository"],
         "permissions": installed.permissions,
         "suspended_at": LONG_AGO if installed.suspended else None,
     }
@@ -102,11 +118,13 @@ def pull_request(world: World, repo: Repo, pull: Pull) -> Json:
     return {
         **_resource(url, pull.number, f"{links} diff patch"),
         **_fields("assignee auto_merge merge_commit_sha mergeable merged_at merged_by milestone", None),
-        **_fields("additions changed_files comments commits deletions review_comments", 1),
-        **_fields("draft locked maintainer_can_modify merged", False),
+        **_fields("additions comments commits deletions review_comments", 1),
+        **_fields("locked maintainer_can_modify merged", False),
         "_links": {link: {"href": f"{url}/{link}"} for link in [*links.split(), "self"]},
         "number": pull.number,
         "state": pull.state,
+        "draft": pull.draft,
+        "changed_files": len(pull.files),
         "title": pull.title,
         "body": pull.body,
         "user": user(world, pull.author),

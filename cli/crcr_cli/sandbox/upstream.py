@@ -13,7 +13,7 @@ from typing import Any
 
 from crcr_cli.sandbox import shapes
 from crcr_cli.sandbox.wire import Reply, Wire
-from crcr_cli.sandbox.world import CheckRun, Edit, Pull, World
+from crcr_cli.sandbox.world import CheckRun, Edit, Installation, Pull, Repo, World
 
 NO_COMMIT = "0" * 40
 
@@ -72,6 +72,15 @@ class Upstream:
             self._held.append(delivery)
         return delivery
 
+    def announce_rename(self, repo: Repo) -> Delivery:
+        renamed = {"action": "renamed", "repository": shapes.repository(self.world, repo)}
+        return self.emit("repository", renamed | {"installation": repo.installation and {"id": repo.installation.id}})
+
+    def announce_installation(self, action: str, installation: Installation, *repos: Repo) -> Delivery:
+        listed = [{"id": repo.id, "full_name": repo.name} for repo in repos]
+        payload = {"action": action, "installation": shapes.installation(self.world, installation), "repository": None}
+        return self.emit("installation", payload | {"repositories": listed})
+
     def replay(self, event: str, body: bytes) -> Delivery:
         """Sends a captured webhook byte for byte, once the sandbox knows its commit and pull request."""
         delivery = Delivery(event, body)
@@ -93,13 +102,22 @@ class Upstream:
         self.repo.commits.add(sha)
         return sha
 
-    def open_pr(self, labels: Sequence[str] = (), body: str | None = None, fork: str | None = None) -> "PullRequest":
-        pull = Pull(self.repo.next_number(), self.new_commit(), self.world.clock(), list(labels), body=body, fork=fork)
+    def open_pr(self, labels: Sequence[str] = (), **details: Any) -> "PullRequest":
+        """`details` are fields of `Pull`."""
+        pull = Pull(self.repo.next_number(), self.new_commit(), self.world.clock(), list(labels), **details)
         self.repo.pulls[pull.number] = pull
         return PullRequest(self, pull)
 
-    def push(self, ref: str, *, commits: int = 1, deleted: bool = False) -> Delivery:
-        files = {"added": [], "removed": [], "modified": ["src/kernels/softmax.cpp"]}
+    def push(
+        self,
+        ref: str,
+        *,
+        commits: int = 1,
+        deleted: bool = False,
+        changing: str = "src/kernels/softmax.cpp",
+        **fields: Any,
+    ) -> Delivery:
+        files = {"added": [], "removed": [], "modified": [changing]}
         listed = [] if deleted else [shapes.commit(self.new_commit(), f"Change {n}") | files for n in range(commits)]
         after = listed[-1]["id"] if listed else NO_COMMIT
         return self.emit(
@@ -116,6 +134,7 @@ class Upstream:
                 "pusher": {"name": "contributor", "email": "contributor@example.com"},
                 "commits": listed,
                 "head_commit": listed[-1] if listed else None,
+                **fields,
             },
         )
 
@@ -176,6 +195,7 @@ class PullRequest:
 
     def push(self, sha: str | None = None) -> Delivery:
         before, self.state.head_sha = self.head_sha, sha or self._upstream.new_commit()
+        self.state.earlier_heads.append(before)
         return self._emit("synchronize", before=before, after=self.head_sha)
 
     def add_label(self, name: str) -> Delivery:
@@ -185,6 +205,14 @@ class PullRequest:
     def remove_label(self, name: str) -> Delivery:
         self.state.labels.remove(name)
         return self._emit("unlabeled", label=shapes.label(self._upstream.world, name))
+
+    def set_draft(self, draft: bool) -> Delivery:
+        self.state.draft = draft
+        return self._emit("converted_to_draft" if draft else "ready_for_review")
+
+    def retarget(self, base_ref: str) -> Delivery:
+        before, self.state.base_ref = self.state.base_ref, base_ref
+        return self._emit("edited", changes={"base": {"ref": {"from": before}}})
 
     def close(self) -> Delivery:
         self.state.state = "closed"

@@ -36,7 +36,7 @@ class Installation:
 @dataclass
 class Token:
     installation: Installation
-    repos: list[str] | None  # None for all of the installation's
+    repo_ids: list[int] | None  # None for all of the installation's
     permissions: dict[str, str]
     expires_at: float
 
@@ -55,6 +55,9 @@ class Pull:
     comments: list["Comment"] = field(default_factory=list)
     author: str = "contributor"
     branch: str | None = None  # if it is one of the repo's own
+    draft: bool = False
+    files: list[str] = field(default_factory=lambda: ["src/kernels/softmax.cpp"])  # a moved one as `old -> new`
+    earlier_heads: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -159,6 +162,10 @@ class World:
         self.webhook_secret = secrets.token_hex(20)
         self.max_client_payload = 65_500
         self.repos: dict[str, Repo] = {}
+        self.by_id: dict[int, Repo] = {}
+        self.former_names: dict[str, Repo] = {}
+        self.hud_key = secrets.token_hex(20)
+        self.hud_rows: list[dict[str, Any]] = []
         self.installations: dict[int, Installation] = {}
         self.tokens: dict[str, Token] = {}
         self.user_tokens: dict[str, str] = {}  # logins by token
@@ -177,9 +184,24 @@ class World:
         """Makes it, with the App installed, if it is new."""
         with self.lock:
             if name.lower() not in self.repos:
-                self.repos[name.lower()] = Repo(self.next_id(), name, None)
-                self.install(self.repos[name.lower()])
+                repo = Repo(self.next_id(), name, None)
+                self.repos[name.lower()] = self.by_id[repo.id] = repo
+                self.install(repo)
             return self.repos[name.lower()]
+
+    def delete(self, repo: Repo) -> None:
+        with self.lock:
+            del self.repos[repo.name.lower()], self.by_id[repo.id]
+            self.uninstall(repo)
+
+    def rename(self, repo: Repo, name: str) -> None:
+        """With a new owner it leaves its installation behind."""
+        with self.lock:
+            if name.partition("/")[0].lower() != repo.owner.lower():
+                self.uninstall(repo)
+            self.former_names[repo.name.lower()] = self.repos.pop(repo.name.lower())
+            repo.name = name
+            self.repos[name.lower()] = repo
 
     def install(self, repo: Repo) -> None:
         """An account has one installation, for all of its repos."""

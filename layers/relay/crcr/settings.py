@@ -16,6 +16,7 @@ from crcr.domain.text import quoted
 GITHUB_COM = "https://github.com"
 WEBHOOK_SECRET = "GITHUB_APP_SECRET", "the GitHub App's webhook secret"
 CLIENT_SECRET = "GITHUB_APP_CLIENT_SECRET", "a client secret of the GitHub App, for signing in"
+HUD_KEY = "HUD_BOT_KEY", "the key that PyTorch's HUD takes results with"
 PRIVATE_KEY = "GITHUB_APP_PRIVATE_KEY", "the GitHub App's private key, as PEM text"
 
 
@@ -68,6 +69,14 @@ class Settings:
         return self._url("GITHUB_OIDC_ISSUER", "https://token.actions.githubusercontent.com")
 
     @cached_property
+    def buildkite_issuer(self) -> str:
+        return self._url("BUILDKITE_OIDC_ISSUER", "https://agent.buildkite.com")
+
+    @cached_property
+    def hud_url(self) -> str | None:
+        return self._url("HUD_API_URL", "") if self.optional("HUD_API_URL") else None
+
+    @cached_property
     def oidc_audience(self) -> str:
         return self.optional("OIDC_AUDIENCE") or "pytorch-cross-repo-ci-relay"
 
@@ -78,6 +87,10 @@ class Settings:
     @cached_property
     def policy_source(self) -> BlobUrl | Path | None:
         return self._source("POLICY_URL") if self.optional("POLICY_URL") else None
+
+    @cached_property
+    def providers_source(self) -> BlobUrl | Path | None:
+        return self._source("CI_PROVIDERS_URL") if self.optional("CI_PROVIDERS_URL") else None
 
     @cached_property
     def admin_team(self) -> str | None:

@@ -25,14 +25,16 @@ def mint_token(call: Exchange, number: int) -> Answer:
         raise refusal(404, "Not Found")
     if installation.suspended:
         raise refusal(403, "This installation has been suspended")
-    names = [name.lower() for name in asked["repositories"]] if "repositories" in asked else None
-    for name in names or ():
-        repo = world.repos.get(f"{installation.owner.lower()}/{name}")
-        if repo is None or repo.installation is not installation:
-            raise refusal(422, "A repository does not exist or is not accessible to the parent installation.")
+    named = [world.repos.get(f"{installation.owner}/{name}".lower()) for name in asked.get("repositories", [])]
+    named += [world.by_id.get(number) for number in asked.get("repository_ids", [])]
+    repos = [repo for repo in named if repo and repo.installation is installation]
+    if len(repos) < len(named):
+        raise refusal(422, "A repository does not exist or is not accessible to the parent installation.")
     permissions = asked.get("permissions", installation.permissions)
     if any(installation.permissions.get(name) not in (access, "write") for name, access in permissions.items()):
         raise refusal(422, "The permissions requested are not granted to this installation.")
     value = f"ghs_{APP_ID}_{secrets.token_urlsafe(30)}.{secrets.token_urlsafe(30)}"
-    world.tokens[value] = token = Token(installation, names, dict(permissions), world.clock() + 3600)
-    return Answer(201, {"token": value, "expires_at": shapes.timestamp(token.expires_at), "permissions": permissions})
+    token = Token(installation, [repo.id for repo in repos] or None, dict(permissions), world.clock() + 3600)
+    world.tokens[value] = token
+    minted = {"token": value, "expires_at": shapes.timestamp(token.expires_at), "permissions": permissions}
+    return Answer(201, minted | ({"repositories": [shapes.repository(world, repo) for repo in repos]} if repos else {}))

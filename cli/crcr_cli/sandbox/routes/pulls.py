@@ -20,6 +20,21 @@ def get_pull(call: Exchange, owner: str, name: str, number: int) -> Answer:
     return Answer(200, shapes.pull_request(call.world, repo, _pull(repo, number)))
 
 
+@route("GET", "/repos/<owner>/<name>/pulls/<int:number>/files")
+def list_files(call: Exchange, owner: str, name: str, number: int) -> Answer:
+    files = _pull(call.repo(owner, name, "pull_requests", "read"), number).files[:3_000]
+    return Answer(200, [shapes.changed_file(call.world, file) for file in call.page(files)])
+
+
+@route("GET", "/repos/<owner>/<name>/commits/<sha>/pulls")
+def list_pulls_of_commit(call: Exchange, owner: str, name: str, sha: str) -> Answer:
+    repo = call.repo(owner, name, "pull_requests", "read")
+    if sha not in repo.commits:
+        raise refusal(422, f"No commit found for SHA: {sha}")
+    pulls = [pull for pull in repo.pulls.values() if sha in (pull.head_sha, *pull.earlier_heads)]
+    return Answer(200, [shapes.pull_request(call.world, repo, pull) for pull in call.page(pulls)])
+
+
 @route("POST", "/repos/<owner>/<name>/pulls")
 def create_pull(call: Exchange, owner: str, name: str) -> Answer:
     call.repo(owner, name, "contents", "read")

@@ -1,9 +1,19 @@
-"""Dispatches and files."""
+"""Repos, their dispatches and their files."""
 
 import json
 
 from crcr_cli.sandbox import shapes
 from crcr_cli.sandbox.exchange import Answer, Exchange, refusal, route
+
+
+@route("GET", "/repos/<owner>/<name>")
+def get_repo(call: Exchange, owner: str, name: str) -> Answer:
+    if (login := call.world.user_tokens.get(call.credential)) is None:
+        return Answer(200, shapes.full_repository(call.world, call.repo(owner, name, "metadata", "read")))
+    repo = call.world.repos.get(f"{owner}/{name}".lower())
+    if repo is None or (repo.private and login not in repo.roles):
+        raise refusal(404, "Not Found")
+    return Answer(200, shapes.full_repository(call.world, repo))
 
 
 @route("POST", "/repos/<owner>/<name>/dispatches")
@@ -24,9 +34,13 @@ def create_dispatch(call: Exchange, owner: str, name: str) -> Answer:
 @route("GET", "/repos/<owner>/<name>/contents/<path:path>")
 def get_content(call: Exchange, owner: str, name: str, path: str) -> Answer:
     repo = call.repo(owner, name, "contents", "read")
-    content = repo.files.get((call.query.get("ref", "main").removeprefix("refs/heads/"), path))
-    if content is None:
-        raise refusal(404, "Not Found")
+    ref = call.query.get("ref", "main").removeprefix("refs/heads/")
+    if (content := repo.files.get((ref, path))) is None:
+        inside = {name: each for (at, name), each in repo.files.items() if (at, name.rpartition("/")[0]) == (ref, path)}
+        if not inside:
+            raise refusal(404, "Not Found")
+        entries = (shapes.file(call.world, repo, name, each) for name, each in inside.items())
+        return Answer(200, [{key: entry[key] for key in entry.keys() - {"content", "encoding"}} for entry in entries])
     file = shapes.file(call.world, repo, path, content)
     headers = {"ETag": f'W/"{file["sha"]}"'}
     unchanged = call.headers.get("if-none-match") == headers["ETag"]

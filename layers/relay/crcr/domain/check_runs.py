@@ -40,6 +40,7 @@ class FoundCheck(Struct, frozen=True):
     id: int
     conclusion: Conclusion | None
     summary: str
+    external_id: str | None
 
 
 class Identity(Struct, frozen=True):

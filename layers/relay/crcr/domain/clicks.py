@@ -1,9 +1,11 @@
 """What people press on the relay's checks: GitHub's re-run buttons, and the relay's own."""
 
+import re
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+from crcr.domain.allowlist import REPO_PATTERN
 from crcr.domain.events import Sha, convert_payload
 from crcr.domain.text import digest
 from crcr.domain.work import Work, Workable
@@ -32,7 +34,7 @@ class Rerun(Workable, frozen=True, kw_only=True):
     run_id: str
     whole: bool
     head_sha: str
-    job_key: tuple[str, str]  # of the job whose check tells of a refusal
+    job_key: tuple[str, str] | None  # of the job whose check tells of a refusal
     from_gate: bool = False
 
 
@@ -70,6 +72,13 @@ def read_click(event_type: str, delivery_id: str, body: dict[str, Any], now: flo
         button=convert_payload(body.get("requested_action"), _Action).identifier if pressed else None,
         work=Work(due_at=now),
     )
+
+
+def run_behind(click: Click) -> tuple[str, str, int] | None:
+    """The repo, the run and the pull request that a job's check names."""
+    name = re.match(rf"{CHECK_PREFIX}({REPO_PATTERN})/", click.check_name or "")
+    ids = re.fullmatch("([0-9]{1,20}):([0-9]{1,10})", click.external_id)
+    return (name[1], ids[1], int(ids[2])) if name and ids else None
 
 
 def waiver_button(reason: str, repo: str) -> str:

@@ -5,10 +5,14 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from crcr.domain.allowlist import Allowlist
+from crcr.domain.allowlist import Allowlist, Backend
 from crcr.domain.history import Act, Change, ChangeKind, Journaled
 from crcr.domain.levels import Level
+from crcr.domain.names import Names
+from crcr.domain.pipelines import Pipelines
 from crcr.domain.policy import GateMode, Policy
+
+FILES = ("allowlist", "policy", "ci_providers")
 
 
 class Configuration(Journaled, frozen=True, kw_only=True):
@@ -19,31 +23,55 @@ class Configuration(Journaled, frozen=True, kw_only=True):
     loaded_at: dict[str, float] = {}  # by file
     has_had_l4: bool = False
     l4_since: dict[str, float] = {}  # by repo, in lower case
+    pipelines: Pipelines | None = None
+    names: Names = Names()
+
+    def rules(self) -> "Rules | None":
+        if self.allowlist is None or self.policy is None:
+            return None
+        # A renamed repo keeps its settings until the policy has caught up too.
+        repos = {self.names.latest(repo).lower(): each for repo, each in self.policy.repos.items()} | self.policy.repos
+        policy = replace(self.policy, repos=repos)
+        return Rules(self.allowlist, policy, self.has_had_l4, self.l4_since, self.pipelines, self.names)
+
+    def with_pipelines(self, pipelines: Pipelines, now: float) -> "Configuration":
+        if pipelines == self.pipelines:
+            return self
+        return replace(self, pipelines=pipelines, loaded_at=self.loaded_at | {"ci_providers": now})
 
     def with_policy(self, policy: Policy, now: float) -> "Configuration":
         if policy == self.policy:
             return self
         return replace(self, policy=policy, loaded_at=self.loaded_at | {"policy": now}, work=self.work.marked(now))
 
-    def with_allowlist(self, allowlist: Allowlist, now: float, edit: Callable[[], Act]) -> "Configuration":
-        """`edit` says who changed the file, and is asked only if a level moved."""
+    def with_allowlist(
+        self, allowlist: Allowlist, names: Names, now: float, edit: Callable[[], Act]
+    ) -> "Configuration":
+        """`edit` says who changed the file, and is asked only if a level or a name moved."""
         if allowlist == self.allowlist:
             return self
-        moves = _moves(self.allowlist or Allowlist(), allowlist)
-        changes: tuple[Change, ...] = ()
-        if moves:
+        earlier = self.allowlist.backends if self.allowlist else ()
+        new_names = {backend.repo: names.latest(backend.repo) for backend in earlier}
+        before = Allowlist(tuple(replace(backend, repo=new_names[backend.repo]) for backend in earlier))
+        moves = _moves(before, allowlist)
+        renames = [(old, new) for old, new in new_names.items() if old.lower() != new.lower()]
+        changes: list[Change] = []
+        if moves or renames:
             act = edit() if self.allowlist else Act("crcr", now, "in the allowlist when the relay first read it")
-            changes = tuple(
+            changes += (
                 Change(ChangeKind.FORMAL, repo, act, old, new, device=device) for repo, old, new, device in moves
             )
+            changes += (Change(ChangeKind.RENAMED, new, replace(act, reason=f"it was {old}")) for old, new in renames)
         at_l4 = [backend.repo.lower() for backend in allowlist.backends if backend.level is Level.L4]
+        l4_since = {names.latest(repo).lower(): since for repo, since in self.l4_since.items()}
         return replace(
             self,
             allowlist=allowlist,
+            names=names,
             loaded_at=self.loaded_at | {"allowlist": now},
             has_had_l4=self.has_had_l4 or bool(at_l4),
-            l4_since={repo: self.l4_since.get(repo, now) for repo in at_l4},
-            unrecorded=self.unrecorded + changes,
+            l4_since={repo: l4_since.get(repo, now) for repo in at_l4},
+            unrecorded=(*self.unrecorded, *changes),
             work=self.work.marked(now),
         )
 
@@ -55,6 +83,12 @@ class Rules(Struct, frozen=True):
     policy: Policy
     has_had_l4: bool = False
     l4_since: dict[str, float] = {}
+    pipelines: Pipelines | None = None  # only other CI systems wait for it
+    names: Names = Names()
+
+    def require(self, repo: str) -> Backend:
+        """By a former name too, so that old links and badges keep working."""
+        return self.allowlist.require(self.names.latest(repo))
 
     @property
     def has_gate(self) -> bool:

@@ -1,5 +1,7 @@
 """One event on its way to one repo, and the relay's standing with that repo."""
 
+from enum import StrEnum
+
 from msgspec import Struct
 
 from crcr.domain.events import Subject
@@ -11,11 +13,31 @@ UNREACHABLE_GRACE = 10 * MINUTE
 CREDENTIALS = "credentials"
 
 
+class Fate(StrEnum):
+    QUEUED = "queued"
+    RETRYING = "retrying"
+    GIVEN_UP = "given_up"
+    SENT = "sent"
+    FILTERED = "filtered"
+    SUPERSEDED = "superseded"
+    PAUSED = "paused"
+    NOT_SUBSCRIBED = "not_subscribed"
+
+
 class Dispatch(Workable, frozen=True, kw_only=True):
     repo: str
     subject: Subject
     sent_at: float | None = None
-    dropped: str | None = None  # why it was not sent, or not sent again
+    dropped: Fate | None = None  # why it was not sent, or not sent again
+    exclusion: str | None = None  # what its filters said
+
+    @property
+    def fate(self) -> Fate:
+        if self.dropped or self.sent_at is not None:
+            return self.dropped or Fate.SENT
+        if self.work.given_up_at is not None:
+            return Fate.GIVEN_UP
+        return Fate.RETRYING if self.work.last_error else Fate.QUEUED
 
     @property
     def dispatched_at(self) -> float | None:

@@ -43,6 +43,19 @@ class SettingError(Unavailable):
     """An environment variable is missing or wrong."""
 
 
+class NotLoaded(Unavailable):
+    """A configuration file has never been read."""
+
+
+class HudError(Unavailable):
+    """PyTorch's HUD did not take a row."""
+
+    def __init__(self, message: str, *, retry_at: float | None = None, is_final: bool = False) -> None:
+        super().__init__(message)
+        self.retry_at = retry_at
+        self.is_final = is_final
+
+
 class NotYet(Unavailable):
     """Nothing was done, and nothing is wrong."""
 

@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -13,16 +13,19 @@ from crcr.domain.payloads import client_payload
 from crcr.domain.work import Work, Workable
 
 RELAYED_ACTIONS = ("opened", "reopened", "synchronize", "closed")
-LABEL_ACTIONS = ("labeled", "unlabeled")
+# These change which checks a pull request has, or what the filters say of it. So does an edit of its base.
+NOTED_ACTIONS = ("labeled", "unlabeled", "ready_for_review", "converted_to_draft")
+SELF_REPORTS = ("nightly", "periodic", "release")
 DELIVERY_ID_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.:-]{0,127}"
 
 _TRUNK_TAG = re.compile(r"refs/tags/ciflow/trunk/([1-9][0-9]{0,9})")
 
 Sha = Annotated[str, Meta(pattern=r"\A[0-9A-Za-z_-]{1,64}\Z")]
+PrNumber = Annotated[int, Meta(ge=1, lt=10**10)]
 T = TypeVar("T")
 
 
-class PullSnapshot(Struct, frozen=True):
+class PullSnapshot(Struct, frozen=True, omit_defaults=True):
     """A pull request at one moment."""
 
     head_sha: str
@@ -30,6 +33,8 @@ class PullSnapshot(Struct, frozen=True):
     is_open: bool
     labels: tuple[str, ...]
     updated_at: float
+    is_draft: bool = False
+    default_branch: str | None = None
 
 
 class Subject(Struct, frozen=True, omit_defaults=True):
@@ -40,13 +45,17 @@ class Subject(Struct, frozen=True, omit_defaults=True):
     action: str | None = None
     pr_number: int | None = None
     head_sha: str | None = None
-    ref: str | None = None
-    started_for: str | None = None  # why the relay itself sent it: `label`, `catch-up` or `button`
+    ref: str | None = None  # of a push, or a release's tag
+    started_for: str | None = None  # why the relay itself sent it: `label`, `filter`, `catch-up` or `button`
 
     @property
     def tests_a_pull_request(self) -> bool:
         """A run for `closed` usually only cancels others, and must not take their checks over."""
         return self.pr_number is not None and self.action != "closed"
+
+    @property
+    def is_self_report(self) -> bool:
+        return self.event_type in SELF_REPORTS
 
 
 class Event(Workable, frozen=True, kw_only=True):
@@ -55,6 +64,7 @@ class Event(Workable, frozen=True, kw_only=True):
     subject: Subject
     pull: PullSnapshot | None = None
     client_payload: str | None = None  # JSON; None for an event that is noted and not relayed
+    changed_files: int | None = None  # how many the pull request has
 
 
 class _Label(Struct):
@@ -65,22 +75,30 @@ class _Head(Struct):
     sha: Sha
 
 
+class _Repo(Struct):
+    default_branch: str | None = None
+
+
 class _Base(Struct):
     ref: str
+    repo: _Repo | None = None
 
 
 class _PullRequest(Struct):
-    number: Annotated[int, Meta(ge=1, lt=10**10)]
+    number: PrNumber
     head: _Head
     base: _Base
     updated_at: Annotated[datetime, Meta(tz=True)]
     state: str = "open"
     labels: list[_Label] = []
+    draft: bool | None = None
+    changed_files: int | None = None
 
     def snapshot(self, is_open: bool = True) -> PullSnapshot:
         labels = tuple(sorted(label.name for label in self.labels))
         is_open = is_open and self.state == "open"
-        return PullSnapshot(self.head.sha, self.base.ref, is_open, labels, self.updated_at.timestamp())
+        updated_at, default_branch = self.updated_at.timestamp(), (self.base.repo or _Repo()).default_branch
+        return PullSnapshot(self.head.sha, self.base.ref, is_open, labels, updated_at, bool(self.draft), default_branch)
 
 
 class _PullRequestEvent(Struct):
@@ -88,8 +106,23 @@ class _PullRequestEvent(Struct):
     pull_request: _PullRequest
 
 
+class _EchoedPullRequest(Struct):
+    number: PrNumber
+    head: _Head
+
+
+class _Echo(Struct):
+    pull_request: _EchoedPullRequest
+    action: Literal["opened", "reopened", "synchronize", "closed"] | None = None
+
+
+class _FlatEcho(Struct):
+    pr_number: PrNumber
+    head_sha: Sha
+
+
 class _PushEvent(Struct):
-    ref: str
+    ref: Annotated[str, Meta(max_length=1_000)]
     after: Sha
     deleted: bool = False
 
@@ -101,28 +134,38 @@ def is_from(upstream: str, body: dict[str, Any]) -> bool:
 
 
 def is_event(event_type: str, body: dict[str, Any]) -> bool:
+    action, changes = body.get("action"), body.get("changes")
+    is_retargeted = action == "edited" and isinstance(changes, dict) and "base" in changes
     return event_type == "push" or (
-        event_type == "pull_request" and body.get("action") in RELAYED_ACTIONS + LABEL_ACTIONS
+        event_type == "pull_request" and (action in RELAYED_ACTIONS + NOTED_ACTIONS or is_retargeted)
     )
 
 
 def read_event(event_type: str, delivery_id: str, body: dict[str, Any], now: float) -> Event:
-    pull = None
+    pull = changed_files = None
     if event_type == "push":
         subject = _push_subject(convert_payload(body, _PushEvent), now)
     else:
         event = convert_payload(body, _PullRequestEvent)
         pull = event.pull_request.snapshot(is_open=event.action != "closed")
+        changed_files = event.pull_request.changed_files
         subject = Subject(event_type, now, event.action, event.pull_request.number, pull.head_sha)
     payload = None
-    if subject.action not in LABEL_ACTIONS:
+    if pull is None or subject.action in RELAYED_ACTIONS:
         flat = {
             "pr_number": subject.pr_number,
             "head_sha": subject.head_sha,
             "base_ref": pull and pull.base_ref,
         }
         payload = client_payload(event_type, delivery_id, body, flat)
-    return Event(delivery_id=delivery_id, subject=subject, pull=pull, client_payload=payload, work=Work(due_at=now))
+    return Event(
+        delivery_id=delivery_id,
+        subject=subject,
+        pull=pull,
+        client_payload=payload,
+        changed_files=changed_files,
+        work=Work(due_at=now),
+    )
 
 
 def own_event(delivery_id: str, pull_request: dict[str, Any], cause: str, at: float) -> Event:
@@ -144,6 +187,26 @@ def own_event(delivery_id: str, pull_request: dict[str, Any], cause: str, at: fl
 def read_pull_request(body: Any) -> PullSnapshot:
     """From GitHub's answer about one pull request."""
     return convert_payload(body, _PullRequest).snapshot()
+
+
+def echoed_subject(callback: dict[str, Any], now: float) -> Subject:
+    """What a callback says that its dispatch was about. It proves nothing."""
+    payload = callback.get("payload")
+    try:
+        if callback.get("event_type") == "push" and payload:
+            return _push_subject(msgspec.convert(payload, _PushEvent), now)
+        event_type = "push" if callback.get("event_type") == "push" else "pull_request"
+        if payload:
+            echo = msgspec.convert(payload, _Echo, strict=False)
+            return Subject(event_type, now, echo.action, echo.pull_request.number, echo.pull_request.head.sha)
+        flat = msgspec.convert(
+            {name: callback[name] for name in _FlatEcho.__struct_fields__ if name in callback}, _FlatEcho, strict=False
+        )
+        return Subject(event_type, now, None, flat.pr_number, flat.head_sha)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise Malformed(
+            f"the delivery is not this relay's, so payload must name the pull request and its head: {error}"
+        ) from error
 
 
 def _push_subject(push: _PushEvent, now: float) -> Subject:

@@ -6,6 +6,7 @@ from enum import StrEnum
 from msgspec import Struct
 from msgspec.structs import replace
 
+from crcr.domain.callers import GITHUB
 from crcr.domain.dispatches import Dispatch
 from crcr.domain.jobs import Conclusion, Job, Run
 from crcr.domain.policy import Policy
@@ -59,6 +60,7 @@ class Sending(Struct, frozen=True):
     dispatch: Dispatch | None = None
     labels: tuple[str, ...] = ()
     expected_at: float | None = None  # with no dispatch yet: when to look for the one that is on its way
+    was_filtered: bool = False
 
     @property
     def is_under_way(self) -> bool:
@@ -84,10 +86,12 @@ class Finding(Struct, frozen=True):
     dispatch: Dispatch | None = None  # the one that it has been silent on
     missing_workflows: tuple[str, ...] = ()
     may_pass_early: bool = False
+    awaits_final: bool = False  # of another CI system, which the relay cannot ask
     # What the relay has to do about it.
     look_at: float | None = None
     polls: Mapping[str, float] = {}  # by run id
     needs_catch_up: bool = False
+    pr_number: int | None = None  # of those at this head, the one to send it
 
     @property
     def repo(self) -> str:
@@ -104,7 +108,7 @@ def counted(jobs: Sequence[Job]) -> list[Job]:
 def excused(standing: Standing, waiver: Waiver | None) -> Finding | None:
     """The findings that need no evidence."""
     if not standing.backend.subscribes_to("pull_request"):
-        return Finding(standing, State.NOT_APPLICABLE)
+        return Finding(standing, State.NOT_APPLICABLE, cause="it is not subscribed to pull requests")
     if not standing.is_required:
         return Finding(standing, State.DOWNGRADED)
     return Finding(standing, State.WAIVED, waiver=waiver) if waiver else None
@@ -134,6 +138,7 @@ def judge(standing: Standing, evidence: Evidence, policy: Policy, now: float) ->
         cause=next((view.run.no_access for view in runs if view.is_idle and view.run.no_access), None),
         missing_workflows=tuple(name for name in required if name not in seen),
         may_pass_early=not required,
+        awaits_final=any(view.awaits_final for view in runs),
     )
     timeout = policy.timeout_of(standing.backend.repo)
     if jobs and not finding.missing_workflows and not unfinished & set(required or seen):
@@ -193,11 +198,15 @@ class _RunView:
         self.conclusion: Conclusion | None = (
             run.state.conclusion if run.state and run.state.attempt >= attempt else None
         )
-        has_ended = self.conclusion is not None or any(job.final and job.run_attempt == attempt for job in jobs)
+        is_on_github = run.provider == GITHUB
+        # Elsewhere it is a job that is tried again, and not the run.
+        is_final = any(job.final and (job.run_attempt == attempt or not is_on_github) for job in jobs)
+        has_ended = self.conclusion is not None or is_final
         is_quiet = all(job.result is not None for job in jobs)
         self.is_over = is_quiet and has_ended
         # Between a build and its tests, or about to end: only GitHub knows which.
-        self.is_idle = is_quiet and not has_ended
+        self.is_idle = is_quiet and not has_ended and is_on_github
+        self.awaits_final = is_quiet and not has_ended and not is_on_github
 
     @property
     def next_poll(self) -> float:

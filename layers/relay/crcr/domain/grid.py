@@ -1,10 +1,12 @@
 """Jobs as the pages show them: each with one state, and a repo's as a grid of commits against job names."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from crcr.domain.jobs import Job
+from crcr.domain.jobs import Job, latest_pass
 
 # From worst to best. Besides the conclusions there are the two states of a job that has not ended.
 STATES = ("failure", "timed_out", "action_required", "overdue", "cancelled", "running", "success", "neutral", "skipped")
@@ -32,7 +34,8 @@ class Filters(Struct, frozen=True):
     event: str = ""
 
     def wants_event(self, job: Job) -> bool:
-        return not self.event or (self.event == "pr") == bool(job.subject.pr_number)
+        """Self-reports go by their runs, and have a table of their own."""
+        return not job.subject.is_self_report and self.event in ("", "pr" if job.subject.pr_number else "push")
 
     def narrowed(self, row: Row) -> Row | None:
         words = self.job.lower()
@@ -64,3 +67,17 @@ def row_of(cells: Sequence[Cell]) -> Row:
         earlier = latest.get(cell.job.name_id)
         latest[cell.job.name_id] = Cell(cell.job, cell.state, earlier.attempts + 1 if earlier else 1)
     return Row(ordered[-1].job, latest)
+
+
+def with_advice(shown: Sequence[Job], of_head: Sequence[Job]) -> list[Job]:
+    """The latest compared failure of each job that is shown. A pass on the same head, even a later one, is evidence."""
+    namesakes = defaultdict(list)
+    for job in sorted(of_head, key=lambda job: job.recency):
+        namesakes[job.repo.lower(), job.name_id].append(job)
+    advised = []
+    for job in sorted(shown, key=lambda job: not job.has_failed):
+        attempts = namesakes[job.repo.lower(), job.name_id]
+        failed = next((each for each in reversed(attempts) if each.comparison), None)
+        if failed and failed.comparison and job.outcome:
+            advised.append(replace(failed, comparison=replace(failed.comparison, passed_here=latest_pass(attempts))))
+    return advised

@@ -21,6 +21,8 @@ class ChangeKind(StrEnum):
     INCIDENT_WITHDRAWN = "incident_withdrawn"
     WAIVER = "waiver"
     WAIVER_WITHDRAWN = "waiver_withdrawn"
+    RENAMED = "renamed"  # the allowlist has caught up with a new name
+    ACCEPTED = "accepted"  # as the repo behind a listed name
 
 
 class Act(Struct, frozen=True):

@@ -12,6 +12,7 @@ from crcr.domain.history import Act, Change, ChangeKind
 from crcr.domain.jobs import Conclusion, Imported, Job, Result
 from crcr.domain.levels import Level
 from crcr.domain.reports import job_name
+from crcr.domain.triage import Category, Triage
 
 MOST_AT_ONCE = 500
 
@@ -42,6 +43,7 @@ class ImportedJob(Struct, frozen=True, kw_only=True):
     received_at: Time | None = None
     left_out: LeftOut | None = None
     total_tests: Annotated[int, Meta(ge=0, le=10**12)] = 0
+    triage_category: Category | None = None
 
     def as_job(self, repo: str, level: Level) -> Job:
         """`repo` and `level` are the allowlist's."""
@@ -66,6 +68,7 @@ class ImportedJob(Struct, frozen=True, kw_only=True):
             completed_at=self.completed_at.timestamp(),
             result=Result(self.conclusion),
             imported=Imported(self.queue_time, self.execution_time, received_at, self.total_tests),
+            triage=Triage(self.triage_category) if self.triage_category else None,
             excuse=self.left_out if self.left_out in (LeftOut.SUPERSEDED, LeftOut.INCIDENT) else None,
         )
 

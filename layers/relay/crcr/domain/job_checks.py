@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct
 
-from crcr.domain.check_runs import Button, Check, Identity, Write, write_for
+from crcr.domain.callers import GITHUB
+from crcr.domain.check_runs import Button, Check, FoundCheck, Identity, Write, write_for
 from crcr.domain.clicks import CHECK_PREFIX
 from crcr.domain.jobs import Conclusion, Job
+from crcr.domain.levels import Level
 from crcr.domain.pulls import PullRequest, Waiver
 from crcr.domain.standings import Standing, Standings
 from crcr.domain.text import clip
@@ -15,6 +17,8 @@ from crcr.domain.wording import buttons
 from crcr.domain.wording import job as wording
 
 MAX_NAME = 255
+
+_MARK_START = "<!-- crcr "
 
 
 class Footing(Struct, frozen=True):
@@ -24,6 +28,7 @@ class Footing(Struct, frozen=True):
     waiver: Waiver | None
     is_shown: bool
     may_waive: bool
+    needs_hud_row: bool  # PyTorch's merge bot excuses a red check only through a row stamped L3
 
     @classmethod
     def of(cls, job: Job, pull: PullRequest | None, standings: Standings) -> "Footing":
@@ -33,6 +38,7 @@ class Footing(Struct, frozen=True):
             waiver=pull.waiver_of(job.repo, job.subject.head_sha) if pull else None,
             is_shown=standing is not None and standing.has_checks(pull.labels if pull else ()),
             may_waive=standing is not None and standing.is_required and standings.rules.policy.allow_waivers,
+            needs_hud_row=standings.has_hud and standing is not None and standing.backend.level is Level.L3,
         )
 
 
@@ -54,6 +60,8 @@ def wanted_check(job: Job, footing: Footing) -> Check | None:
     """None when nothing should be written, whether or not a check exists."""
     conclusion = job.result.conclusion if job.result else None
     if footing.standing and footing.is_shown and footing.waiver is None:
+        if footing.needs_hud_row and job.has_failed and not (job.forwarded and job.forwarded.final_level is Level.L3):
+            return _check(job, Conclusion.NEUTRAL, wording.set_aside_title(job), wording.WAITS_FOR_HUD, footing)
         offered = buttons.waive(job.repo) if footing.may_waive and job.has_failed else ()
         return _check(job, conclusion, wording.title(job), wording.counts(footing.standing.backend), footing, offered)
     if job.check is None and not footing.is_shown:
@@ -101,9 +109,16 @@ def _both_pass(posted: Conclusion | None, wanted: Conclusion | None) -> bool:
     return posted is wanted and posted in (Conclusion.SUCCESS, Conclusion.SKIPPED)
 
 
+def left_pending(job: Job, found: Sequence[FoundCheck], rivals: Sequence[Job]) -> FoundCheck | None:
+    """Of the check runs with its name, the one that another relay began, and no job here has taken over."""
+    taken = {rival.check.id for rival in rivals if rival.check}
+    free = (check for check in found if not (check.conclusion or check.id in taken or _MARK_START in check.summary))
+    return max(free, key=lambda check: (check.external_id == external_id_of(job), check.id), default=None)
+
+
 def _mark(job: Job) -> str:
     """A run's attempts share an `external_id`, so that cannot tell their check runs apart."""
-    return f"<!-- crcr {job.name_id} {job.run_id} {job.run_attempt} -->"
+    return f"{_MARK_START}{job.name_id} {job.run_id} {job.run_attempt} -->"
 
 
 def _check(
@@ -122,5 +137,5 @@ def _check(
         completed_at=job.completed_at,
         buttons=offered,
         page=job.page,
-        path_on_github=f"/{job.repo}/actions/runs/{job.run_id}",
+        path_on_github=f"/{job.repo}/actions/runs/{job.run_id}" if job.provider == GITHUB else None,
     )

@@ -1,5 +1,6 @@
 """Downstream jobs and runs, and how reports add up to one result."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 from urllib.parse import urlencode
 
@@ -7,9 +8,12 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from crcr.domain.callers import GITHUB
+from crcr.domain.comparisons import Comparison, Outcome, fingerprint
 from crcr.domain.events import Subject
 from crcr.domain.levels import Level
 from crcr.domain.text import digest
+from crcr.domain.triage import Triage
 from crcr.domain.work import Workable
 
 
@@ -55,6 +59,10 @@ class FailedTest(Struct, frozen=True, omit_defaults=True):
     stacktrace: str = ""
     duration: float | None = None
 
+    @property
+    def full_name(self) -> str:
+        return f"{self.classname}::{self.name}" if self.classname else self.name
+
 
 class Result(Struct, frozen=True, omit_defaults=True):
     conclusion: Conclusion
@@ -95,6 +103,15 @@ class Imported(Struct, frozen=True):
     tests: int
 
 
+class Forwarded(Struct, frozen=True, omit_defaults=True):
+    """What PyTorch's HUD has of a job."""
+
+    check_run_id: str  # it files the row under this, so the first one stays
+    taken: str | None = None  # names the state
+    final_level: Level | None = None  # the stamp on its completed row
+    queued: str | None = None  # likewise. After a failed try, a record of its own sends every state, in order
+
+
 class Checked(Workable, frozen=True, kw_only=True):
     """A record that a check run shows."""
 
@@ -127,6 +144,15 @@ class Job(Checked, frozen=True, kw_only=True):
     imported: Imported | None = None  # such a job is history alone: it has no check, and no gate counts it
     excuse: str | None = None  # a reason to leave it out of the metrics that was true when it ended
     entered_as: str | None = None  # names the state of it that the ledger has
+    provider: str = GITHUB
+    inherited: bool = False  # another relay dispatched it, at a time that is not known
+    unconfirmed: bool = False  # its pull request and commit are only the caller's word, so it counts for nothing
+    has_looked_for_check: bool = False  # that the other relay left pending
+    triage: Triage | None = None
+    triage_is_late: bool = False
+    comparison: Comparison | None = None
+    compared_as: str | None = None  # names the result that was compared
+    forwarded: Forwarded | None = None
 
     @property
     def name_id(self) -> str:
@@ -135,8 +161,7 @@ class Job(Checked, frozen=True, kw_only=True):
 
     @property
     def commit_id(self) -> str:
-        """The deletion of a ref has no commit, and goes by its delivery."""
-        return self.subject.head_sha or f"~{self.delivery_id}"
+        return commit_id(self.subject, self.delivery_id, self.run_id)
 
     @property
     def page(self) -> str:
@@ -163,7 +188,7 @@ class Job(Checked, frozen=True, kw_only=True):
         """A re-run waits on a person, not on a runner, so it has none."""
         if self.imported:
             return self.imported.queue_time
-        if self.started_at is None or self.run_attempt > 1:
+        if self.started_at is None or self.run_attempt > 1 or not self.was_dispatched:
             return None
         return max(0.0, self.started_at - self.dispatched_at)
 
@@ -187,11 +212,59 @@ class Job(Checked, frozen=True, kw_only=True):
 
     @property
     def received_at(self) -> float | None:
-        return self.imported.received_at if self.imported else self.subject.received_at
+        if self.imported:
+            return self.imported.received_at
+        return self.subject.received_at if self.was_dispatched else None
+
+    @property
+    def was_dispatched(self) -> bool:
+        """By this relay."""
+        return not (self.inherited or self.subject.is_self_report)
 
     @property
     def can_have_check(self) -> bool:
-        return self.subject.tests_a_pull_request and self.imported is None
+        return self.subject.tests_a_pull_request and self.imported is None and not self.unconfirmed
+
+    @property
+    def for_visitors(self) -> "Job":
+        """Without what only maintainers may see of a private repo."""
+        if not self.private or self.result is None:
+            return self
+        return replace(
+            self,
+            result=replace(self.result, failed_tests=(), failed_tests_omitted=self.result.failures, artifact_url=None),
+            triage=self.triage and self.triage.without_details,
+            comparison=self.comparison and replace(self.comparison, only_here=()),
+        )
+
+    @property
+    def outcome(self) -> Outcome | None:
+        """None unless it passed or failed: being cancelled or skipped says nothing of the code."""
+        result = self.result
+        if result is None or result.conclusion in (Conclusion.CANCELLED, Conclusion.NEUTRAL, Conclusion.SKIPPED):
+            return None
+        tests = result.failed_tests if self.has_failed else ()
+        return Outcome(
+            failed=self.has_failed,
+            at=self.heard_at,
+            dispatched_at=self.dispatched_at or self.run_reported_at,
+            run_id=self.run_id,
+            page=self.page,
+            url=self.url,
+            head_sha=self.subject.head_sha,
+            pr_number=self.subject.pr_number,
+            is_nightly=self.subject.is_self_report,
+            tests=tuple(fingerprint(test.full_name) for test in tests),
+            names_all_tests=not self.has_failed or 0 < len(tests) == result.failures,
+        )
+
+    def triaged(self, triage: Triage | None, *, late: bool) -> "Job":
+        """A late verdict replaces any other. Of those that came with results, the same one stands in any order."""
+        if triage is None or late:
+            return self if triage is None else replace(self, triage=triage, triage_is_late=True)
+        if self.triage_is_late:
+            return self
+        return replace(self, triage=max(triage, self.triage or triage, key=msgspec.json.encode))
 
     def started(self, now: float) -> "Job":
         return replace(self, started_at=now) if self.started_at is None and self.result is None else self
@@ -220,6 +293,9 @@ class Run(Workable, frozen=True, kw_only=True):
     subject: Subject
     dispatched_at: float
     reported_at: float
+    provider: str = GITHUB
+    inherited: bool = False
+    is_confirmed: bool | None = None  # of an inherited one: whether GitHub says that the commit is the pull request's
     alive_at: float | None = None  # when GitHub last said that it was running
     next_question: float | None = None  # about its silent jobs
     # The gate has it asked about while none of its jobs is running.
@@ -236,3 +312,13 @@ class Run(Workable, frozen=True, kw_only=True):
     def to_be_polled(self, at: float) -> "Run":
         """A poll since the gate read the run has served, and has marked the gate to choose the next."""
         return self if self.asked_at is not None and self.asked_at >= at else self.to_be_asked(at)
+
+
+def commit_id(subject: Subject, delivery_id: str, run_id: str) -> str:
+    """What a job is filed and shown under. Self-reports go by their run, and the deletion of a ref by its delivery."""
+    return f"@{run_id}" if subject.is_self_report else subject.head_sha or f"~{delivery_id}"
+
+
+def latest_pass(jobs: Iterable[Job]) -> Outcome | None:
+    passes = (job.outcome for job in jobs if job.outcome and not job.has_failed)
+    return max(passes, key=lambda outcome: outcome.at, default=None)

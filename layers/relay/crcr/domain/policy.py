@@ -8,17 +8,20 @@ from msgspec import Struct
 
 from crcr.domain.allowlist import DEVICE_PATTERN, REPO_PATTERN, Allowlist
 from crcr.domain.levels import Level
-from crcr.domain.scalars import choice, day, flag, matching, percentage, span, time_zone, whole_number
+from crcr.domain.scalars import choice, day, flag, matching, moment, percentage, span, time_zone, whole_number
 from crcr.domain.times import DAY, HOUR, MINUTE, WEEK, duration
 
 RepoName = Annotated[str, matching(REPO_PATTERN, "a repo as owner/repo", str.lower)]
 WorkflowName = Annotated[str, matching(".{1,500}", "a workflow's name")]
+
+Pattern = Annotated[str, matching("!?[^!].{0,499}", "a pattern such as docs/** or !*.md")]
 
 MOST_WEEKS = 8
 
 _TIMEOUT = span(5 * MINUTE, 30 * DAY)
 _TARGET = span(1, 30 * DAY)
 _PERIOD = span(0, 365 * DAY)
+_STALE = span(HOUR, 365 * DAY)
 _COUNT = whole_number(1, 1_000_000)
 _WEEKS = whole_number(1, MOST_WEEKS)
 
@@ -111,6 +114,28 @@ class Notices(Section, frozen=True):
             raise ValueError("the weekend leaves no working day")
 
 
+class Filters(Section, frozen=True):
+    paths: Annotated[
+        tuple[Pattern, ...], "Only changes that touch one of these. A leading ! takes files out again."
+    ] = ()
+    base_branches: Annotated[tuple[Pattern, ...], "Only pull requests into these."] = ()
+    drafts: Annotated[bool, flag(), "Whether it gets draft pull requests."] = True
+    labels: Annotated[tuple[Pattern, ...], "Only pull requests with one of these."] = ()
+    skip_labels: Annotated[tuple[Pattern, ...], "No pull requests with one of these."] = ()
+    pushes: Annotated[tuple[Pattern, ...], "Only pushes of these branches and tags; [] for none."] = ("**",)
+
+    @property
+    def can_exclude_pulls(self) -> bool:
+        return bool(self.paths or self.base_branches or self.labels or self.skip_labels) or not self.drafts
+
+
+class Cutover(Section, frozen=True):
+    until: Annotated[float | None, moment(), "Until then, take results of jobs that another relay dispatched."] = None
+
+    def is_on(self, now: float) -> bool:
+        return self.until is not None and now < self.until
+
+
 class RepoPolicy(Section, frozen=True):
     refused_keys: ClassVar[dict[str, str]] = dict.fromkeys(
         (name for name in Criteria.__struct_fields__ if name != "queue_time"),
@@ -127,11 +152,18 @@ class RepoPolicy(Section, frozen=True):
     queue_time: Annotated[float | None, _TARGET, "Relaxes the queue target, for scarce hardware."] = None
     device: Annotated[str | None, matching(DEVICE_PATTERN, "a device such as npu"), "For its first time at L3."] = None
     probe: Annotated[bool, flag(), "It tests the relay: it is never moved, and its xfail jobs must fail."] = False
+    stale_after: Annotated[float | None, _STALE, "Replaces the general stale_after."] = None
+    filters: Annotated[Filters, "Which pull requests and pushes it gets."] = Filters()
+
+
+_NO_SETTINGS = RepoPolicy()
 
 
 class Policy(Section, frozen=True):
     gate: Annotated[GateMode, choice(GateMode), "auto: from when the allowlist first has an L4 repo."] = GateMode.AUTO
     timeout: Annotated[float, _TIMEOUT, "How long a job, or a backend that owes a result, may be silent."] = 6 * HOUR
+    stale_after: Annotated[float, _STALE, "With no nightly report for longer, a repo is shown as stale."] = 2 * DAY
+    cutover: Annotated[Cutover, "For taking over from another relay."] = Cutover()
     mention_oncalls: Annotated[bool, flag(), "Comment on a pull request when a backend's check first fails."] = True
     allow_waivers: Annotated[bool, flag(), "Let maintainers waive a backend on one head."] = True
     downgrades: Annotated[Downgrades, "Temporary downgrades."] = Downgrades()
@@ -145,7 +177,7 @@ class Policy(Section, frozen=True):
     repos: Annotated[dict[RepoName, RepoPolicy], "Settings for single repos."] = {}
 
     def of(self, repo: str) -> RepoPolicy:
-        return self.repos.get(repo.lower()) or RepoPolicy()
+        return self.repos.get(repo.lower()) or _NO_SETTINGS
 
     def timeout_of(self, repo: str) -> float:
         return self.of(repo).timeout or self.timeout

@@ -1,5 +1,7 @@
 """A pull request's current state."""
 
+from collections.abc import Callable
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -11,6 +13,7 @@ from crcr.domain.succession import Succession, place_of
 # A head is sent again only when its pull request is reopened, and only the latest few of those can matter.
 MOST_SENT_TO_ALL = 5
 MOST_EARLIER_HEADS = 9
+MOST_DELIVERIES = 8
 
 
 class Sent(Struct, frozen=True, omit_defaults=True):
@@ -37,6 +40,14 @@ class Head(Struct, frozen=True, omit_defaults=True):
         """Newest first."""
         return [sent for sent in reversed(self.sent) if sent.repo in (None, repo.lower())]
 
+    def renamed(self, rename: Callable[[str], str]) -> "Head":
+        waivers = (replace(waiver, repo=rename(waiver.repo)) for waiver in self.waivers.values())
+        return replace(
+            self,
+            sent=tuple(replace(sent, repo=sent.repo and rename(sent.repo).lower()) for sent in self.sent),
+            waivers={waiver.repo.lower(): waiver for waiver in waivers},
+        )
+
     def was_sent_again(self, repo: str, after: str) -> bool:
         return after in [sent.delivery_id for sent in self.sent_to(repo)][1:]
 
@@ -60,10 +71,17 @@ class PullRequest(Journaled, frozen=True, kw_only=True):
     earlier_heads: tuple[str, ...] = ()  # newest first
     events: Succession = Succession()
     trunk_pushes: Succession = Succession()
+    deliveries: tuple[str, ...] = ()  # the latest relayed webhooks, as they arrived
 
     @property
     def labels(self) -> tuple[str, ...]:
         return self.snapshot.labels if self.snapshot else ()
+
+    @property
+    def latest_commit(self) -> str | None:
+        if self.snapshot:
+            return self.snapshot.head_sha
+        return next((push.head_sha for push in reversed(self.trunk_pushes.current)), None)
 
     def has_head(self, sha: str | None) -> bool:
         return self.snapshot is not None and self.snapshot.head_sha == sha
@@ -76,6 +94,9 @@ class PullRequest(Journaled, frozen=True, kw_only=True):
 
     def waiver_of(self, repo: str, sha: str | None) -> Waiver | None:
         return self.head.waivers.get(repo.lower()) if self.has_head(sha) else None
+
+    def deliveries_to(self, repo: str) -> list[str]:
+        return list(dict.fromkeys((*self.deliveries, *(sent.delivery_id for sent in self.head.sent_to(repo)))))
 
     def succession_of(self, subject: Subject) -> Succession:
         return self.trunk_pushes if subject.event_type == "push" else self.events
@@ -94,6 +115,12 @@ class PullRequest(Journaled, frozen=True, kw_only=True):
         return event.pull is not None and event.client_payload is not None and self.events.ties_with(place_of(event))
 
     def after(self, event: Event, truth: PullSnapshot | None, now: float) -> "PullRequest":
+        pull = self._changed_by(event, truth, now)
+        if event.client_payload is None or event.delivery_id in pull.deliveries:
+            return pull
+        return replace(pull, deliveries=(*pull.deliveries, event.delivery_id)[-MOST_DELIVERIES:])
+
+    def _changed_by(self, event: Event, truth: PullSnapshot | None, now: float) -> "PullRequest":
         if event.pull is None:
             return replace(self, trunk_pushes=self.trunk_pushes.joined_by(place_of(event), None, now))
         known = self.snapshot

@@ -3,34 +3,30 @@
 import math
 import re
 from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import partial
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
 
+from crcr.domain import limits
 from crcr.domain.errors import Malformed
-from crcr.domain.events import DELIVERY_ID_PATTERN
+from crcr.domain.events import DELIVERY_ID_PATTERN, Subject
 from crcr.domain.jobs import Conclusion, FailedTest, Result, TestCounts
 from crcr.domain.text import clip, digest, one_line, printable, quoted
+from crcr.domain.triage import Triage, read_triage
 
+CLOCK_SKEW = 300
 MAX_NAME = 500
 MAX_FAILED_TESTS = 200
 MAX_FAILED_TESTS_BYTES = 100_000
 
 _IDENTIFIER = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_FULL_SHA = re.compile("[0-9A-Fa-f]{40}|[0-9A-Fa-f]{64}")
 _WEB_URL = re.compile(r"https?://(?![/?#])[!-~]{1,2000}")
 
 T = TypeVar("T")
-
-
-class Caller(Struct, frozen=True):
-    """What a verified OIDC token says."""
-
-    repo: str
-    run_id: str
-    run_attempt: int
-    event_name: str | None
-    private: bool
 
 
 class Report(Struct, frozen=True):
@@ -45,12 +41,70 @@ class Report(Struct, frozen=True):
     check_run_id: str | None
     result: Result | None  # None for a start
     final: bool
+    triage: Triage | None
     warnings: tuple[str, ...]
 
 
+class SelfReport(Struct, frozen=True):
+    """Of a run that nobody dispatched, so all of it is the caller's word."""
+
+    report: Report
+    subject: Subject
+    started_at: float | None
+    completed_at: float
+
+
+class LateReport(Struct, frozen=True):
+    delivery_id: str
+    workflow: str
+    job_name: str
+    triage: Triage
+
+
+def kind_of(body: dict[str, Any]) -> str:
+    kind = body.get("event_type")
+    return kind if isinstance(kind, str) and kind else "pull_request"
+
+
 def read_report(body: dict[str, Any]) -> Report:
-    delivery_id = _Fields(body, "", []).required("delivery_id", _delivery_id)
-    warnings: list[str] = []
+    return _report(body, _Fields(body, "", []).required("delivery_id", _delivery_id), [])
+
+
+def read_self_report(body: dict[str, Any], now: float) -> SelfReport:
+    kind, warnings = kind_of(body), list[str]()
+    top = _Fields(body, "", warnings)
+    delivery_id = top.required("delivery_id", _name)
+    workflow = _Fields(top.required("workflow", _mapping), "workflow.", warnings)
+    if workflow.required("status", _status) != "completed":
+        raise Malformed(f"workflow.status must be completed: a {kind} run reports each job once, when it has ended")
+    payload = _Fields(top.optional("payload", _mapping) or {}, "payload.", warnings)
+    sha = payload.optional("head_sha", _sha) or (delivery_id.lower() if _FULL_SHA.fullmatch(delivery_id) else None)
+    tag = None
+    if kind == "release":
+        tag = next(filter(None, (fields.optional("release_tag", _name) for fields in (top, payload, workflow))), None)
+        warnings += [] if tag else ["release_tag is missing, so the release is shown without one"]
+    completed_at = workflow.optional("completed_at", partial(_time, now=now, latest=now)) or now
+    started_at = workflow.optional("started_at", partial(_time, now=now, latest=completed_at))
+    subject = Subject(kind, now, head_sha=sha, ref=tag)
+    return SelfReport(_report(body, delivery_id, warnings), subject, started_at, completed_at)
+
+
+def read_late_reports(body: dict[str, Any]) -> list[LateReport]:
+    entries = _Fields(body, "", []).required("reports", _list)
+    if len(entries) > limits.JOBS_PER_DISPATCH:
+        raise Malformed(f"reports has {len(entries):,} entries, and the limit is {limits.JOBS_PER_DISPATCH:,}")
+    reports = []
+    for number, entry in enumerate(entries):
+        if not isinstance(entry, dict):
+            raise Malformed(f"reports[{number}] must be an object")
+        fields = _Fields(entry, f"reports[{number}].", [])
+        delivery_id, workflow = fields.required("delivery_id", _name), fields.required("workflow_name", _name)
+        name = fields.optional("job_name", _name) or workflow
+        reports.append(LateReport(delivery_id, workflow, name, fields.required("triage_verdict", read_triage)))
+    return reports
+
+
+def _report(body: dict[str, Any], delivery_id: str, warnings: list[str]) -> Report:
     workflow = _Fields(_Fields(body, "", []).required("workflow", _mapping), "workflow.", warnings)
     completed = workflow.required("status", _status) == "completed"
     name = workflow.required("name", _name)
@@ -64,6 +118,7 @@ def read_report(body: dict[str, Any]) -> Report:
         check_run_id=workflow.optional("check_run_id", _identifier),
         result=_result(workflow) if completed else None,
         final=completed and bool(workflow.optional("final", _flag)),
+        triage=workflow.optional("triage_verdict", read_triage) if completed else None,
         warnings=tuple(warnings),
     )
 
@@ -177,6 +232,23 @@ def _delivery_id(value: Any) -> str:
     if not isinstance(value, str) or not re.fullmatch(DELIVERY_ID_PATTERN, value):
         raise ValueError("must be the id from the dispatch")
     return value
+
+
+def _sha(value: Any) -> str:
+    if not isinstance(value, str) or not re.fullmatch("[0-9A-Fa-f]{7,64}", value):
+        raise ValueError("must be a commit's SHA")
+    return value.lower()
+
+
+def _time(value: Any, now: float, latest: float) -> float:
+    try:
+        time = datetime.fromisoformat(value)
+        seconds = time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError("must be a time such as 2026-05-04T21:23:45Z") from None
+    if not now - limits.RESULT_RETENTION < seconds <= latest + CLOCK_SKEW:
+        raise ValueError("must be in the last 100 days, and a start must come before its end")
+    return min(seconds, latest)
 
 
 def _name(value: Any) -> str:

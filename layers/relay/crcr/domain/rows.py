@@ -15,9 +15,12 @@ from crcr.domain.history import Change
 from crcr.domain.incidents import Incident
 from crcr.domain.jobs import Job
 from crcr.domain.overrides import Override
+from crcr.domain.pins import Pin
 from crcr.domain.pulls import Waiver
+from crcr.domain.self_runs import SizedRun
 from crcr.domain.standings import Standing
 from crcr.domain.times import iso, iso_or_none
+from crcr.domain.turned_away import TurnedAway
 
 # Keeps a page within Lambda's limit on an answer.
 FAILED_TESTS_IN_A_ROW = 10
@@ -36,7 +39,8 @@ def backend_row(backend: Backend) -> dict[str, Any]:
 def job_row(job: Job, incidents: Sequence[Period], *, for_maintainer: bool = False) -> dict[str, Any]:
     """The columns of PyTorch's HUD export, then the relay's own."""
     result = job.result
-    details = None if job.private and not for_maintainer else result
+    shown = job if for_maintainer else job.for_visitors
+    details = shown.result
     failed_tests = details.failed_tests[:FAILED_TESTS_IN_A_ROW] if details else ()
     return {
         "downstream_repo": job.repo,
@@ -64,6 +68,46 @@ def job_row(job: Job, incidents: Sequence[Period], *, for_maintainer: bool = Fal
         "test_results": to_builtins(result.tests) if result else None,
         "total_tests": job.tests_run,
         "failed_tests": [{"name": test.name, "classname": test.classname} for test in failed_tests],
+        "provider": job.provider,
+        "release_tag": job.subject.ref if job.subject.event_type == "release" else None,
+        "triage_category": job.triage and job.triage.category,
+        # Its evidence is on the job's page.
+        "triage_verdict": shown.triage
+        and {name: getattr(shown.triage, name) for name in ("category", "confidence", "summary")},
+        "blame": job.comparison and job.comparison.blame,
+    }
+
+
+def self_run_row(sized: SizedRun) -> dict[str, Any]:
+    run = sized.run
+    return {
+        "run_id": run.run_id,
+        "event_type": run.event_type,
+        "workflow_name": run.workflow,
+        "head_sha": run.head_sha,
+        "release_tag": run.release_tag,
+        "reported_at": iso(run.reported_at),
+        "conclusion": run.conclusion,
+        "jobs": run.jobs,
+        "failed_jobs": run.failed_jobs,
+        "usual_jobs": sized.usual_jobs,
+        "possibly_partial": sized.is_partial,
+    }
+
+
+def pin_row(pin: Pin | None) -> dict[str, Any]:
+    return {"repo_id": pin and pin.id, "renamed_to": pin and pin.renamed_to, "claimed_by": pin and pin.claimant}
+
+
+def turned_away_row(turned_away: TurnedAway) -> dict[str, Any]:
+    return {
+        "sender": turned_away.sender.name,
+        "repo": turned_away.sender.repo,
+        "answer": turned_away.answer,
+        "cause": turned_away.cause,
+        "count": turned_away.count,
+        "first_at": iso(turned_away.first_at),
+        "last_at": iso(turned_away.last_at),
     }
 
 

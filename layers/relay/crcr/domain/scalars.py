@@ -9,7 +9,7 @@ from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from crcr.domain.text import quoted
-from crcr.domain.times import duration, read_duration
+from crcr.domain.times import duration, read_duration, read_time
 
 
 class Scalar:
@@ -66,6 +66,16 @@ def day() -> Scalar:
             raise ValueError(f"expected a date such as 2026-12-25, found {quoted(text)}") from None
 
     return Scalar(read, type="string", format="date")
+
+
+def moment() -> Scalar:
+    def read(text: str) -> float:
+        # Never `2h ago` or `now`, which would move with each reading of the file.
+        if not text[:4].isdecimal():
+            raise ValueError(f"expected a time such as 2026-05-04 21:30 (UTC), found {quoted(text)}")
+        return read_time(text, 0)
+
+    return Scalar(read, type="string", pattern="^[0-9]{4}", examples=["2026-05-04 21:30"])
 
 
 def time_zone() -> Scalar:

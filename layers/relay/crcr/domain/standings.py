@@ -45,13 +45,14 @@ class Standings(Struct, frozen=True):
     rules: Rules
     overrides: Sequence[Override]  # ended ones too
     now: float
+    has_hud: bool = False
 
     def of(self, repo: str) -> Standing | None:
         return self.of_backend(backend) if (backend := self.rules.allowlist.find(repo)) else None
 
     def readable(self, repo: str, *, for_maintainer: bool) -> Backend:
         """The repo's entry, if its results may be shown."""
-        backend = self.rules.allowlist.require(repo)
+        backend = self.rules.require(repo)
         if not (for_maintainer or self.of_backend(backend).is_public):
             raise Forbidden(f"{backend.repo} is at L1 for now, so its results need a maintainer's token or sign-in")
         return backend

@@ -1,5 +1,6 @@
 """What the relay asks of GitHub. Any call may raise GitHubError."""
 
+from collections.abc import Iterator
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -7,7 +8,9 @@ from msgspec import Struct
 from crcr.domain.check_runs import Check, FoundCheck
 from crcr.domain.events import PullSnapshot
 from crcr.domain.history import Act
+from crcr.domain.inspections import Inspection, WorkflowFile
 from crcr.domain.jobs import Conclusion, RunState
+from crcr.domain.pins import RepoIdentity
 
 
 class File(Struct, frozen=True):
@@ -32,6 +35,11 @@ class Upstream(Protocol):
     def open_pull_requests(self, page: int) -> tuple[dict[int, PullSnapshot], bool]:
         """By number, and whether there may be another page."""
 
+    def changed_files(self, number: int) -> Iterator[tuple[str, ...]]:
+        """The names of each: two for one that was moved."""
+
+    def pull_requests_with(self, sha: str) -> list[int]: ...
+
     def create_check(self, head_sha: str, check: Check) -> int: ...
 
     def update_check(self, check_run_id: int, check: Check) -> bool:
@@ -50,6 +58,12 @@ class Upstream(Protocol):
 class Downstream(Protocol):
     def dispatch(self, repo: str, event_type: str, client_payload: str) -> None: ...
 
+    def check_access(self, repo: str) -> None:
+        """Raises Unreachable unless a dispatch could be sent."""
+
+    def identify(self, repo: str) -> RepoIdentity | None:
+        """The repo that has this name, or that it leads to. None if the App cannot see one."""
+
     def run_state(self, repo: str, run_id: str, attempt: int | None = None) -> RunState:
         """Of the latest attempt, unless one is named."""
 
@@ -61,6 +75,15 @@ class Downstream(Protocol):
 
     def rerun(self, repo: str, run_id: str, *, whole: bool) -> bool:
         """False if it is already running."""
+
+
+class Inspector(Protocol):
+    def installation(self, repo: str, name_now: str) -> Inspection: ...
+
+    def with_workflows(self, inspection: Inspection, known: tuple[WorkflowFile, ...]) -> Inspection:
+        """Those of its default branch. A known one is read again only if it has changed."""
+
+    def can_see(self, user_token: str, repo: str) -> bool: ...
 
 
 class People(Protocol):

@@ -2,20 +2,19 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from msgspec.structs import replace
 
 from crcr.domain.configuration import Configuration
 from crcr.domain.history import Change, Journaled
-from crcr.domain.incidents import Incident
 from crcr.domain.mending import Census, Mending
 from crcr.domain.overrides import Override
 from crcr.domain.work import Work
 from crcr.ports.platform import Clock
 from crcr.services.nudges import Nudges
 from crcr.services.worker import Done
-from crcr.stores.history import History, Incidents
+from crcr.stores.history import History
 from crcr.stores.levels import Censuses, Configurations, Mendings
 from crcr.stores.overrides import Overrides
 from crcr.stores.records import WorkRecords
@@ -74,12 +73,14 @@ class AnnounceOverride:
 
 
 @dataclass(frozen=True)
-class AnnounceIncident:
-    store: Incidents
+class Announce(Generic[J]):
+    """For a change that only the history needs to hear of."""
+
+    store: WorkRecords[J]
     journal: Journal
 
-    def __call__(self, incident: Incident) -> Done[Incident]:
-        self.journal.record(self.store, incident)
+    def __call__(self, record: J) -> Done[J]:
+        self.journal.record(self.store, record)
         return Done()
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from crcr.domain import clicks, findings, gates, job_checks
+from crcr.domain.callers import GITHUB
 from crcr.domain.clicks import Click, Rerun
 from crcr.domain.errors import Forbidden, Malformed, NotFound, Stale
 from crcr.domain.findings import State
@@ -63,11 +64,23 @@ class AnswerClick:
         )
         job = max(named, key=lambda job: (job.check is not None, job.recency), default=None)
         if job is None or job.subject.pr_number is None:
-            logger.warning("A button was pressed on a check that has no stored job", check=click.check_name)
+            self._on_inherited_check(click, standings)
         elif click.button:
             self._waive(click, job.subject.pr_number, [job.repo], job)
         else:
             self._rerun(click, job, standings)
+
+    def _on_inherited_check(self, click: Click, standings: Standings) -> None:
+        """Its re-run reports under the other relay's delivery, so this is of use only during a cutover."""
+        named = clicks.run_behind(click)
+        standing = standings.of(named[0]) if named and standings.rules.policy.cutover.is_on(standings.now) else None
+        if named is None or standing is None or standing.is_paused or click.button:
+            logger.warning("A button was pressed on a check that has no stored job", check=click.check_name)
+            return
+        _, run_id, pr_number = named
+        pull = self.pulls.numbered(pr_number)
+        if not (pull and pull.snapshot) or pull.has_head(click.head_sha):
+            self._start_rerun(click, standing.backend.repo, run_id, None)
 
     def _on_gate(self, click: Click, standings: Standings) -> None:
         verdict = self._verdict(click, standings)
@@ -104,8 +117,8 @@ class AnswerClick:
         return self.read_gate(gate, standings) if gate else Verdict([], [], None)
 
     def _send_again(self, click: Click, verdict: Verdict, *states: State) -> None:
-        if repos := [finding.repo for finding in verdict.findings if finding.state in states]:
-            self.resend(verdict.pulls[0], repos, "button")
+        for pull, repos in verdict.to_send(lambda finding: finding.state in states):
+            self.resend(pull, repos, "button")
         self.nudges.mark(self.gates, self.gates.key(click.head_sha))
 
     def _rerun(self, click: Click, job: Job, standings: Standings) -> None:
@@ -114,18 +127,29 @@ class AnswerClick:
             self._note(click, job, notes.not_rerun("the backend is paused, or has left the allowlist"))
         elif pull and job.subject.event_type == "pull_request" and not pull.has_head(click.head_sha):
             self._note(click, job, notes.not_rerun("this is an old head, and its run would cancel the new one's"))
+        elif job.provider == GITHUB:
+            self._start_rerun(click, job.repo, job.run_id, self.jobs.key_of(job))
+        elif pull is None or not pull.is_open_at(click.head_sha):
+            self._note(click, job, notes.not_rerun(f"retry the job on {job.provider.capitalize()}"))
         else:
-            rerun = Rerun(
-                delivery_id=click.delivery_id,
-                repo=job.repo,
-                run_id=job.run_id,
-                whole=click.check_name is None,
-                head_sha=click.head_sha,
-                job_key=self.jobs.key_of(job),
-                from_gate=click.check_name == gates.NAME,
-                work=Work(due_at=standings.now),
-            )
-            self.nudges.create(self.reruns, rerun)
+            # The relay has no key to another CI system, so it dispatches anew; once for all of that repo's runs.
+            latest = self.read_gate.read_sending(pull, job.repo).dispatch
+            if not (latest and latest.subject.started_for and latest.subject.received_at >= click.received_at):
+                self.resend(pull, [job.repo], "button")
+            self._note(click, job, notes.SENT_AGAIN)
+
+    def _start_rerun(self, click: Click, repo: str, run_id: str, job_key: tuple[str, str] | None) -> None:
+        rerun = Rerun(
+            delivery_id=click.delivery_id,
+            repo=repo,
+            run_id=run_id,
+            whole=click.check_name is None,
+            head_sha=click.head_sha,
+            job_key=job_key,
+            from_gate=click.check_name == gates.NAME,
+            work=Work(due_at=click.received_at),
+        )
+        self.nudges.create(self.reruns, rerun)
 
     def _waive(self, click: Click, pr_number: int, repos: list[str], job: Job | None) -> None:
         offered = {button.identifier: (repo, button.description) for repo in repos for button in buttons.waive(repo)}

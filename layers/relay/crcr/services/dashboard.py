@@ -7,7 +7,6 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from crcr.domain.allowlist import Backend
 from crcr.domain.dispatches import Link
@@ -17,24 +16,30 @@ from crcr.domain.evaluation.figures import Targets
 from crcr.domain.evaluation.records import Evaluation, Scored
 from crcr.domain.findings import counted
 from crcr.domain.gates import Gate, conclusion_of
-from crcr.domain.grid import Filters, Row, row_of
+from crcr.domain.grid import Filters, Row, row_of, with_advice
 from crcr.domain.jobs import Job
+from crcr.domain.pins import Pin
 from crcr.domain.pulses import Pulse
+from crcr.domain.self_runs import by_commit
 from crcr.domain.standings import Standing, Standings
 from crcr.domain.text import digest
 from crcr.domain.times import HOUR, MINUTE, duration
 from crcr.services.health import Health
 from crcr.services.read_gate import ReadGate
 from crcr.services.read_grid import ReadGrid
+from crcr.services.read_self_runs import ReadSelfRuns
 from crcr.services.read_standings import ReadStandings
 from crcr.stores.access import Links
 from crcr.stores.evaluations import Evaluations, Scorecards
 from crcr.stores.history import History, Incidents
 from crcr.stores.jobs import Gates, Jobs
+from crcr.stores.pins import Pins
 from crcr.stores.pulls import PullRequests
 from crcr.stores.pulses import Pulses
+from crcr.stores.records import OnePerRepo
 
 HISTORY_SHOWN = 20
+MOST_ADVISED = 30
 # The index of jobs can be this far behind a pulse.
 INDEX_LAG = 5
 EVALUATOR_SILENCE = 3 * HOUR
@@ -45,8 +50,10 @@ class Entry(Struct, frozen=True):
 
     standing: Standing
     link: Link | None
+    pin: Pin | None
     is_visible: bool
     is_silent_probe: bool
+    is_stale: bool
     pulse: Pulse | None
     scored: Scored | None
     evaluation: Evaluation | None
@@ -64,7 +71,9 @@ class Entry(Struct, frozen=True):
         is_failing = self.scored is not None and self.scored.card.ground is not None
         is_unreachable = self.link is not None and self.link.cause is not None
         has_notice = self.case is not None and self.case.ground is not None
-        return is_failing or is_unreachable or has_notice or self.is_silent_probe or bool(self.standing.overrides)
+        is_misnamed = self.pin is not None and bool(self.pin.renamed_to or self.pin.claimant)
+        is_quiet = self.is_silent_probe or self.is_stale
+        return is_failing or is_unreachable or has_notice or is_misnamed or is_quiet or bool(self.standing.overrides)
 
 
 @dataclass(frozen=True)
@@ -73,7 +82,9 @@ class Dashboard:
     read_standings: ReadStandings
     read_grid: ReadGrid
     read_gate: ReadGate
+    read_self_runs: ReadSelfRuns
     links: Links
+    pins: Pins
     pulses: Pulses
     scorecards: Scorecards
     evaluations: Evaluations
@@ -86,7 +97,7 @@ class Dashboard:
     def version(self, repo: str | None = None) -> str:
         """Changes with every result of this repo, or of any."""
         now = self.read_standings.clock()
-        pulses = [self.pulses.get(self.pulses.key(repo))] if repo else list(self.pulses.by_repo().values())
+        pulses = [self.pulses.of(repo)] if repo else list(self.pulses.by_repo().values())
         is_settling = any(pulse and now < pulse.at + INDEX_LAG for pulse in pulses)
         return self.version_with(pulses, is_settling and now)
 
@@ -104,7 +115,7 @@ class Dashboard:
 
     def overview(self, search: str, *, for_maintainer: bool) -> dict[str, Any]:
         standings = self.read_standings()
-        known = self.links.by_repo(), self.pulses.by_repo(), self.scorecards.by_repo(), self.evaluations.by_repo()
+        known = [store.by_repo() for store in self._per_repo]
         entries = [
             _entry(standings, backend, for_maintainer, *(each.get(backend.repo.lower()) for each in known))
             for backend in sorted(standings.rules.allowlist.backends, key=lambda backend: backend.repo.lower())
@@ -123,9 +134,12 @@ class Dashboard:
         }
 
     def entry(self, standings: Standings, repo: str, *, for_maintainer: bool) -> Entry:
-        stores = self.links, self.pulses, self.scorecards, self.evaluations
-        backend = standings.rules.allowlist.require(repo)
-        return _entry(standings, backend, for_maintainer, *(store.get(store.key(backend.repo)) for store in stores))
+        backend = standings.rules.require(repo)
+        return _entry(standings, backend, for_maintainer, *(store.of(backend.repo) for store in self._per_repo))
+
+    @property
+    def _per_repo(self) -> tuple[OnePerRepo[Any], ...]:
+        return self.links, self.pins, self.pulses, self.scorecards, self.evaluations
 
     def repo(self, repo: str, filters: Filters, cursor: str | None, *, for_maintainer: bool) -> dict[str, Any]:
         standings = self.read_standings()
@@ -135,6 +149,7 @@ class Dashboard:
             "entry": self.entry(standings, name, for_maintainer=for_maintainer),
             "targets": Targets(standings.rules.policy, name),
             "grid": self.read_grid(name, filters, cursor, standings),
+            "self_runs": by_commit(self.read_self_runs.latest(name)),
             "changes": list(islice(self.history.newest_first(name), HISTORY_SHOWN)),
         }
 
@@ -144,7 +159,7 @@ class Dashboard:
         jobs = self.jobs.on_commit(commit[:200], name, name_id[:40]) if commit and name_id else []
         if not jobs:
             raise NotFound("there is no such job; results are kept for 100 days")
-        shown = (job if for_maintainer else _for_visitors(job) for job in sorted(jobs, key=lambda job: job.recency))
+        shown = (job if for_maintainer else job.for_visitors for job in sorted(jobs, key=lambda job: job.recency))
         return {"standings": standings, "attempts": self.read_grid.cells(shown, standings)[::-1]}
 
     def pull_request(self, number: int, *, for_maintainer: bool) -> dict[str, Any]:
@@ -159,19 +174,28 @@ class Dashboard:
             (each for each in listed if for_maintainer or each.is_public), key=lambda each: each.backend.repo
         )
         visible.sort(key=lambda standing: standing.backend.level, reverse=True)
+        jobs = {head: self.jobs.of_commit(head) for head in (sha, *pull.earlier_heads)}
+        heads = {head: self._rows_by_repo(each, visible, standings) for head, each in jobs.items()}
+        shown = [cell.job for row in heads[sha].values() for cell in row.cells.values()]
+        advised = with_advice(shown, jobs[sha])[:MOST_ADVISED]
+        filters = {each.backend.repo: standings.rules.policy.of(each.backend.repo).filters for each in visible}
         return {
+            "advised": [job if for_maintainer else job.for_visitors for job in advised],
+            "exclusions": {
+                repo: self.read_gate.read_exclusion(each, number, pull.snapshot) for repo, each in filters.items()
+            },
             "standings": standings,
             "pull": pull,
             "findings": findings,
             "gate": conclusion_of([finding.state for finding in findings]) or "pending",
             "backends": visible,
-            "heads": {head: self._rows_by_repo(head, visible, standings) for head in (sha, *pull.earlier_heads)},
+            "heads": heads,
         }
 
-    def _rows_by_repo(self, sha: str, visible: list[Standing], standings: Standings) -> dict[str, Row]:
+    def _rows_by_repo(self, of_head: list[Job], visible: list[Standing], standings: Standings) -> dict[str, Row]:
         """As for the gate, a workflow's earlier runs do not count."""
         jobs: defaultdict[str, list[Job]] = defaultdict(list)
-        for job in self.jobs.of_commit(sha):
+        for job in of_head:
             jobs[job.repo.lower()].append(job)
         rows = {}
         for name in (standing.backend.repo for standing in visible):
@@ -197,16 +221,11 @@ class Dashboard:
         return alarms
 
 
-def _entry(standings: Standings, backend: Backend, for_maintainer: bool, link: Any, pulse: Any, *scores: Any) -> Entry:
-    standing = standings.of_backend(backend)
-    is_silent_probe = standings.rules.policy.of(backend.repo).probe and (pulse is None or pulse.result_at is None)
-    if for_maintainer or standing.is_public:
-        return Entry(standing, link, True, is_silent_probe, pulse, *scores)
-    return Entry(standing, link, False, is_silent_probe, None, None, None)
-
-
-def _for_visitors(job: Job) -> Job:
-    if not job.private or job.result is None:
-        return job
-    hidden = replace(job.result, failed_tests=(), failed_tests_omitted=job.result.failures, artifact_url=None)
-    return replace(job, result=hidden)
+def _entry(standings: Standings, backend: Backend, for_maintainer: bool, *known: Any) -> Entry:
+    standing, policy = standings.of_backend(backend), standings.rules.policy
+    link, pin, pulse, *scores = known
+    is_silent_probe = policy.of(backend.repo).probe and (pulse is None or pulse.result_at is None)
+    if not (for_maintainer or standing.is_public):
+        return Entry(standing, link, pin, False, is_silent_probe, False, None, None, None)
+    is_stale = pulse is not None and pulse.is_stale(backend, policy, standings.now)
+    return Entry(standing, link, pin, True, is_silent_probe, is_stale, pulse, *scores)

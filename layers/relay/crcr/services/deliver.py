@@ -8,7 +8,7 @@ from http import HTTPStatus
 from msgspec.structs import replace
 
 from crcr.domain import payloads
-from crcr.domain.dispatches import UNREACHABLE_GRACE, Dispatch, Link
+from crcr.domain.dispatches import UNREACHABLE_GRACE, Dispatch, Fate
 from crcr.domain.errors import GitHubError, NotYet, Unreachable
 from crcr.domain.standings import Standings
 from crcr.log import logger
@@ -44,28 +44,28 @@ class Deliver:
         try:
             self._send(dispatch)
         except Unreachable as error:
-            if self.clock() >= self._note_unreachable(dispatch.repo, str(error)) + UNREACHABLE_GRACE:
+            if self.clock() >= self.links.note_unreachable(dispatch.repo, str(error)) + UNREACHABLE_GRACE:
                 raise GiveUp(str(error)) from error
             raise
         logger.info("Dispatched", repo=dispatch.repo, attempts=dispatch.work.attempts)
-        self.links.update(self.links.key(dispatch.repo), lambda link: Link(link.repo, link.installation_id))
+        self.links.note_reached(dispatch.repo)
         return Done(lambda stored: replace(stored, sent_at=attempted_at))
 
-    def _why_drop(self, dispatch: Dispatch) -> str | None:
+    def _why_drop(self, dispatch: Dispatch) -> Fate | None:
         subject = dispatch.subject
         backend = self.configurations.subscriber(dispatch.repo, subject.event_type)
         if backend is None or not backend.subscribes_to(subject.event_type):
-            return "no longer subscribed"
+            return Fate.NOT_SUBSCRIBED
         if Standings(self.configurations.recent(), self.overrides.all(), self.clock()).of_backend(backend).is_paused:
-            return "paused"
+            return Fate.PAUSED
         if (pull := self.pulls.numbered(subject.pr_number)) is None:
             return None
         if subject.started_for and not pull.is_open_at(subject.head_sha):
-            return "superseded"
+            return Fate.SUPERSEDED
         succession = pull.succession_of(subject)
         if succession.supersedes(dispatch.delivery_id):
             # Pushes carry no reliable order, so each gets its first try.
-            return None if subject.event_type == "push" and dispatch.work.attempts == 1 else "superseded"
+            return None if subject.event_type == "push" and dispatch.work.attempts == 1 else Fate.SUPERSEDED
         # Each worker claims before it reads the pull request. So either the older one sees that it is
         # superseded, or this one sees its claim and waits: the old head never lands last.
         for delivery_id in succession.maybe_in_flight(self.clock()):
@@ -99,13 +99,3 @@ class Deliver:
             return event.client_payload
 
         return payload_of
-
-    def _note_unreachable(self, repo: str, cause: str) -> float:
-        """Returns since when it has been so."""
-        now = self.clock()
-
-        def note(link: Link | None) -> Link:
-            link = link or Link(repo)
-            return replace(link, cause=cause, unreachable_since=link.unreachable_since or now)
-
-        return self.links.upsert(self.links.key(repo), note).unreachable_since or now

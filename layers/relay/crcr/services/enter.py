@@ -1,4 +1,4 @@
-"""Enters a job's new state in the ledger, for the evaluator, and in its repo's pulse, for the pages."""
+"""Enters a job's new state in the evaluator's ledger, its repo's pulse, and the results to compare with."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from crcr.domain.evaluation.samples import LeftOut, sample_of
 from crcr.domain.jobs import Conclusion, Job
 from crcr.domain.text import digest
+from crcr.services.compare import Compare
 from crcr.stores.jobs import Jobs
 from crcr.stores.ledger import Ledger
 from crcr.stores.pulls import PullRequests
@@ -21,17 +22,25 @@ class EnterJob:
     pulls: PullRequests
     ledger: Ledger
     pulses: Pulses
+    compare: Compare
 
-    def __call__(self, job: Job) -> None:
+    def __call__(self, job: Job) -> Job:
+        """Returns it with what that has added."""
         turn, _, entered = (job.entered_as or "0:").partition(":")
-        if entered == _state_of(job):
-            return
-        # Judged just once, as the job ends: a push after that did not cancel it.
-        job = replace(job, excuse=LeftOut.SUPERSEDED if self._was_superseded(job) else None)
+        result = job.result and _digest_of(job.result)
+        if (entered, job.compared_as) == (_digest_of((sample_of(job), job.triage)), result):
+            return job
+        facts: dict[str, object] = {}
+        if job.compared_as != result:
+            # Judged just once, as the job ends: a push after that did not cancel it.
+            excuse = LeftOut.SUPERSEDED if self._was_superseded(job) else None
+            facts = {"excuse": excuse, "comparison": self.compare(job), "compared_as": result}
+        job = replace(job, **facts)
         self.ledger.enter(job.repo, [sample_of(job)], turn=int(turn))
+        facts["entered_as"] = f"{int(turn) + 1}:{_digest_of((sample_of(job), job.triage))}"
         self.pulses.beat(job)
-        entered_as = f"{int(turn) + 1}:{_state_of(job)}"
-        self.jobs.update(self.jobs.key_of(job), partial(replace, excuse=job.excuse, entered_as=entered_as))
+        self.jobs.update(self.jobs.key_of(job), partial(replace, **facts))
+        return job
 
     def _was_superseded(self, job: Job) -> bool:
         if job.result is None or job.result.conclusion is not Conclusion.CANCELLED:
@@ -40,5 +49,5 @@ class EnterJob:
         return pull is not None and pull.has_event_after(job.subject, job.delivery_id, job.repo)
 
 
-def _state_of(job: Job) -> str:
-    return digest(msgspec.json.encode(sample_of(job)).decode())[:8]
+def _digest_of(value: object) -> str:
+    return digest(msgspec.json.encode(value).decode())[:8]

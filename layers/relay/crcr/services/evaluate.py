@@ -24,7 +24,7 @@ from crcr.services.pursue import Pursue
 from crcr.services.worker import Done
 from crcr.stores.evaluations import Evaluations, Scorecards
 from crcr.stores.history import History, Incidents
-from crcr.stores.ledger import Ledger, Tallies
+from crcr.stores.ledger import InvalidCallbacks, Ledger
 from crcr.stores.levels import Configurations
 
 # A deadline that moves with the clock must not be chased second by second.
@@ -41,7 +41,7 @@ class EvaluateRepo:
     history: History
     incidents: Incidents
     ledger: Ledger
-    tallies: Tallies
+    invalid_callbacks: InvalidCallbacks
     pursue: Pursue
     tell_operators: Callable[[str, str], None]
     clock: Clock
@@ -81,19 +81,18 @@ class EvaluateRepo:
         # A week more, for the whole of each run that reaches into the window.
         since = now - (policy.criteria.weeks + 1) * WEEK
         jobs = self.ledger.read(backend.repo, since, unread_since=looked_at)
-        unsupported = self.tallies.by_hour(Tallies.UNSUPPORTED, backend.repo, looked_at)
         career = Career.from_history(changes).background(backend.repo, backend.level, now)
         listed_at = next((change.act.at for change in changes if change.kind is ChangeKind.FORMAL), now)
         background = replace(
             career,
             # Silence from before this relay was listening is not the repo's.
             level_since=max(career.level_since, listed_at),
-            last_result_at=min(now, max([evaluation.last_result_at or 0, *unsupported])) or None,
+            last_result_at=evaluation.last_result_at,
             paused=tuple(period for period in paused_periods(changes) if period[1] > (evaluation.last_result_at or 0)),
             incidents=tuple(
                 period for period in self.incidents.periods() if period[1] > now - policy.criteria.weeks * WEEK
             ),
-            invalid_callbacks=self.tallies.by_hour(Tallies.INVALID, backend.repo, now - 2 * WEEK),
+            invalid_callbacks=self.invalid_callbacks.by_hour(backend.repo, now - 2 * WEEK),
             notice_at=evaluation.docket.notice_at,
             forgiven_before=evaluation.docket.forgiven_before,
         )

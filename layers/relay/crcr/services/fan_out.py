@@ -4,22 +4,29 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass
 
-from crcr.domain.dispatches import Dispatch
-from crcr.domain.events import Event, read_pull_request
+from msgspec.structs import replace
+
+from crcr.domain.dispatches import Dispatch, Fate
+from crcr.domain.events import Event, PullSnapshot, read_pull_request
+from crcr.domain.filters import needs_paths, pull_exclusion, push_exclusion
+from crcr.domain.policy import Filters
 from crcr.domain.pulls import PullRequest
 from crcr.domain.work import Work
 from crcr.log import logger
 from crcr.ports.github import Upstream
 from crcr.ports.platform import Clock
 from crcr.services.nudges import Nudges
+from crcr.services.screen import ListChangedFiles
 from crcr.services.worker import Done
 from crcr.stores.dispatches import Dispatches, Events
 from crcr.stores.levels import Configurations
-from crcr.stores.pulls import PullRequests
+from crcr.stores.pulls import ChangedFileLists, PullRequests
 
 # One SQS batch. Each is on its way before the rest have been stored.
 BATCH = 10
 PARALLEL_BATCHES = 10
+
+Paths = tuple[str, ...] | None
 
 
 @dataclass(frozen=True)
@@ -27,17 +34,38 @@ class FanOut:
     store: Events
     pulls: PullRequests
     dispatches: Dispatches
+    files: ChangedFileLists
     configurations: Configurations
+    list_changed_files: ListChangedFiles
     upstream: Upstream
     nudges: Nudges
     clock: Clock
 
     def __call__(self, event: Event) -> Done[Event]:
-        if event.subject.pr_number is not None:
-            self._update_pull_request(event, event.subject.pr_number)
-        if event.client_payload is not None:
-            self._create_dispatches(event)
+        rules, subject, snapshot = self.configurations.current(), event.subject, event.pull
+        number = subject.pr_number or 0
+        subscribed = (backend.repo for backend in rules.allowlist.backends if backend.subscribes_to(subject.event_type))
+        filters = {repo: rules.policy.of(repo).filters for repo in subscribed}
+        by_path = {repo: each for repo, each in filters.items() if snapshot and needs_paths(each, snapshot)}
+        if event.client_payload is None:
+            # Before the gate hears of a new base, or it would take the files for unknown and have the head sent.
+            if snapshot and snapshot.is_open and by_path and not self.files.of(number, snapshot):
+                self.list_changed_files(number, snapshot, event.changed_files)
+            self._update_pull_request(event, number)
+            return Done()
+        if number:
+            self._update_pull_request(event, number)
+        self._create_dispatches(event, {repo: each for repo, each in filters.items() if repo not in by_path}, None)
+        if snapshot and by_path:
+            self._create_dispatches(event, by_path, self._paths(event, number, snapshot))
+            self.nudges.mark(self.pulls, self.pulls.key(number))
+        logger.info("Fanned out", repos=len(filters))
         return Done()
+
+    def _paths(self, event: Event, number: int, snapshot: PullSnapshot) -> Paths:
+        if event.subject.action != "closed":
+            return self.list_changed_files(number, snapshot, event.changed_files)
+        return files.paths if (files := self.files.of(number, snapshot)) else None
 
     def _update_pull_request(self, event: Event, number: int) -> None:
         def apply(pull: PullRequest | None) -> PullRequest:
@@ -47,12 +75,13 @@ class FanOut:
 
         self.nudges.send(self.pulls, [self.pulls.upsert(self.pulls.key(number), apply)])
 
-    def _create_dispatches(self, event: Event) -> None:
-        due = Work(due_at=self.clock())
+    def _create_dispatches(self, event: Event, filters: dict[str, Filters], paths: Paths) -> None:
+        due = Dispatch(delivery_id=event.delivery_id, repo="", subject=event.subject, work=Work(due_at=self.clock()))
         dispatches = [
-            Dispatch(delivery_id=event.delivery_id, repo=backend.repo, subject=event.subject, work=due)
-            for backend in self.configurations.current().allowlist.backends
-            if backend.subscribes_to(event.subject.event_type)
+            replace(due, repo=repo, work=Work(), dropped=Fate.FILTERED, exclusion=exclusion)
+            if (exclusion := self._exclusion(event, repo, each, paths))
+            else replace(due, repo=repo)
+            for repo, each in filters.items()
         ]
         with ThreadPoolExecutor(PARALLEL_BATCHES) as pool:
             batches = [
@@ -61,7 +90,16 @@ class FanOut:
             ]
         for batch in batches:
             batch.result()
-        logger.info("Fanned out", repos=len(dispatches))
+
+    def _exclusion(self, event: Event, repo: str, filters: Filters, paths: Paths) -> str | None:
+        if event.pull is None:
+            return push_exclusion(filters, event.subject.ref or "", event.client_payload or "")
+        exclusion = pull_exclusion(filters, event.pull, paths)
+        if exclusion and event.subject.action == "closed" and (pull := self.pulls.numbered(event.subject.pr_number)):
+            # A run that began before the pull request was excluded must still be cancelled.
+            earlier = (self.dispatches.get(self.dispatches.key(each, repo)) for each in pull.deliveries_to(repo))
+            return None if any(dispatch and dispatch.dispatched_at for dispatch in earlier) else exclusion
+        return exclusion
 
     def _create_batch(self, dispatches: list[Dispatch]) -> None:
         for dispatch in dispatches:

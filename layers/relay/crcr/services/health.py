@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any
 
 from crcr import __version__
+from crcr.domain.configuration import FILES
 from crcr.domain.dispatches import CREDENTIALS
 from crcr.domain.errors import Unavailable
 from crcr.domain.times import MINUTE, duration, iso, iso_or_none
@@ -65,18 +66,18 @@ class Health:
             "allowlist": allowlist.warnings if allowlist else (),
             "policy": policy.warnings(allowlist) if policy and allowlist else (),
         }
-        return {
-            name: self._file(name, good.loaded_at if good else {}) | {"warnings": warnings[name]} for name in warnings
-        }
+        loaded_at = good.loaded_at if good else {}
+        files = {name: self._file(name, loaded_at) | {"warnings": warnings.get(name, ())} for name in FILES}
+        # Without the third, only other CI systems have to wait.
+        for name in warnings:
+            if name not in loaded_at:
+                raise Unavailable(f"no {name} has been loaded: {files[name]['error'] or 'the first sweep has not run'}")
+        return files
 
     def _file(self, name: str, loaded_at: dict[str, float]) -> dict[str, Any]:
         status = self.statuses.get(self.statuses.key(name))
-        if name not in loaded_at:
-            raise Unavailable(
-                f"no {name} has been loaded: {status.problem if status else 'the first sweep has not run'}"
-            )
         return {
-            "loaded_at": iso(loaded_at[name]),
+            "loaded_at": iso_or_none(loaded_at.get(name)),
             "checked_at": iso_or_none(status.checked_at if status else None),
             "error": status.problem if status else None,
             "error_line": status.error_line if status else None,

@@ -1,4 +1,4 @@
-"""Stores another relay's jobs and levels. They are history alone, and set no work off."""
+"""Stores another relay's jobs and levels. They are history alone: nothing goes to GitHub or the HUD."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -9,13 +9,16 @@ from crcr.domain.evaluation.samples import sample_of
 from crcr.domain.imports import ImportedJob, ImportedLevel
 from crcr.domain.jobs import Job
 from crcr.domain.limits import RESULT_RETENTION
+from crcr.domain.self_runs import SelfRun
 from crcr.domain.times import HOUR
 from crcr.ports.platform import Clock
+from crcr.services.nudges import Nudges
 from crcr.stores.history import History
 from crcr.stores.jobs import Jobs
 from crcr.stores.ledger import Ledger
 from crcr.stores.levels import Configurations
 from crcr.stores.pulses import Pulses
+from crcr.stores.self_runs import SelfRuns
 
 THREADS = 16
 # Keeps a page of the ledger within an item, whatever the jobs are called.
@@ -28,7 +31,9 @@ class ImportHistory:
     ledger: Ledger
     pulses: Pulses
     history: History
+    self_runs: SelfRuns
     configurations: Configurations
+    nudges: Nudges
     clock: Clock
 
     def __call__(self, rows: Sequence[ImportedJob], levels: Sequence[ImportedLevel]) -> dict[str, int]:
@@ -66,4 +71,7 @@ class ImportHistory:
             added = sum(pool.map(self.jobs.create, new))
         for latest in {job.repo: job for job in sorted(new, key=lambda job: job.heard_at)}.values():
             self.pulses.beat(latest)
+        # Known ones too, in case an earlier try stopped here.
+        for job in {(job.repo, job.run_id): job for job in jobs if job.subject.is_self_report}.values():
+            self.nudges.mark(self.self_runs, self.self_runs.key(job.repo, job.run_id), or_create=SelfRun.of(job))
         return added

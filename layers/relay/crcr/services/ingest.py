@@ -5,8 +5,10 @@ import hmac
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import parse_qs
 
+from crcr.domain.access_changes import is_access_change, read_access_change
 from crcr.domain.clicks import is_click, read_click
 from crcr.domain.errors import Malformed, Unauthenticated
 from crcr.domain.events import DELIVERY_ID_PATTERN, is_event, is_from, read_event
@@ -14,7 +16,7 @@ from crcr.domain.json_body import check_size, read_object
 from crcr.log import log_context, logger
 from crcr.ports.platform import Clock
 from crcr.services.nudges import Nudges
-from crcr.stores.dispatches import Clicks, Events
+from crcr.stores.dispatches import AccessChanges, Clicks, Events
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Ingest:
     secret: Callable[[], str]
     events: Events
     clicks: Clicks
+    access_changes: AccessChanges
     nudges: Nudges
     clock: Clock
 
@@ -33,19 +36,26 @@ class Ingest:
         if not event_type:
             raise Malformed("the X-GitHub-Event header is required")
         payload = read_object(_json_in(body))
-        if not is_from(self.upstream, payload):
-            return f"the event is not from the upstream repo, {self.upstream}"
-        if not (is_event(event_type, payload) or is_click(event_type, payload)):
-            return "the relay has no use for this event or action"
+        # The App's own events come from every account that has installed it.
+        if not is_access_change(event_type, payload):
+            if not is_from(self.upstream, payload):
+                return f"the event is not from the upstream repo, {self.upstream}"
+            if not (is_event(event_type, payload) or is_click(event_type, payload)):
+                return "the relay has no use for this event or action"
         if not re.fullmatch(DELIVERY_ID_PATTERN, delivery_id):
             raise Malformed("the X-GitHub-Delivery header must hold the delivery's id")
         with log_context(delivery_id=delivery_id):
-            if is_event(event_type, payload):
-                is_new = self.nudges.create(self.events, read_event(event_type, delivery_id, payload, self.clock()))
-            else:
-                is_new = self.nudges.create(self.clicks, read_click(event_type, delivery_id, payload, self.clock()))
+            is_new = self._store(event_type, delivery_id, payload)
             logger.info("Stored webhook", event=event_type, action=payload.get("action"), repeat=not is_new)
         return None
+
+    def _store(self, event_type: str, delivery_id: str, payload: dict[str, Any]) -> bool:
+        now = self.clock()
+        if is_event(event_type, payload):
+            return self.nudges.create(self.events, read_event(event_type, delivery_id, payload, now))
+        if is_click(event_type, payload):
+            return self.nudges.create(self.clicks, read_click(event_type, delivery_id, payload, now))
+        return self.nudges.create(self.access_changes, read_access_change(delivery_id, payload, now))
 
     def _verify(self, body: bytes, signature: str) -> None:
         if not signature:

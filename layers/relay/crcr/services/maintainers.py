@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from crcr.domain.errors import Forbidden, GitHubError, TooFrequent, Unauthenticated, Unavailable
 from crcr.ports.github import People
-from crcr.stores.levels import RefusedCallers
+from crcr.stores.levels import Rations
 
 MOST_REFUSALS = 20
 
@@ -13,7 +13,7 @@ MOST_REFUSALS = 20
 @dataclass(frozen=True)
 class Maintainers:
     people: People
-    refused: RefusedCallers
+    refused: Rations
 
     def includes(self, user_token: str) -> bool:
         """For a read that anyone may make, and in which a maintainer sees more."""

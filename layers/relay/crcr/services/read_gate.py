@@ -1,5 +1,6 @@
 """Gathers what a gate depends on, by consistent reads, and judges it."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from msgspec import Struct
@@ -7,12 +8,13 @@ from msgspec.structs import replace
 
 from crcr.domain import findings
 from crcr.domain.check_runs import Check
-from crcr.domain.findings import Evidence, Finding
+from crcr.domain.findings import Evidence, Finding, State
 from crcr.domain.gates import Gate
 from crcr.domain.levels import Level
 from crcr.domain.pulls import PullRequest
 from crcr.domain.standings import Standing, Standings
 from crcr.services.resend import ReadSending
+from crcr.services.screen import ReadExclusion
 from crcr.stores.jobs import Jobs, Runs
 from crcr.stores.pulls import PullRequests
 
@@ -22,6 +24,12 @@ class Verdict(Struct, frozen=True):
     findings: list[Finding]
     wanted: Check | None
 
+    def to_send(self, is_owed: Callable[[Finding], bool]) -> Iterator[tuple[PullRequest, list[str]]]:
+        """Each repo is sent a pull request that its filters take."""
+        for pull in self.pulls:
+            if repos := [each.repo for each in self.findings if each.pr_number == pull.number and is_owed(each)]:
+                yield pull, repos
+
 
 @dataclass(frozen=True)
 class ReadGate:
@@ -29,6 +37,7 @@ class ReadGate:
     jobs: Jobs
     runs: Runs
     read_sending: ReadSending
+    read_exclusion: ReadExclusion
 
     def __call__(self, gate: Gate, standings: Standings) -> Verdict:
         known = (self.pulls.numbered(number) for number in gate.pr_numbers)
@@ -51,12 +60,24 @@ class ReadGate:
         jobs = findings.counted(self.jobs.of_commit(gate.head_sha, repo))
         runs = (self.runs.get(self.runs.key(repo, run_id)) for run_id in sorted({job.run_id for job in jobs}))
         stored_runs = {run.run_id: run for run in runs if run}
+        filters = policy.of(repo).filters
+        # Before the filters: read the other way round, a fan-out in between would look like a missed dispatch.
+        sendings = [
+            (pull, self.read_sending(pull, repo)) for pull in (pulls if filters.can_exclude_pulls else pulls[:1])
+        ]
+        exclusions = [self.read_exclusion(filters, pull.number, pull.snapshot) for pull, _ in sendings]
+        # They share the gate, so one that the repo would take counts for all.
+        pull, sending = sendings[exclusions.index(None) if None in exclusions else 0]
         evidence = Evidence(
             [job for job in jobs if job.run_id in stored_runs],
             stored_runs,
-            self.read_sending(pulls[0], repo),
-            head_since=pulls[0].head.since,
-            is_active=pulls[0].was_active(standings.now - policy.catch_up.active_within),
+            sending,
+            head_since=pull.head.since,
+            is_active=pull.was_active(standings.now - policy.catch_up.active_within),
             queued_until=gate.queued_until.get(repo, 0),
         )
-        return findings.judge(standing, evidence, policy, standings.now)
+        finding = replace(findings.judge(standing, evidence, policy, standings.now), pr_number=pull.number)
+        # A failure that is known stands, or a label would be a waiver that needs no maintainer.
+        if all(exclusions) and finding.state not in (State.JOB_FAILED, State.RUN_FAILED):
+            return Finding(standing, State.NOT_APPLICABLE, cause=exclusions[0])
+        return finding

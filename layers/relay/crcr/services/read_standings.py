@@ -13,6 +13,7 @@ class ReadStandings:
     configurations: Configurations
     overrides: Overrides
     clock: Clock
+    has_hud: bool
 
     def __call__(self) -> Standings:
-        return Standings(self.configurations.current(), self.overrides.all(), self.clock())
+        return Standings(self.configurations.current(), self.overrides.all(), self.clock(), self.has_hud)

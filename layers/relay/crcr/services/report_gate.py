@@ -58,15 +58,15 @@ class ReportGate:
                 self.nudges.mark(
                     self.runs, self.runs.key(finding.repo, run_id), partial(Run.to_be_polled, at=at), at=at
                 )
-        owing = [finding.repo for finding in verdict.findings if finding.needs_catch_up]
+        owing = list(verdict.to_send(lambda finding: finding.needs_catch_up))
         unheard = [finding.repo for finding in verdict.findings if finding.state in notes.WITHOUT_A_JOB]
         if owing or unheard:
             # Noted now, or a failure below would lose the check run's id.
             self.store.update(self.store.key_of(gate), note)
         for repo in unheard:
             self.commenter.mention_oncalls(verdict.pulls[0], repo, standings)
-        if owing:
-            self.resend(verdict.pulls[0], owing, "catch-up", standings.rules.policy.catch_up.per_minute)
+        for pull, repos in owing:
+            self.resend(pull, repos, "catch-up", standings.rules.policy.catch_up.per_minute)
             looks.append(standings.now + AFTER_A_TRY)
         return Done(note, again_at=min(filter(None, looks), default=None))
 

@@ -7,42 +7,57 @@ from crcr.domain import job_checks, silence
 from crcr.domain.check_runs import Write
 from crcr.domain.job_checks import Footing
 from crcr.domain.jobs import Job
+from crcr.domain.levels import Level
+from crcr.domain.self_runs import SelfRun
 from crcr.services.check_runs import CheckRuns, noted
 from crcr.services.comment import Commenter
 from crcr.services.enter import EnterJob
+from crcr.services.forward import ForwardJob
+from crcr.services.inherit import Inherit
 from crcr.services.nudges import Nudges
 from crcr.services.read_checks import ReadChecks
 from crcr.services.read_standings import ReadStandings
 from crcr.services.worker import Done
 from crcr.stores.jobs import Gates, Jobs, Runs
+from crcr.stores.self_runs import SelfRuns
 
 
 @dataclass(frozen=True)
 class ReportJob:
     store: Jobs
     runs: Runs
+    self_runs: SelfRuns
     gates: Gates
     read_standings: ReadStandings
     read_checks: ReadChecks
+    inherit: Inherit
     enter: EnterJob
+    forward: ForwardJob
     check_runs: CheckRuns
     commenter: Commenter
     nudges: Nudges
 
     def __call__(self, job: Job) -> Done[Job]:
-        self.enter(job)
+        if job.unconfirmed and (job := self.inherit.confirmed(job)).unconfirmed:
+            return Done()
+        job = self.enter(job)
         standings = self.read_standings()
-        if job.result is None:
+        if job.subject.is_self_report:
+            self.nudges.mark(self.self_runs, self.self_runs.key(job.repo, job.run_id), or_create=SelfRun.of(job))
+        elif job.result is None:
             first_question = silence.first_question(job, standings.rules.policy.timeout_of(job.repo))
             self.nudges.mark(self.runs, self.runs.key(job.repo, job.run_id), at=first_question)
-        head_sha = job.subject.head_sha
-        if head_sha is None or not job.can_have_check:
+        head_sha, standing = job.subject.head_sha if job.can_have_check else None, standings.of(job.repo)
+        if head_sha and standing and standing.is_required:
+            # First, so that trouble with the HUD or this check cannot keep a failure from the gate.
+            self.nudges.mark(self.gates, self.gates.key(head_sha))
+        job = self.forward.first_try(job)
+        if head_sha is None:
             return Done()
+        if job.inherited and not job.has_looked_for_check and standing and standing.backend.level >= Level.L3:
+            job = self.inherit.with_old_check(job, head_sha)
         pull = self.read_checks.pull_of(job)
         footing = Footing.of(job, pull, standings)
-        if footing.standing and footing.standing.is_required:
-            # First, so that trouble with this check cannot keep a failure from the gate.
-            self.nudges.mark(self.gates, self.gates.key(head_sha))
         shown = self._write(self.check_runs.recover(job, job_checks.identity_of(job, head_sha)), head_sha, footing)
         if shown.check and (job.work.in_doubt or job.check is None or job.check.id != shown.check.id):
             newest = max([job, *self.store.rivals_of(job)], key=lambda rival: rival.recency)

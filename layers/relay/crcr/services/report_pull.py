@@ -1,9 +1,11 @@
 """Follows a change to a pull request: its labels, its head, its waivers."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from crcr.domain.allowlist import Backend
 from crcr.domain.events import read_pull_request
 from crcr.domain.findings import AFTER_A_TRY
 from crcr.domain.gates import Gate
@@ -17,6 +19,7 @@ from crcr.services.nudges import Nudges
 from crcr.services.read_checks import ReadChecks
 from crcr.services.read_standings import ReadStandings
 from crcr.services.resend import ReadSending, Resend
+from crcr.services.screen import ReadExclusion
 from crcr.services.worker import Done
 from crcr.stores.jobs import Gates, Jobs
 from crcr.stores.pulls import PullRequests
@@ -30,6 +33,7 @@ class ReportPullRequest:
     read_standings: ReadStandings
     read_checks: ReadChecks
     read_sending: ReadSending
+    read_exclusion: ReadExclusion
     resend: Resend
     journal: Journal
     upstream: Upstream
@@ -47,7 +51,7 @@ class ReportPullRequest:
         if pull.is_unsure:
             self._settle_tie(pull, standings.now)
             return Done()
-        again_at = self._send_to_labelled(pull, jobs, standings) if pull.snapshot.is_open else None
+        again_at = self._send_where_owed(pull, jobs, standings) if pull.snapshot.is_open else None
         seen = set(pull.left_heads)
         return Done(
             lambda stored: replace(stored, left_heads=tuple(sha for sha in stored.left_heads if sha not in seen)),
@@ -73,31 +77,45 @@ class ReportPullRequest:
 
         self.nudges.mark(self.store, self.store.key_of(pull), settled)
 
-    def _send_to_labelled(self, pull: PullRequest, jobs: list[Job], standings: Standings) -> float | None:
-        """Many workflows run only if the payload has their label. Returns when to look again."""
+    def _send_where_owed(self, pull: PullRequest, jobs: list[Job], standings: Standings) -> float | None:
+        """To those whose filters now take it, and those that may run only if the payload has their label.
+
+        Returns when to look again.
+        """
         policy = standings.rules.policy
         if not pull.was_active(standings.now - policy.catch_up.active_within):
             return None
         reporting = {job.repo.lower() for job in jobs if job.subject.pr_number == pull.number}
-        late, missed, looks = [], [], []
-        for standing in standings.at_formal(Level.L3):
-            backend = standing.backend
-            if not standing.has_checks(pull.labels) or not backend.subscribes_to("pull_request"):
-                continue
-            if backend.repo.lower() in reporting:
+        owed: defaultdict[tuple[str, int | None], list[str]] = defaultdict(list)
+        looks = []
+        for backend, is_labelled in _candidates(pull, standings):
+            if backend.repo.lower() in reporting or not backend.subscribes_to("pull_request"):
                 continue
             sending = self.read_sending(pull, backend.repo)
+            if self.read_exclusion(policy.of(backend.repo).filters, pull.number, pull.snapshot):
+                continue
             if sending.expected_at is not None:
                 looks.append(sending.expected_at)
+            elif sending.was_filtered:
+                owed["filter", None].append(backend.repo)
             elif sending.dispatch is None:
-                missed.append(backend.repo)
-            elif (backend.label or "").lower() in sending.labels:
+                owed["label" if is_labelled else "filter", policy.catch_up.per_minute].append(backend.repo)
+            elif not is_labelled or (backend.label or "").lower() in sending.labels:
                 continue
             elif sending.dispatch.work.next_at is not None:
                 # Sent after the new one, it would cancel that one's run.
                 looks.append(max(sending.dispatch.work.due_at or 0, standings.now) + AFTER_A_TRY)
             else:
-                late.append(backend.repo)
-        self.resend(pull, late, "label")
-        self.resend(pull, missed, "label", policy.catch_up.per_minute)
+                owed["label", None].append(backend.repo)
+        for (cause, per_minute), repos in owed.items():
+            self.resend(pull, repos, cause, per_minute)
         return min(looks, default=None)
+
+
+def _candidates(pull: PullRequest, standings: Standings) -> list[tuple[Backend, bool]]:
+    """Each with whether the pull request has its label."""
+    policies = standings.rules.policy.repos.items()
+    filtered = (standings.of(repo) for repo, policy in policies if policy.filters.can_exclude_pulls)
+    labelled = (standing for standing in standings.at_formal(Level.L3) if standing.has_checks(pull.labels))
+    candidates = {standing.backend: False for standing in filtered if standing and not standing.is_paused}
+    return list((candidates | {standing.backend: True for standing in labelled}).items())

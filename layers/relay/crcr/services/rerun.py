@@ -41,7 +41,8 @@ class StartRerun:
             # Someone may have re-run it by hand already.
             asked = partial(Run.to_be_asked, at=self.clock())
             self.nudges.mark(self.runs, self.runs.key(rerun.repo, rerun.run_id), asked)
-        self.nudges.mark(self.jobs, Key(*rerun.job_key), partial(replace, note=note))
+        if rerun.job_key:
+            self.nudges.mark(self.jobs, Key(*rerun.job_key), partial(replace, note=note))
         on_gate = partial(replace, note=note) if rerun.from_gate else None
         self.nudges.mark(self.gates, self.gates.key(rerun.head_sha), on_gate)
         return Done()

@@ -1,4 +1,4 @@
-"""Dispatches that the relay starts itself: for a late label, a catch-up or a button."""
+"""Dispatches that the relay starts itself: for a late label, a lifted filter, a catch-up or a button."""
 
 import uuid
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from crcr.domain.dispatches import Dispatch
+from crcr.domain.dispatches import Dispatch, Fate
 from crcr.domain.events import Event, own_event, read_pull_request
 from crcr.domain.findings import AFTER_A_TRY, Sending
 from crcr.domain.pulls import PullRequest
@@ -31,7 +31,7 @@ class ReadSending:
 
     def __call__(self, pull: PullRequest, repo: str) -> Sending:
         """How the pull request's head has fared on its way to the repo."""
-        now = self.clock()
+        now, was_filtered = self.clock(), False
         for sent in pull.head.sent_to(repo):
             key = self.dispatches.key(sent.delivery_id, repo)
             if (dispatch := self.dispatches.get(key)) is None:
@@ -42,9 +42,10 @@ class ReadSending:
                 dispatch = self.dispatches.get(key)
             if dispatch is not None and (dispatch.sent_at is not None or not dispatch.dropped):
                 return Sending(dispatch, sent.labels)
+            was_filtered = was_filtered or (dispatch is not None and dispatch.dropped is Fate.FILTERED)
         if not pull.head.sent and now < pull.head.since + WEBHOOK_WAIT:
             return Sending(expected_at=pull.head.since + WEBHOOK_WAIT)
-        return Sending()
+        return Sending(was_filtered=was_filtered)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from crcr.domain import rows
+from crcr.domain.allowlist import Backend
 from crcr.domain.dispatches import Link
 from crcr.domain.errors import NotFound
 from crcr.domain.overrides import Override
@@ -17,7 +18,9 @@ from crcr.stores.history import History, Incidents
 from crcr.stores.jobs import Gates, Jobs
 from crcr.stores.levels import Mendings
 from crcr.stores.paging import page
+from crcr.stores.pins import Pins
 from crcr.stores.pulls import PullRequests
+from crcr.stores.pulses import Pulses
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Status:
     health: Health
     read_standings: ReadStandings
     links: Links
+    pins: Pins
+    pulses: Pulses
     jobs: Jobs
     gates: Gates
     pulls: PullRequests
@@ -35,12 +40,19 @@ class Status:
     def repos(self) -> dict[str, Any]:
         files = self.health.files()
         standings, links = self.read_standings(), self.links.by_repo()
-        now = standings.now
+        now, pins, pulses = standings.now, self.pins.by_repo(), self.pulses.by_repo()
+
+        def row(backend: Backend) -> dict[str, Any]:
+            name, standing = backend.repo.lower(), standings.of_backend(backend)
+            pulse = pulses.get(name) if standing.is_public else None
+            nightly = {
+                "nightly_at": iso_or_none(pulse.nightly_at if pulse else None),
+                "stale": pulse is not None and pulse.is_stale(backend, standings.rules.policy, now),
+            }
+            return rows.standing_row(standing) | _reach(links.get(name)) | rows.pin_row(pins.get(name)) | nightly
+
         return {
-            "repos": [
-                rows.standing_row(standings.of_backend(backend)) | _reach(links.get(backend.repo.lower()))
-                for backend in standings.rules.allowlist.backends
-            ],
+            "repos": list(map(row, standings.rules.allowlist.backends)),
             "overrides": [rows.override_row(each) for each in standings.overrides if each.holds(now)],
             "incidents": [rows.incident_row(each, now) for each in self.incidents.all() if each.covers(now)],
             "gate": standings.rules.has_gate,

@@ -8,21 +8,30 @@ from msgspec.structs import replace
 
 from crcr.domain.allowlist_reader import read_allowlist
 from crcr.domain.configuration import Configuration, SyncStatus
-from crcr.domain.errors import ConfigError, TooLarge, Unavailable
+from crcr.domain.errors import ConfigError, GitHubError, TooLarge, Unavailable
 from crcr.domain.history import Act
+from crcr.domain.pipelines import Pipelines
+from crcr.domain.pipelines_reader import read_pipelines
 from crcr.domain.policy_reader import read_policy
 from crcr.log import logger
 from crcr.ports.github import ConfigSource, File
 from crcr.ports.platform import Clock
 from crcr.services.nudges import Nudges
+from crcr.services.relist import Relist
 from crcr.stores.levels import Configurations, SyncStatuses
 
 Edit = Callable[[Configuration], Configuration]
 
 
-def allowlist_edit(content: bytes, source: ConfigSource, now: float) -> Edit:
+def allowlist_edit(relist: Relist, content: bytes, source: ConfigSource, now: float) -> Edit:
+    allowlist, names = relist(read_allowlist(content))
     edit = cache(partial(source.last_edit, now))
-    return partial(Configuration.with_allowlist, allowlist=read_allowlist(content), now=now, edit=edit)
+    return partial(Configuration.with_allowlist, allowlist=allowlist, names=names, now=now, edit=edit)
+
+
+def pipelines_edit(content: bytes, source: ConfigSource, now: float) -> Edit:
+    pipelines = Pipelines(has_file=False) if isinstance(source, NoFile) else read_pipelines(content)
+    return partial(Configuration.with_pipelines, pipelines=pipelines, now=now)
 
 
 def policy_edit(content: bytes, _source: ConfigSource, now: float) -> Edit:
@@ -71,8 +80,8 @@ class Sync:
         if status.problem and status.problem != before.problem:
             logger.error(f"The {self.name} could not be loaded", error=status.problem)
 
-    def _load(self, file: File, status: SyncStatus) -> SyncStatus:
-        status = replace(status, revision=file.revision, error=None, error_line=None)
+    def _load(self, file: File, before: SyncStatus) -> SyncStatus:
+        status = replace(before, revision=file.revision, error=None, error_line=None)
         try:
             edit = self.edit_for(file.content, self.source, status.checked_at)
             configuration = self.configurations.upsert(
@@ -80,6 +89,8 @@ class Sync:
             )
         except ConfigError as error:
             return replace(status, error=str(error), error_line=error.line)
+        except GitHubError as error:
+            return replace(before, fetch_error=f"could not ask whether a new entry is a renamed repo: {error}")
         except TooLarge as error:
             return replace(status, error=str(error))
         self.nudges.send(self.configurations, [configuration])

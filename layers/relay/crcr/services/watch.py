@@ -6,6 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from crcr.domain import findings, silence
+from crcr.domain.callers import GITHUB
 from crcr.domain.errors import GitHubError, Unreachable
 from crcr.domain.jobs import Job, Run
 from crcr.domain.silence import RunStatus
@@ -31,7 +32,7 @@ class WatchRun:
     def __call__(self, run: Run) -> Done[Run]:
         jobs = self.jobs.of_run(run)
         # A job of an earlier attempt may have died without a word, and must not keep the gate waiting.
-        ask_at = run.ask_at if all(job.result for job in findings.counted(jobs)) else None
+        ask_at = run.ask_at if run.provider == GITHUB and all(job.result for job in findings.counted(jobs)) else None
         is_asked = ask_at is not None and ask_at <= self.clock()
         if is_asked:
             run = self._poll(run)
@@ -79,6 +80,8 @@ class WatchRun:
         return Done(partial(replace, alive_at=run.alive_at, next_question=again_at), again_at)
 
     def _ask(self, run: Run, attempt: int, jobs: list[Job], timeout: float) -> RunStatus | None:
+        if run.provider != GITHUB:
+            return None
         try:
             conclusion = self.downstream.run_state(run.repo, run.run_id, attempt).conclusion
             if conclusion is None and not any(silence.is_overlong(job, timeout, self.clock()) for job in jobs):

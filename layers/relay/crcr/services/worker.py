@@ -7,7 +7,7 @@ from typing import Generic, Protocol
 
 from msgspec.structs import replace
 
-from crcr.domain.errors import GitHubError, NotYet, RateLimited, RelayError
+from crcr.domain.errors import GitHubError, HudError, NotYet, RateLimited, RelayError
 from crcr.domain.text import clip
 from crcr.domain.work import Work
 from crcr.log import log_context, logger
@@ -70,7 +70,7 @@ class Worker:
     def _fail(self, store: WorkRecords[W], record: W, error: Exception) -> None:
         now = self._clock()
         cause = clip(str(error), 500) if isinstance(error, RelayError) else f"internal error: {type(error).__name__}"
-        not_before = error.retry_at if isinstance(error, GitHubError | NotYet) else None
+        not_before = error.retry_at if isinstance(error, GitHubError | HudError | NotYet) else None
         in_doubt = error.in_doubt if isinstance(error, GitHubError) else not isinstance(error, NotYet)
         only_waited = isinstance(error, NotYet | RateLimited)
 

@@ -1,28 +1,42 @@
 """In the Dispatches table: the App's standing with GitHub."""
 
 import threading
+from functools import cached_property
+
+from msgspec.structs import replace
 
 from crcr.domain.dispatches import Link, Pause, Refusal
+from crcr.domain.inspections import Inspection
 from crcr.domain.pace import Pace
 from crcr.domain.times import DAY
-from crcr.ports.platform import Clock
-from crcr.ports.tables import Key, Table
-from crcr.stores.records import Records
+from crcr.ports.tables import Key
+from crcr.stores.records import OnePerRepo, Records
 
 
-class Links(Records[Link]):
+class Links(OnePerRepo[Link]):
     shape = Link
+    partition = "links"
 
-    @staticmethod
-    def key(repo: str) -> Key:
-        return Key("links", repo.lower())
+    def note_reached(self, repo: str) -> None:
+        self.update(self.key(repo), lambda link: Link(link.repo, link.installation_id))
 
-    def key_of(self, record: Link) -> Key:
-        return self.key(record.repo)
+    def note_unreachable(self, repo: str, cause: str) -> float:
+        """Returns since when it has been so."""
+        now = self._clock()
 
-    def by_repo(self) -> dict[str, Link]:
-        """Keyed by the name in lower case."""
-        return {link.repo.lower(): link for link in self._all_live(self._table.query("links"))}
+        def note(link: Link | None) -> Link:
+            link = link or Link(repo)
+            return replace(link, cause=cause, unreachable_since=link.unreachable_since or now)
+
+        return self.upsert(self.key(repo), note).unreachable_since or now
+
+
+class Inspections(OnePerRepo[Inspection]):
+    shape = Inspection
+    partition = "inspections"
+
+    def _expires_at(self, record: Inspection) -> float:
+        return record.at + 30 * DAY
 
 
 class Pauses(Records[Pause]):
@@ -56,10 +70,10 @@ class Refusals(Records[Refusal]):
 class Paces(Records[Pace]):
     shape = Pace
 
-    def __init__(self, table: Table, clock: Clock) -> None:
-        super().__init__(table, clock)
-        # Threads that take turns do not conflict.
-        self._turn = threading.Lock()
+    @cached_property
+    def _turn(self) -> threading.Lock:
+        """Threads that take turns do not conflict."""
+        return threading.Lock()
 
     def key_of(self, record: Pace) -> Key:
         return Key(f"pace#{record.name}", "pace")

@@ -1,9 +1,11 @@
 """In the Dispatches table: events, and their dispatches."""
 
+from crcr.domain.access_changes import AccessChange
 from crcr.domain.clicks import Click, Rerun
 from crcr.domain.dispatches import Dispatch
 from crcr.domain.events import Event
 from crcr.domain.limits import DISPATCH_RETENTION
+from crcr.domain.times import WEEK
 from crcr.ports.queues import QueueName
 from crcr.ports.tables import Key
 from crcr.stores.records import WorkRecords
@@ -31,10 +33,15 @@ class Dispatches(WorkRecords[Dispatch]):
     kind = "dispatch"
     queue = QueueName.DISPATCH
     due_shards = 4
+    names_a_repo = True
 
-    @staticmethod
-    def key(delivery_id: str, repo: str) -> Key:
-        return Key(f"dispatch#{delivery_id}", f"repo#{repo.lower()}")
+    def key(self, delivery_id: str, repo: str) -> Key:
+        return Key(f"dispatch#{delivery_id}", f"repo#{self._filed(repo)}")
+
+    def of_event(self, delivery_id: str) -> dict[str, Dispatch]:
+        """By the repo's name in lower case."""
+        items = self._table.query(f"dispatch#{delivery_id}", page_size=2_000)
+        return {dispatch.repo.lower(): dispatch for dispatch in self._all_live(items)}
 
     def key_of(self, record: Dispatch) -> Key:
         return self.key(record.delivery_id, record.repo)
@@ -57,9 +64,21 @@ class Clicks(WorkRecords[Click]):
 class Reruns(WorkRecords[Rerun]):
     shape = Rerun
     kind = "rerun"
+    names_a_repo = True
 
     def key_of(self, record: Rerun) -> Key:
-        return Key(f"click#{record.delivery_id}", f"repo#{record.repo.lower()}#{record.run_id}")
+        return Key(f"click#{record.delivery_id}", f"repo#{self._filed(record.repo)}#{record.run_id}")
 
     def _expires_at(self, record: Rerun) -> float:
         return self._clock() + DISPATCH_RETENTION
+
+
+class AccessChanges(WorkRecords[AccessChange]):
+    shape = AccessChange
+    kind = "access_change"
+
+    def key_of(self, record: AccessChange) -> Key:
+        return Key(f"access#{record.delivery_id}", "access")
+
+    def _expires_at(self, record: AccessChange) -> float:
+        return self._clock() + WEEK

@@ -1,42 +1,33 @@
 """In the Levels table: each repo's latest scorecard, and its case."""
 
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
 from crcr.domain.evaluation.records import Evaluation, Scored
 from crcr.domain.limits import RESULT_RETENTION
 from crcr.ports.queues import QueueName
-from crcr.ports.tables import Key
-from crcr.stores.records import Records, WorkRecords
+from crcr.stores.records import OnePerRepo, WorkRecords
 
 
-class Evaluations(WorkRecords[Evaluation]):
+class Evaluations(OnePerRepo[Evaluation], WorkRecords[Evaluation]):
     shape = Evaluation
+    partition = "evaluations"
+    prefix = "repo#"
     kind = "evaluation"
     queue = QueueName.EVALUATE
 
-    @staticmethod
-    def key(repo: str) -> Key:
-        return Key("evaluations", f"repo#{repo.lower()}")
 
-    def key_of(self, record: Evaluation) -> Key:
-        return self.key(record.repo)
-
-    def by_repo(self) -> dict[str, Evaluation]:
-        """Keyed by the name in lower case."""
-        return {each.repo.lower(): each for each in self._all_live(self._table.query("evaluations"))}
-
-
-class Scorecards(Records[Scored]):
+class Scorecards(OnePerRepo[Scored]):
     shape = Scored
+    partition = "scorecards"
 
-    @staticmethod
-    def key(repo: str) -> Key:
-        return Key("scorecards", repo.lower())
+    def _repo_of(self, record: Scored) -> str:
+        return record.card.repo
 
-    def key_of(self, record: Scored) -> Key:
-        return self.key(record.card.repo)
+    def _renamed(self, record: Scored, rename: Callable[[str], str]) -> Scored:
+        repo = rename(record.card.repo)
+        return replace(record, card=replace(record.card, repo=repo), background=replace(record.background, repo=repo))
 
     def _expires_at(self, record: Scored) -> float:
         return self._clock() + RESULT_RETENTION
-
-    def by_repo(self) -> dict[str, Scored]:
-        """Keyed by the name in lower case."""
-        return {each.card.repo.lower(): each for each in self._all_live(self._table.query("scorecards"))}

@@ -7,6 +7,7 @@ import msgspec
 
 from crcr.domain.history import ALL_REPOS, Change
 from crcr.domain.incidents import Incident
+from crcr.domain.names import Names
 from crcr.domain.text import digest
 from crcr.domain.times import sortable
 from crcr.ports.tables import Index, Key
@@ -17,19 +18,20 @@ class History(Records[Change]):
     """A change's key comes from its content, so adding it twice changes nothing."""
 
     shape = Change
+    names_a_repo = True
 
-    @staticmethod
-    def place_of(change: Change) -> str:
-        return f"{sortable(change.act.at)}-{digest(msgspec.json.encode(change).decode())}"
+    def place_of(self, change: Change) -> str:
+        stored = msgspec.json.encode(self._translated(change, Names.filed))
+        return f"{sortable(change.act.at)}-{digest(stored.decode())}"
 
     def key_of(self, record: Change) -> Key:
-        return Key(f"history#{record.repo.lower()}", self.place_of(record))
+        return Key(f"history#{self._filed(record.repo)}", self.place_of(record))
 
     def _listing(self, record: Change) -> Key:
         return Key("history", self.place_of(record))
 
     def knows(self, repo: str) -> bool:
-        return any(self._table.query(f"history#{repo.lower()}", page_size=1))
+        return any(self._table.query(f"history#{self._filed(repo)}", page_size=1))
 
     def newest_first(self, repo: str | None, cursor: str | None = None) -> Iterator[Change]:
         """Of every repo, or of one together with the changes made to all."""
@@ -37,7 +39,7 @@ class History(Records[Change]):
             return self._all_live(self._table.query("history", index=Index.LISTING, below=cursor, descending=True))
         streams = (
             self._all_live(self._table.query(f"history#{name}", below=cursor, descending=True))
-            for name in dict.fromkeys((repo.lower(), ALL_REPOS))
+            for name in dict.fromkeys((self._filed(repo), ALL_REPOS))
         )
         return heapq.merge(*streams, key=self.place_of, reverse=True)
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from crcr.domain.events import Subject
 from crcr.domain.gates import Gate
-from crcr.domain.jobs import Job, Run
+from crcr.domain.hud import Forward
+from crcr.domain.jobs import Job, Run, commit_id
 from crcr.domain.limits import DISPATCH_RETENTION, RESULT_RETENTION
 from crcr.domain.text import digest
 from crcr.domain.times import HOUR, MINUTE, sortable
@@ -18,64 +18,82 @@ class Jobs(WorkRecords[Job]):
     shape = Job
     kind = "job"
     due_shards = 4
+    names_a_repo = True
 
     def key_of(self, record: Job) -> Key:
-        return Key(
-            _partition(record.subject, record.delivery_id),
-            f"{_repo_prefix(record.repo)}{record.name_id}#{record.run_id}#{record.run_attempt}",
-        )
+        # A self-report's run is not bound to one delivery.
+        delivery = f"#{digest(record.delivery_id)}" if record.subject.is_self_report else ""
+        sort = f"{self._prefix(record.repo, record.name_id)}{record.run_id}#{record.run_attempt}{delivery}"
+        return Key(_partition(record.commit_id), sort)
 
     def _expires_at(self, record: Job) -> float:
         return record.reported_at + RESULT_RETENTION
 
-    def _listing(self, record: Job) -> Key:
-        return Key(f"jobs#{record.repo.lower()}", self.place_of(record))
+    def _listing(self, record: Job) -> Key | None:
+        return None if record.unconfirmed else Key(f"jobs#{self._filed(record.repo)}", self.place_of(record))
 
     def place_of(self, job: Job) -> str:
         return f"{sortable(job.reported_at)}-{digest(*self.key_of(job))}"
 
     def of_commit(self, sha: str, repo: str | None = None) -> list[Job]:
         """Those that test it for a pull request."""
-        items = self._table.query(f"commit#{sha}", prefix=_repo_prefix(repo) if repo else "job#")
-        return [job for job in self._all_live(items) if job.can_have_check]
+        return [job for job in self._filed_under(sha, repo) if job.can_have_check]
 
     def on_commit(self, commit: str, repo: str | None = None, name_id: str = "") -> list[Job]:
-        """Every one, for showing. `commit` is a job's `commit_id`."""
-        partition = f"delivery#{commit.removeprefix('~')}" if commit.startswith("~") else f"commit#{commit}"
-        prefix = _repo_prefix(repo) + (name_id and f"{name_id}#") if repo else "job#"
-        return list(self._all_live(self._table.query(partition, prefix=prefix, page_size=1_000)))
+        """Every one that may be shown. `commit` is a job's `commit_id`."""
+        return [job for job in self._filed_under(commit, repo, name_id) if not job.unconfirmed]
 
     def of_run(self, run: Run) -> list[Job]:
-        items = self._table.query(_partition(run.subject, run.delivery_id), prefix=_repo_prefix(run.repo))
-        return [job for job in self._all_live(items) if job.run_id == run.run_id]
+        jobs = self._filed_under(commit_id(run.subject, run.delivery_id, run.run_id), run.repo)
+        return [job for job in jobs if job.run_id == run.run_id]
+
+    def namesakes(self, commit: str, repo: str, name_id: str) -> list[Job]:
+        return list(self._filed_under(commit, repo, name_id))
 
     def rivals_of(self, job: Job) -> list[Job]:
         """The other runs and attempts whose checks would have this job's name, on its commit."""
-        key = self.key_of(job)
-        items = self._table.query(key.partition, prefix=f"{_repo_prefix(job.repo)}{job.name_id}#")
-        rivals = self._all_live(item for item in items if item.key != key)
-        return [rival for rival in rivals if rival.can_have_check]
+        namesakes = self._filed_under(job.commit_id, job.repo, job.name_id)
+        return [each for each in namesakes if each.can_have_check and self.key_of(each) != self.key_of(job)]
 
     def newest_first(self, repo: str, cursor: str | None, size: int) -> Iterator[Job]:
-        partition = f"jobs#{repo.lower()}"
+        partition = f"jobs#{self._filed(repo)}"
         return self._all_live(
             self._table.query(partition, index=Index.LISTING, below=cursor, descending=True, page_size=size + 1)
         )
+
+    def _filed_under(self, commit: str, repo: str | None, name_id: str = "") -> Iterator[Job]:
+        prefix = self._prefix(repo, name_id) if repo else "job#"
+        return self._all_live(self._table.query(_partition(commit), prefix=prefix, page_size=1_000))
+
+    def _prefix(self, repo: str, name_id: str) -> str:
+        return f"job#{self._filed(repo)}#{name_id and f'{name_id}#'}"
 
 
 class Runs(WorkRecords[Run]):
     shape = Run
     kind = "run"
+    names_a_repo = True
 
-    @staticmethod
-    def key(repo: str, run_id: str) -> Key:
-        return Key(f"run#{repo.lower()}#{run_id}", f"repo#{repo.lower()}")
+    def key(self, repo: str, run_id: str) -> Key:
+        return Key(f"run#{self._filed(repo)}#{run_id}", f"repo#{self._filed(repo)}")
 
     def key_of(self, record: Run) -> Key:
         return self.key(record.repo, record.run_id)
 
     def _expires_at(self, record: Run) -> float:
         return record.reported_at + RESULT_RETENTION
+
+
+class Forwards(WorkRecords[Forward]):
+    shape = Forward
+    kind = "forward"
+    names_a_repo = True
+
+    def key_of(self, record: Forward) -> Key:
+        return Key(f"forward#{digest(*record.job_key)}", "forward#hud")
+
+    def _expires_at(self, record: Forward) -> float:
+        return self._clock() + DISPATCH_RETENTION
 
 
 class Gates(WorkRecords[Gate]):
@@ -108,15 +126,12 @@ class Counters:
         return self._table.add(Key(f"rate#{repo.lower()}#{int(now // MINUTE)}", "count"), 1, int(now + HOUR))
 
     def count_jobs(self, job: Job, amount: int) -> int:
-        """How many the job's dispatch has."""
-        key = Key(f"jobs#{job.repo.lower()}#{job.delivery_id}", "count")
+        """How many the job's dispatch has, or the run if there was none."""
+        cause = job.commit_id if job.subject.is_self_report else job.delivery_id
+        key = Key(f"jobs#{job.repo.lower()}#{cause}", "count")
         return self._table.add(key, amount, int(job.subject.received_at + DISPATCH_RETENTION))
 
 
-def _partition(subject: Subject, delivery_id: str) -> str:
-    """The deletion of a ref has no commit."""
-    return f"commit#{subject.head_sha}" if subject.head_sha else f"delivery#{delivery_id}"
-
-
-def _repo_prefix(repo: str) -> str:
-    return f"job#{repo.lower()}#"
+def _partition(commit: str) -> str:
+    kind = {"~": "delivery", "@": "self-run"}.get(commit[:1])
+    return f"{kind}#{commit[1:]}" if kind else f"commit#{commit}"

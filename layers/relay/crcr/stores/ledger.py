@@ -3,12 +3,13 @@
 Each new state of a job is a page of its own. The evaluator binds those into volumes, and then reads a few of those.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
 
 from crcr.domain.evaluation.records import LedgerPage
 from crcr.domain.evaluation.samples import Sample
+from crcr.domain.names import Names
 from crcr.domain.policy import MOST_WEEKS
 from crcr.domain.text import digest
 from crcr.domain.times import HOUR, MINUTE, WEEK, sortable
@@ -26,24 +27,24 @@ VOLUME_BYTES = 350_000
 class _Pages(Records[LedgerPage]):
     shape = LedgerPage
 
-    def __init__(self, table: Table, clock: Clock, name: str) -> None:
-        super().__init__(table, clock)
+    def __init__(self, table: Table, clock: Clock, names: Callable[[], Names], name: str) -> None:
+        super().__init__(table, clock, names)
         self._name = name
 
     def key_of(self, record: LedgerPage) -> Key:
-        return Key(f"{self._name}#{record.repo.lower()}", record.place)
+        return Key(f"{self._name}#{self._filed(record.repo)}", record.place)
 
     def _expires_at(self, record: LedgerPage) -> float:
         return self._clock() + RETENTION
 
     def after(self, repo: str, place: str) -> Iterator[LedgerPage]:
-        return self._all_live(self._table.query(f"{self._name}#{repo.lower()}", above=place, page_size=2_000))
+        return self._all_live(self._table.query(f"{self._name}#{self._filed(repo)}", above=place, page_size=2_000))
 
 
 class Ledger:
-    def __init__(self, table: Table, clock: Clock) -> None:
-        self._pages = _Pages(table, clock, "ledger-pages")
-        self._volumes = _Pages(table, clock, "ledger-volumes")
+    def __init__(self, table: Table, clock: Clock, names: Callable[[], Names] = Names) -> None:
+        self._pages = _Pages(table, clock, names, "ledger-pages")
+        self._volumes = _Pages(table, clock, names, "ledger-volumes")
         self._clock = clock
 
     def enter(self, repo: str, samples: Sequence[Sample], turn: int = 0) -> None:
@@ -93,21 +94,22 @@ class Ledger:
             self._volumes.create(LedgerPage(repo, place, tuple(loose)))
 
 
-class Tallies:
-    """Callbacks that left no job behind, by the hour."""
+class InvalidCallbacks:
+    """How many each repo has sent, by the hour."""
 
-    INVALID = "invalid"
-    UNSUPPORTED = "unsupported"
-
-    def __init__(self, table: Table, clock: Clock) -> None:
+    def __init__(self, table: Table, clock: Clock, names: Callable[[], Names]) -> None:
         self._table = table
         self._clock = clock
+        self._names = names
 
-    def count(self, kind: str, repo: str) -> None:
+    def count(self, repo: str) -> None:
         hour_end = (int(self._clock()) // HOUR + 1) * HOUR
-        self._table.add(Key(f"{kind}#{repo.lower()}", str(hour_end)), 1, hour_end + RETENTION)
+        self._table.add(Key(self._partition(repo), str(hour_end)), 1, hour_end + RETENTION)
 
-    def by_hour(self, kind: str, repo: str, since: float) -> dict[int, int]:
+    def by_hour(self, repo: str, since: float) -> dict[int, int]:
         """By the end of each hour."""
-        items = self._table.query(f"{kind}#{repo.lower()}", above=str(int(since)), page_size=400)
+        items = self._table.query(self._partition(repo), above=str(int(since)), page_size=400)
         return {int(item.key.sort): item.total for item in items}
+
+    def _partition(self, repo: str) -> str:
+        return f"invalid#{self._names().filed(repo).lower()}"

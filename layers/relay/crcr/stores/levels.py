@@ -2,8 +2,9 @@
 
 from crcr.domain.allowlist import Backend
 from crcr.domain.configuration import Configuration, Heartbeat, Rules, SyncStatus
-from crcr.domain.errors import Unavailable
+from crcr.domain.errors import NotLoaded
 from crcr.domain.mending import Census, Mending
+from crcr.domain.names import Names
 from crcr.ports.platform import Clock
 from crcr.ports.tables import Key, Table
 from crcr.stores.records import Records, WorkRecords
@@ -33,15 +34,21 @@ class Configurations(WorkRecords[Configuration]):
         item = self._table.get(self.KEY)
         if item is None or item.version != version or rules is None:
             good = self._live(item)
-            if item is None or good is None or good.allowlist is None or good.policy is None:
-                raise Unavailable("the configuration has not been loaded yet; /health says why")
-            version, rules = item.version, Rules(good.allowlist, good.policy, good.has_had_l4, good.l4_since)
+            if item is None or good is None or (rules := good.rules()) is None:
+                raise NotLoaded("the configuration has not been loaded yet; /health says why")
+            version = item.version
         self._cached = now, version, rules
         return rules
 
     def recent(self) -> Rules:
         read_at, _, rules = self._cached
         return rules if rules and self._clock() < read_at + CACHE_SECONDS else self.current()
+
+    def names(self) -> Names:
+        try:
+            return self.recent().names
+        except NotLoaded:
+            return Names()
 
     def subscriber(self, repo: str, event_type: str) -> Backend | None:
         """The repo's entry. It comes from the cache only if it lets the event through, so no refusal is stale."""
@@ -89,16 +96,17 @@ class Heartbeats(Records[Heartbeat]):
         return self.key(record.name)
 
 
-class RefusedCallers:
-    """Counts those who were found not to be maintainers, so that they cannot spend the App's quota for long."""
+class Rations:
+    """Counts what strangers can make the relay ask of GitHub, so that they cannot spend the App's quota for long."""
 
     PERIOD = 600
 
-    def __init__(self, table: Table, clock: Clock) -> None:
+    def __init__(self, table: Table, clock: Clock, kind: str) -> None:
         self._table = table
         self._clock = clock
+        self._kind = kind
 
-    def count(self, login: str, amount: int) -> int:
+    def count(self, name: str, amount: int) -> int:
         now = self._clock()
-        key = Key(f"refused#{login.lower()}#{int(now // self.PERIOD)}", "count")
+        key = Key(f"{self._kind}#{name.lower()}#{int(now // self.PERIOD)}", "count")
         return self._table.add(key, amount, int(now + self.PERIOD))

@@ -9,10 +9,10 @@ from crcr.stores.records import WorkRecords
 class Overrides(WorkRecords[Override]):
     shape = Override
     kind = "override"
+    names_a_repo = True
 
-    @staticmethod
-    def key(repo: str, setter: str = MAINTAINER) -> Key:
-        return Key("overrides", f"{setter}#{repo.lower()}")
+    def key(self, repo: str, setter: str = MAINTAINER) -> Key:
+        return Key("overrides", f"{setter}#{self._filed(repo)}")
 
     def key_of(self, record: Override) -> Key:
         return self.key(record.repo, record.setter)

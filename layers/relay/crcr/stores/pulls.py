@@ -1,18 +1,24 @@
 """In the Dispatches table: pull requests, and the comments on them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+
+from msgspec.structs import replace
 
 from crcr.domain.comments import Comment
+from crcr.domain.events import PullSnapshot
+from crcr.domain.filters import ChangedFiles
 from crcr.domain.limits import RESULT_RETENTION
 from crcr.domain.pulls import PullRequest
+from crcr.domain.text import digest
 from crcr.domain.times import sortable
 from crcr.ports.tables import Index, Key
-from crcr.stores.records import WorkRecords
+from crcr.stores.records import Records, WorkRecords
 
 
 class PullRequests(WorkRecords[PullRequest]):
     shape = PullRequest
     kind = "pull"
+    names_a_repo = True
 
     @staticmethod
     def key(number: int) -> Key:
@@ -29,6 +35,9 @@ class PullRequests(WorkRecords[PullRequest]):
         if record.snapshot is None or not record.snapshot.is_open:
             return None
         return Key("open-pulls", f"{sortable(record.snapshot.updated_at)}-{record.number:010}")
+
+    def _renamed(self, record: PullRequest, rename: Callable[[str], str]) -> PullRequest:
+        return replace(record, head=record.head.renamed(rename))
 
     def numbered(self, number: int | None) -> PullRequest | None:
         return None if number is None else self.get(self.key(number))
@@ -48,3 +57,16 @@ class Comments(WorkRecords[Comment]):
 
     def _expires_at(self, record: Comment) -> float:
         return self._clock() + 4 * RESULT_RETENTION
+
+
+class ChangedFileLists(Records[ChangedFiles]):
+    shape = ChangedFiles
+
+    def key_of(self, record: ChangedFiles) -> Key:
+        return Key(f"files#{record.pr_number}", digest(record.head_sha, record.base_ref))
+
+    def _expires_at(self, record: ChangedFiles) -> float:
+        return self._clock() + RESULT_RETENTION
+
+    def of(self, number: int, pull: PullSnapshot) -> ChangedFiles | None:
+        return self.get(self.key_of(ChangedFiles(number, pull.head_sha, pull.base_ref, None)))

@@ -2,9 +2,13 @@
 
 import zlib
 from collections.abc import Callable, Iterator
-from typing import ClassVar, Generic, TypeVar
+from functools import partial
+from typing import Any, ClassVar, Generic, TypeVar
+
+from msgspec.structs import replace
 
 from crcr.domain.errors import Unavailable
+from crcr.domain.names import Names
 from crcr.domain.times import sortable
 from crcr.domain.work import Workable
 from crcr.ports.platform import Clock
@@ -20,11 +24,27 @@ W = TypeVar("W", bound=Workable)
 
 
 class Records(Generic[T]):
-    shape: type[T]
+    """A repo goes by its present name outside the table, and inside by the one that it is filed under."""
 
-    def __init__(self, table: Table, clock: Clock) -> None:
+    shape: type[T]
+    names_a_repo: ClassVar[bool] = False
+
+    def __init__(self, table: Table, clock: Clock, names: Callable[[], Names] = Names) -> None:
         self._table = table
         self._clock = clock
+        self._names = names
+
+    def _filed(self, repo: str) -> str:
+        return self._names().filed(repo).lower()
+
+    def _renamed(self, record: Any, rename: Callable[[str], str]) -> T:
+        renamed: T = replace(record, repo=rename(record.repo))
+        return renamed
+
+    def _translated(self, record: T, way: Callable[[Names, str], str]) -> T:
+        if self.names_a_repo and (names := self._names()).filed_as:
+            return self._renamed(record, partial(way, names))
+        return record
 
     def key_of(self, record: T) -> Key:
         raise NotImplementedError
@@ -82,7 +102,7 @@ class Records(Generic[T]):
             Item(
                 self.key_of(record),
                 version,
-                codec.encode(record),
+                codec.encode(self._translated(record, Names.filed)),
                 None if expires_at is None else int(expires_at),
                 self._due(record),
                 self._listing(record),
@@ -92,10 +112,35 @@ class Records(Generic[T]):
     def _live(self, item: Item | None) -> T | None:
         if item is None or (item.expires_at is not None and item.expires_at <= self._clock()):
             return None
-        return codec.decode(item.body, self.shape)
+        return self._translated(codec.decode(item.body, self.shape), Names.present)
 
     def _all_live(self, items: Iterator[Item]) -> Iterator[T]:
         return (record for item in items if (record := self._live(item)) is not None)
+
+
+class OnePerRepo(Records[T]):
+    """A record for each repo, all in one partition."""
+
+    partition: ClassVar[str]
+    prefix: ClassVar[str] = ""
+    names_a_repo = True
+
+    def key(self, repo: str) -> Key:
+        return Key(self.partition, self.prefix + self._filed(repo))
+
+    def key_of(self, record: T) -> Key:
+        return self.key(self._repo_of(record))
+
+    def of(self, repo: str) -> T | None:
+        return self.get(self.key(repo))
+
+    def by_repo(self) -> dict[str, T]:
+        """Keyed by the name in lower case."""
+        items = self._table.query(self.partition, prefix=self.prefix, page_size=2_000)
+        return {self._repo_of(record).lower(): record for record in self._all_live(items)}
+
+    def _repo_of(self, record: Any) -> str:
+        return str(record.repo)
 
 
 class WorkRecords(Records[W]):

@@ -1,11 +1,13 @@
 """The bodies that the management routes take. An unknown field is refused, since it is probably a misspelt one."""
 
+import re
 from typing import Annotated, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
 
-from crcr.domain.errors import Malformed
+from crcr.domain.allowlist import REPO_PATTERN
+from crcr.domain.errors import Malformed, NotFound
 from crcr.domain.imports import MOST_AT_ONCE, ImportedJob, ImportedLevel, Time
 from crcr.domain.json_body import check_size, read_object
 from crcr.domain.overrides import Target
@@ -49,6 +51,10 @@ class WaiverBody(Reasoned):
         self.head_sha = self.head_sha and self.head_sha.lower()
 
 
+class AcceptBody(Reasoned):
+    repo_id: int | None = None
+
+
 class ImportBody(Reasoned):
     jobs: Annotated[list[ImportedJob], Meta(max_length=MOST_AT_ONCE)] = []
     levels: Annotated[list[ImportedLevel], Meta(max_length=MOST_AT_ONCE)] = []
@@ -76,3 +82,9 @@ def read_pr_number(text: str) -> int:
     if not (text.isascii() and text.isdecimal() and len(text) <= 10):
         raise Malformed(f"a pull request is named by its number, not {quoted(text)}")
     return int(text)
+
+
+def read_repo(owner: str, name: str) -> str:
+    if not re.fullmatch(REPO_PATTERN, repo := f"{owner}/{name}"):
+        raise NotFound("that is not the name of a repo")
+    return repo

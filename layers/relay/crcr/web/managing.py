@@ -7,6 +7,7 @@ from aws_lambda_powertools.event_handler import Response
 from crcr.domain import rows
 from crcr.domain.history import ALL_REPOS, Act
 from crcr.web.bodies import (
+    AcceptBody,
     ImportBody,
     IncidentBody,
     OverrideBody,
@@ -56,6 +57,12 @@ def add_routes(app: HttpApp, relay: Relay) -> None:
                 "overrides": [rows.override_row(each) for each in (standing.overrides if standing else remaining)],
             }
         )
+
+    @app.post("/api/v1/repos/<owner>/<name>/accept")
+    def accept(owner: str, name: str) -> Response[str]:
+        by, body = maintainer(), read_body(app.raw_body(), AcceptBody)
+        pin = relay.web.accept(f"{owner}/{name}", Act(by, relay.clock(), body.required_reason), body.repo_id)
+        return json_response({"repo": pin.repo, **rows.pin_row(pin)})
 
     @app.post("/api/v1/incidents")
     def declare_incident() -> Response[str]:

@@ -8,15 +8,21 @@ import msgspec
 
 from crcr import __version__
 from crcr.domain.allowlist import Subscription
+from crcr.domain.checkups import Checkup
+from crcr.domain.comparisons import Blame
+from crcr.domain.configuration import FILES
 from crcr.domain.evaluation.samples import LeftOut
 from crcr.domain.evaluation.scorecard import Ground, Scorecard
+from crcr.domain.events import SELF_REPORTS
+from crcr.domain.explanations import Explanation
 from crcr.domain.findings import State
 from crcr.domain.history import ChangeKind
 from crcr.domain.jobs import Conclusion, Source
 from crcr.domain.levels import Level
 from crcr.domain.overrides import Target
 from crcr.domain.policy import Mode
-from crcr.web.bodies import ImportBody, IncidentBody, OverrideBody, Reasoned, WaiverBody
+from crcr.domain.triage import CONFIDENCES, Category
+from crcr.web.bodies import AcceptBody, ImportBody, IncidentBody, OverrideBody, Reasoned, WaiverBody
 
 Schema = dict[str, Any]
 
@@ -51,12 +57,16 @@ def _page(**entries: Schema) -> Schema:
 
 _LEVEL, _EFFECTIVE, _CONCLUSION = _one_of(*Level), _one_of(*Level, *Target), _maybe(_one_of(*Conclusion))
 _FILE = _object(
-    loaded_at=TIME, checked_at=_maybe(TIME), error=_maybe(TEXT), error_line=_maybe(COUNT), warnings=_list(TEXT)
+    loaded_at=_maybe(TIME), checked_at=_maybe(TIME), error=_maybe(TEXT), error_line=_maybe(COUNT), warnings=_list(TEXT)
 )
-_FILES = _object(allowlist=_FILE, policy=_FILE)
+_FILES = _object(**dict.fromkeys(FILES, _FILE))
 _OVERRIDE = _object(repo=TEXT, level=_one_of(*Target), reason=TEXT, by=TEXT, since=TIME, expires_at=TIME)
 _INCIDENT = _object(id=TEXT, state=_one_of("active", "over", "withdrawn"), reason=TEXT, by=TEXT, since=TIME, until=TIME)
+_PIN = _object(repo_id=_maybe(COUNT), renamed_to=_maybe(TEXT), claimed_by=_maybe(COUNT))
 _REPO = _object(
+    _PIN,
+    nightly_at=_maybe(TIME),
+    stale=FLAG,
     repo=TEXT,
     level=_EFFECTIVE,
     formal_level=_LEVEL,
@@ -83,6 +93,30 @@ _JOB = _object(
     test_results=_maybe(_object(passed=COUNT, failed=COUNT, skipped=COUNT, total=COUNT)),
     total_tests=COUNT,
     failed_tests=_list(_object(name=TEXT, classname=TEXT)),
+    provider=TEXT,
+    release_tag=_maybe(TEXT),
+    triage_category=_maybe(_one_of(*Category)),
+    triage_verdict=_maybe(_object(category=_one_of(*Category), confidence=_maybe(_one_of(*CONFIDENCES)), summary=TEXT)),
+    blame=_maybe(_one_of(*Blame)),
+)
+_SELF_RUN = _object(
+    **dict.fromkeys(("run_id", "workflow_name"), TEXT),
+    **dict.fromkeys(("head_sha", "release_tag"), _maybe(TEXT)),
+    **dict.fromkeys(("jobs", "failed_jobs"), COUNT),
+    event_type=_one_of(*SELF_REPORTS),
+    reported_at=TIME,
+    conclusion=_one_of(*Conclusion),
+    usual_jobs=_maybe(COUNT),
+    possibly_partial=FLAG,
+)
+_TURNED_AWAY = _object(
+    sender=TEXT,
+    repo=_maybe(TEXT),
+    answer=_one_of("refused", "ignored", "unconfirmed"),
+    cause=TEXT,
+    count=COUNT,
+    first_at=TIME,
+    last_at=TIME,
 )
 _EVIDENCE = _object(
     _NAMED_JOB,
@@ -142,9 +176,9 @@ _IMPORTED = _object(**dict.fromkeys(("added", "known", "unlisted", "too_old", "i
 
 @cache
 def description() -> Schema:
-    shapes = Scorecard, Reasoned, OverrideBody, IncidentBody, WaiverBody, ImportBody
-    (_, reason, override, incident, waiver, rows), named = msgspec.json.schema_components(
-        shapes, ref_template="#/components/schemas/{name}"
+    shapes = Scorecard, Reasoned, OverrideBody, IncidentBody, WaiverBody, ImportBody, AcceptBody, Checkup, Explanation
+    (_, reason, override, incident, waiver, rows, acceptance, link, explanation), named = (
+        msgspec.json.schema_components(shapes, ref_template="#/components/schemas/{name}")
     )
     card = _object(named["Scorecard"], case=_maybe(_CASE), problem=_maybe(TEXT))
     cards = _object(
@@ -153,11 +187,19 @@ def description() -> Schema:
     repos = _object(_FILES, repos=_list(_REPO), overrides=_list(_OVERRIDE), incidents=_list(_INCIDENT), gate=FLAG)
     api, one = "/api/v1", "/api/v1/repos/{owner}/{repo}"
     waivers = api + "/pulls/{number}/waivers/{owner}/{repo}"
+    explained = _object(pr_number=COUNT, head_sha=_maybe(TEXT), repos=_list(explanation))
+    turned_away = _object(callbacks=_list(_TURNED_AWAY))
     operations: list[tuple[str, str, Schema, Schema | None, int]] = [
         ("get /health", "Whether the relay can work", _HEALTH, None, 200),
         (f"get {api}/openapi.json", "This description", {"type": "object"}, None, 200),
         (f"get {api}/repos", "Every backend, with its level", repos, None, 200),
         (f"get {one}/jobs?cursor&limit", "A backend's jobs, newest first", _page(jobs=_JOB), None, 200),
+        (f"get {one}/self-reports", "Its latest nightly and release runs", _object(runs=_list(_SELF_RUN)), None, 200),
+        (f"get {one}/diagnosis", "Each link to a backend", _object(repo=TEXT, links=_list(link)), None, 200),
+        (f"get {api}/diagnosis", "The links that all backends share", _object(links=_list(link)), None, 200),
+        (f"get {api}/turned-away", "For maintainers: callbacks that left no job", turned_away, None, 200),
+        (f"get {api}/pulls/{{number}}/explanation", "What happened at each backend", explained, None, 200),
+        (f"post {one}/accept", "Accept the repo that now has this name", _object(_PIN, repo=TEXT), acceptance, 200),
         (f"get {api}/scorecards", "Every backend's latest scorecard", cards, None, 200),
         (f"get {one}/scorecard", "A backend's latest scorecard", card, None, 200),
         (f"get {one}/scorecard/jobs?cursor", "The jobs behind a scorecard", _page(jobs=_EVIDENCE), None, 200),

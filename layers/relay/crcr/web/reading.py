@@ -3,12 +3,13 @@
 import re
 
 from aws_lambda_powertools.event_handler import Response
+from msgspec import to_builtins
 
 from crcr.domain.allowlist import REPO_PATTERN
 from crcr.domain.errors import Malformed
-from crcr.domain.rows import incident_row
+from crcr.domain.rows import incident_row, self_run_row, turned_away_row
 from crcr.stores.paging import LARGEST_PAGE, PAGE_SIZE
-from crcr.web.bodies import read_pr_number
+from crcr.web.bodies import read_pr_number, read_repo
 from crcr.web.http import HttpApp, json_response
 from crcr.web.openapi import description
 from crcr.wiring import Relay
@@ -37,6 +38,33 @@ def add_routes(app: HttpApp, relay: Relay) -> None:
             raise Malformed(f"limit must be from 1 to {LARGEST_PAGE}")
         repo, cursor = f"{owner}/{name}", app.query("cursor")
         return json_response(relay.web.status.jobs_of(repo, cursor, int(size), for_maintainer=is_maintainer()))
+
+    @app.get("/api/v1/repos/<owner>/<name>/self-reports")
+    def self_reports(owner: str, name: str) -> Response[str]:
+        backend = relay.read_standings().readable(f"{owner}/{name}", for_maintainer=is_maintainer())
+        return json_response({"runs": list(map(self_run_row, relay.web.read_self_runs.latest(backend.repo)))})
+
+    @app.get("/api/v1/diagnosis")
+    def diagnose_relay() -> Response[str]:
+        return json_response({"links": to_builtins(list(relay.web.diagnose.relay()))})
+
+    @app.get("/api/v1/repos/<owner>/<name>/diagnosis")
+    def diagnose_backend(owner: str, name: str) -> Response[str]:
+        def may_see_details(repo: str) -> bool:
+            token = app.bearer_token()
+            return bool(re.fullmatch("[!-~]+", token)) and (relay.web.inspector.can_see(token, repo) or is_maintainer())
+
+        listed_as, links = relay.web.diagnose.backend(read_repo(owner, name), may_see_details)
+        return json_response({"repo": listed_as, "links": to_builtins(links)})
+
+    @app.get("/api/v1/turned-away")
+    def turned_away() -> Response[str]:
+        relay.web.maintainers.identify(app.bearer_token())
+        return json_response({"callbacks": list(map(turned_away_row, relay.turned_away.newest_first()))})
+
+    @app.get("/api/v1/pulls/<number>/explanation")
+    def explanation(number: str) -> Response[str]:
+        return json_response(relay.web.explain(read_pr_number(number), for_maintainer=is_maintainer()))
 
     @app.get("/api/v1/scorecards")
     def scorecards() -> Response[str]:

@@ -6,10 +6,8 @@ import os
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from crcr.ports.tables import TableName
 from crcr.services.worker import Step, Worker
 from crcr.settings import WEBHOOK_SECRET, Settings
-from crcr.stores.jobs import Counters
 from crcr.wiring.parts import Once, Parts
 
 if TYPE_CHECKING:
@@ -37,25 +35,14 @@ class Relay(Parts):
         from crcr.services.ingest import Ingest
 
         secret = partial(self.secret, *WEBHOOK_SECRET)
-        return Ingest(self.settings.upstream_repo, secret, self.events, self.clicks, self.nudges, self.clock)
+        stores = self.events, self.clicks, self.access_changes
+        return Ingest(self.settings.upstream_repo, secret, *stores, self.nudges, self.clock)
 
     @Once
     def record(self) -> Record:
-        from crcr.adapters.oidc import ActionsTokens
-        from crcr.services.record import Record
+        from crcr.wiring.callback import record
 
-        return Record(
-            identify=ActionsTokens(self.settings.oidc_issuer, self.settings.oidc_audience, self.clock).identify,
-            configurations=self.configurations,
-            events=self.events,
-            dispatches=self.dispatches,
-            jobs=self.jobs,
-            runs=self.runs,
-            counters=Counters(self.table(TableName.JOBS)),
-            tallies=self.tallies,
-            nudges=self.nudges,
-            clock=self.clock,
-        )
+        return record(self)
 
     @Once
     def dispatch_steps(self) -> tuple[Step[Any], ...]:

@@ -4,12 +4,24 @@ from typing import Any
 
 from crcr.services.deliver import Deliver
 from crcr.services.fan_out import FanOut
+from crcr.services.screen import ListChangedFiles
 from crcr.services.worker import Step
 from crcr.wiring.parts import Parts
 
 
 def steps(p: Parts) -> tuple[Step[Any], ...]:
+    list_files = ListChangedFiles(p.changed_files, p.upstream, p.clock)
     return (
-        FanOut(p.events, p.pulls, p.dispatches, p.configurations, p.upstream, p.nudges, p.clock),
+        FanOut(
+            p.events,
+            p.pulls,
+            p.dispatches,
+            p.changed_files,
+            p.configurations,
+            list_files,
+            p.upstream,
+            p.nudges,
+            p.clock,
+        ),
         Deliver(p.dispatches, p.events, p.pulls, p.links, p.configurations, p.overrides, p.downstream, p.clock),
     )

@@ -20,5 +20,5 @@ def steps(p: Parts) -> tuple[Step[Any], ...]:
         office = GitHubOffice(p.installations, upstream, None)
     downgrades = Downgrades(p.overrides, p.configurations, p.nudges, p.clock)
     pursue = Pursue(p.evaluations, office, downgrades, p.tell_operators, p.clock)
-    stores = p.evaluations, p.scorecards, p.configurations, p.history, p.incidents, p.ledger, p.tallies
+    stores = p.evaluations, p.scorecards, p.configurations, p.history, p.incidents, p.ledger, p.invalid_callbacks
     return (EvaluateRepo(*stores, pursue, p.tell_operators, p.clock),)

@@ -8,28 +8,34 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from crcr.domain.names import Names
 from crcr.ports.platform import Clock, Platform
 from crcr.ports.tables import Table, TableName
 from crcr.services.nudges import Nudges
 from crcr.services.read_standings import ReadStandings
 from crcr.services.waive import Waivers
 from crcr.settings import PRIVATE_KEY, Settings
-from crcr.stores.access import Links, Paces, Pauses, Refusals
-from crcr.stores.dispatches import Clicks, Dispatches, Events, Reruns
+from crcr.stores.access import Inspections, Links, Paces, Pauses, Refusals
+from crcr.stores.dispatches import AccessChanges, Clicks, Dispatches, Events, Reruns
 from crcr.stores.evaluations import Evaluations, Scorecards
 from crcr.stores.history import History, Incidents
-from crcr.stores.jobs import Gates, Jobs, Runs
-from crcr.stores.ledger import Ledger, Tallies
+from crcr.stores.jobs import Forwards, Gates, Jobs, Runs
+from crcr.stores.ledger import InvalidCallbacks, Ledger
 from crcr.stores.levels import Censuses, Configurations, Heartbeats, Mendings, SyncStatuses
+from crcr.stores.outcomes import Outcomes
 from crcr.stores.overrides import Overrides
-from crcr.stores.pulls import Comments, PullRequests
+from crcr.stores.pins import Pins
+from crcr.stores.pulls import ChangedFileLists, Comments, PullRequests
 from crcr.stores.pulses import Pulses
 from crcr.stores.records import WorkRecords
+from crcr.stores.self_runs import Directory, SelfRuns
+from crcr.stores.turned_away import TurnedAways
 
 if TYPE_CHECKING:
     from crcr.adapters.github.http import GitHubHttp
     from crcr.adapters.github.installations import Installations
     from crcr.ports.github import Downstream, People, Upstream
+    from crcr.services.read_gate import ReadGate
 
 T = TypeVar("T")
 
@@ -53,8 +59,8 @@ class Once(Generic[T]):
         return part
 
 
-def _store(shape: Callable[[Table, Clock], T], table: TableName) -> Once[T]:
-    return Once(lambda parts: shape(parts.table(table), parts.clock))
+def _store(shape: Callable[[Table, Clock, Callable[[], Names]], T], table: TableName) -> Once[T]:
+    return Once(lambda parts: shape(parts.table(table), parts.clock, lambda: parts.configurations.names()))
 
 
 class Parts:
@@ -66,7 +72,7 @@ class Parts:
         self.secret = platform.secret
         self.tell_operators = platform.tell_operators
 
-    configurations = _store(Configurations, TableName.LEVELS)
+    configurations = Once(lambda parts: Configurations(parts.table(TableName.LEVELS), parts.clock))
     sync_statuses = _store(SyncStatuses, TableName.LEVELS)
     heartbeats = _store(Heartbeats, TableName.LEVELS)
     history = _store(History, TableName.LEVELS)
@@ -82,6 +88,10 @@ class Parts:
     reruns = _store(Reruns, TableName.DISPATCHES)
     pulls = _store(PullRequests, TableName.DISPATCHES)
     comments = _store(Comments, TableName.DISPATCHES)
+    changed_files = _store(ChangedFileLists, TableName.DISPATCHES)
+    access_changes = _store(AccessChanges, TableName.DISPATCHES)
+    inspections = _store(Inspections, TableName.DISPATCHES)
+    pins = _store(Pins, TableName.DISPATCHES)
     links = _store(Links, TableName.DISPATCHES)
     pauses = _store(Pauses, TableName.DISPATCHES)
     paces = _store(Paces, TableName.DISPATCHES)
@@ -91,22 +101,37 @@ class Parts:
     gates = _store(Gates, TableName.JOBS)
     pulses = _store(Pulses, TableName.JOBS)
     ledger = _store(Ledger, TableName.JOBS)
-    tallies = _store(Tallies, TableName.JOBS)
+    invalid_callbacks = _store(InvalidCallbacks, TableName.JOBS)
+    turned_away = _store(TurnedAways, TableName.JOBS)
+    self_runs = _store(SelfRuns, TableName.JOBS)
+    directory = _store(Directory, TableName.JOBS)
+    outcomes = _store(Outcomes, TableName.JOBS)
+    forwards = _store(Forwards, TableName.JOBS)
 
     @property
     def work_stores(self) -> tuple[WorkRecords[Any], ...]:
         """Changes of level first, since pull requests may be blocked on them."""
         levels = self.overrides, self.configurations, self.mendings, self.censuses, self.incidents
         checks = self.pulls, self.gates, self.jobs, self.runs, self.clicks, self.reruns, self.comments
-        return *levels, self.events, self.dispatches, *checks, self.evaluations
+        others = self.access_changes, self.pins, self.forwards, self.self_runs, self.evaluations
+        return *levels, self.events, self.dispatches, *checks, *others
 
     @Once
     def read_standings(self) -> ReadStandings:
-        return ReadStandings(self.configurations, self.overrides, self.clock)
+        return ReadStandings(self.configurations, self.overrides, self.clock, self.settings.hud_url is not None)
 
     @Once
     def waivers(self) -> Waivers:
         return Waivers(self.pulls, self.configurations, self.nudges)
+
+    @Once
+    def read_gate(self) -> ReadGate:
+        from crcr.services.read_gate import ReadGate
+        from crcr.services.resend import ReadSending
+        from crcr.services.screen import ReadExclusion
+
+        sending = ReadSending(self.events, self.dispatches, self.clock)
+        return ReadGate(self.pulls, self.jobs, self.runs, sending, ReadExclusion(self.changed_files))
 
     @Once
     def github_http(self) -> GitHubHttp:
@@ -125,6 +150,7 @@ class Parts:
             pem=partial(self.secret, *PRIVATE_KEY),
             upstream=self.settings.upstream_repo,
             links=self.links,
+            pins=self.pins,
             refusals=self.refusals,
             clock=self.clock,
         )

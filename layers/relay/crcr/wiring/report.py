@@ -1,23 +1,30 @@
 """The report function's steps."""
 
+from functools import partial
 from typing import Any
 
-from crcr.services.announce import AnnounceConfiguration, AnnounceIncident, AnnounceOverride, AskForMending, Journal
+from crcr.adapters.hud import HudClient
+from crcr.services.announce import Announce, AnnounceConfiguration, AnnounceOverride, AskForMending, Journal
 from crcr.services.answer_click import AnswerClick
 from crcr.services.census import TakeCensus
 from crcr.services.check_runs import CheckRuns
 from crcr.services.comment import Commenter
+from crcr.services.compare import Compare
+from crcr.services.count_self_run import CountSelfRun
 from crcr.services.enter import EnterJob
+from crcr.services.forward import ForwardJob
+from crcr.services.inherit import Inherit
 from crcr.services.mend import Mend
 from crcr.services.read_checks import ReadChecks
-from crcr.services.read_gate import ReadGate
+from crcr.services.refresh_access import RefreshAccess
 from crcr.services.report_gate import ReportGate
 from crcr.services.report_job import ReportJob
 from crcr.services.report_pull import ReportPullRequest
 from crcr.services.rerun import StartRerun
-from crcr.services.resend import ReadSending, Resend
+from crcr.services.resend import Resend
 from crcr.services.watch import WatchRun
 from crcr.services.worker import Step
+from crcr.settings import HUD_KEY
 from crcr.wiring.parts import Parts
 
 
@@ -26,17 +33,45 @@ def steps(p: Parts) -> tuple[Step[Any], ...]:
     check_runs = CheckRuns(p.upstream, p.paces, p.configurations, clock)
     commenter = Commenter(p.comments, p.paces, p.pulls, p.jobs, p.gates, standings, p.upstream, nudges)
     read_checks = ReadChecks(p.pulls, p.gates)
-    sending = ReadSending(p.events, p.dispatches, clock)
     resend = Resend(p.pulls, p.events, p.dispatches, p.paces, p.upstream, nudges, clock)
-    read_gate = ReadGate(p.pulls, p.jobs, p.runs, sending)
-    enter = EnterJob(p.jobs, p.pulls, p.ledger, p.pulses)
+    read_gate = p.read_gate
+    enter = EnterJob(p.jobs, p.pulls, p.ledger, p.pulses, Compare(p.outcomes, p.jobs, p.pulls))
+    inherit = Inherit(p.jobs, p.runs, p.pulls, p.turned_away, p.upstream, nudges, clock)
+    hud = HudClient(p.settings.hud_url, partial(p.secret, *HUD_KEY), clock) if p.settings.hud_url else None
+    forward = ForwardJob(p.forwards, p.jobs, p.configurations, hud, p.settings.upstream_repo, nudges, clock)
     journal = Journal(p.history)
     ask_for_mending = AskForMending(p.mendings, nudges, clock)
     return (
-        ReportJob(p.jobs, p.runs, p.gates, standings, read_checks, enter, check_runs, commenter, nudges),
+        ReportJob(
+            p.jobs,
+            p.runs,
+            p.self_runs,
+            p.gates,
+            standings,
+            read_checks,
+            inherit,
+            enter,
+            forward,
+            check_runs,
+            commenter,
+            nudges,
+        ),
+        forward,
+        CountSelfRun(p.self_runs, p.jobs, p.pulses, clock),
+        RefreshAccess(p.access_changes, p.configurations, p.pins, p.links, p.downstream, clock),
         ReportGate(p.gates, p.runs, standings, read_gate, check_runs, resend, commenter, p.downstream, nudges),
         ReportPullRequest(
-            p.pulls, p.jobs, p.gates, standings, read_checks, sending, resend, journal, p.upstream, nudges
+            p.pulls,
+            p.jobs,
+            p.gates,
+            standings,
+            read_checks,
+            read_gate.read_sending,
+            read_gate.read_exclusion,
+            resend,
+            journal,
+            p.upstream,
+            nudges,
         ),
         WatchRun(p.runs, p.jobs, p.gates, p.configurations, p.downstream, nudges, clock),
         commenter,
@@ -57,7 +92,8 @@ def steps(p: Parts) -> tuple[Step[Any], ...]:
         ),
         StartRerun(p.reruns, p.jobs, p.runs, p.gates, p.downstream, nudges, clock),
         AnnounceOverride(p.overrides, p.configurations, ask_for_mending, journal, clock),
-        AnnounceIncident(p.incidents, journal),
+        Announce(p.incidents, journal),
+        Announce(p.pins, journal),
         AnnounceConfiguration(p.configurations, p.censuses, ask_for_mending, journal, nudges, clock),
         TakeCensus(p.censuses, p.pulls, p.upstream, ask_for_mending, clock),
         Mend(

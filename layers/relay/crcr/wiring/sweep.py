@@ -1,21 +1,25 @@
 """The sweep function's parts."""
 
+from functools import partial
 from pathlib import Path
 
 from crcr.adapters.github.config_file import GitHubFile
 from crcr.adapters.local_file import LocalFile
 from crcr.ports.github import ConfigSource
+from crcr.services.relist import Relist
 from crcr.services.sweep import Sweep
-from crcr.services.sync import NoFile, Sync, allowlist_edit, policy_edit
+from crcr.services.sync import NoFile, Sync, allowlist_edit, pipelines_edit, policy_edit
 from crcr.settings import BlobUrl
 from crcr.wiring.parts import Parts
 
 
 def sweep(p: Parts) -> Sweep:
+    relist = Relist(p.configurations, p.pins, p.downstream, p.clock)
     # The policy first: when one commit changes both, a new L4 repo must meet its required workflows.
     files = (
         ("policy", p.settings.policy_source, policy_edit),
-        ("allowlist", p.settings.allowlist_source, allowlist_edit),
+        ("allowlist", p.settings.allowlist_source, partial(allowlist_edit, relist)),
+        ("ci_providers", p.settings.providers_source, pipelines_edit),
     )
     syncs = [
         Sync(name, _source(p, location), edit_for, p.configurations, p.sync_statuses, p.nudges, p.clock)

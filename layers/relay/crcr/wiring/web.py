@@ -2,21 +2,24 @@
 
 from functools import partial
 
+from crcr.adapters.github.inspector import GitHubInspector
 from crcr.adapters.github.sign_in import GitHubSignIn
 from crcr.ports.tables import TableName
+from crcr.services.accept import Accept
 from crcr.services.dashboard import Dashboard
+from crcr.services.diagnose import Diagnose
 from crcr.services.downgrade import Downgrades
+from crcr.services.explain import Explain
 from crcr.services.health import Health
 from crcr.services.import_history import ImportHistory
 from crcr.services.incidents import ManageIncidents
 from crcr.services.maintainers import Maintainers
-from crcr.services.read_gate import ReadGate
 from crcr.services.read_grid import ReadGrid
-from crcr.services.resend import ReadSending
+from crcr.services.read_self_runs import ReadSelfRuns
 from crcr.services.scores import Scores
 from crcr.services.status import Status
 from crcr.settings import CLIENT_SECRET
-from crcr.stores.levels import RefusedCallers
+from crcr.stores.levels import Rations
 from crcr.wiring.parts import Once, Parts
 
 
@@ -25,17 +28,32 @@ class WebServices:
         self._parts = p
         self.health = Health(p.configurations, p.sync_statuses, p.heartbeats, p.refusals, p.work_stores, p.clock)
         self.status = Status(
-            self.health, p.read_standings, p.links, p.jobs, p.gates, p.pulls, p.history, p.incidents, p.mendings
+            self.health,
+            p.read_standings,
+            p.links,
+            p.pins,
+            p.pulses,
+            p.jobs,
+            p.gates,
+            p.pulls,
+            p.history,
+            p.incidents,
+            p.mendings,
         )
         self.scores = Scores(p.scorecards, p.evaluations, p.ledger, p.read_standings)
-        self.import_history = ImportHistory(p.jobs, p.ledger, p.pulses, p.history, p.configurations, p.clock)
-        read_gate = ReadGate(p.pulls, p.jobs, p.runs, ReadSending(p.events, p.dispatches, p.clock))
+        self.import_history = ImportHistory(
+            p.jobs, p.ledger, p.pulses, p.history, p.self_runs, p.configurations, p.nudges, p.clock
+        )
+        self.read_self_runs = ReadSelfRuns(p.self_runs, p.jobs, p.read_standings)
+        self.explain = Explain(p.read_standings, p.read_gate.read_exclusion, p.pulls, p.dispatches, p.jobs)
         self.dashboard = Dashboard(
             self.health,
             p.read_standings,
             ReadGrid(p.jobs, p.runs),
-            read_gate,
+            p.read_gate,
+            self.read_self_runs,
             p.links,
+            p.pins,
             p.pulses,
             p.scorecards,
             p.evaluations,
@@ -52,7 +70,25 @@ class WebServices:
     def maintainers(self) -> Maintainers:
         """Apart, since a public read has no need of GitHub."""
         p = self._parts
-        return Maintainers(p.people, RefusedCallers(p.table(TableName.LEVELS), p.clock))
+        return Maintainers(p.people, Rations(p.table(TableName.LEVELS), p.clock, "refused"))
+
+    @Once
+    def inspector(self) -> GitHubInspector:
+        return GitHubInspector(self._parts.installations, self._parts.github_http, self._parts.clock)
+
+    @Once
+    def diagnose(self) -> Diagnose:
+        p = self._parts
+        rations = Rations(p.table(TableName.LEVELS), p.clock, "inspections")
+        stores = p.pins, p.pulls, p.dispatches, p.pulses, p.turned_away
+        return Diagnose(
+            p.settings.upstream_repo, self.health, p.read_standings, self.inspector, p.inspections, rations, *stores
+        )
+
+    @Once
+    def accept(self) -> Accept:
+        p = self._parts
+        return Accept(p.configurations, p.pins, p.links, p.downstream, p.nudges)
 
     @Once
     def sign_in(self) -> GitHubSignIn:

@@ -7,6 +7,7 @@ from crcr.adapters.github.installations import Installations, Scope
 from crcr.adapters.github.progress import Progress
 from crcr.domain.errors import GitHubError
 from crcr.domain.jobs import Conclusion, RunState
+from crcr.domain.pins import RepoIdentity
 from crcr.domain.times import iso
 
 
@@ -25,11 +26,17 @@ class DownstreamClient:
 
     def dispatch(self, repo: str, event_type: str, client_payload: str) -> None:
         body = msgspec.json.encode({"event_type": event_type, "client_payload": msgspec.Raw(client_payload)})
-        self._installations.send(Call("POST", f"/repos/{repo}/dispatches", body), Scope(repo, "contents", "write"))
+        self._installations.send(Call("POST", f"/repos/{repo}/dispatches", body), _scope(repo, "contents", "write"))
+
+    def check_access(self, repo: str) -> None:
+        self._installations.check_access(_scope(repo, "contents", "write"))
+
+    def identify(self, repo: str) -> RepoIdentity | None:
+        return self._installations.identify(repo)
 
     def run_state(self, repo: str, run_id: str, attempt: int | None = None) -> RunState:
         path = f"/repos/{repo}/actions/runs/{run_id}" + (f"/attempts/{attempt}" if attempt else "")
-        response = self._installations.send(Call("GET", path, may_be_missing=True), Scope(repo, "actions", "read"))
+        response = self._installations.send(Call("GET", path, may_be_missing=True), _scope(repo, "actions", "read"))
         if not response.ok:
             raise GitHubError(f"GitHub does not know that attempt of run {run_id} in {repo}")
         run = read(response, _Run)
@@ -37,7 +44,7 @@ class DownstreamClient:
 
     def ended_jobs(self, repo: str, run_id: str, attempt: int) -> dict[str, Conclusion]:
         path = f"/repos/{repo}/actions/runs/{run_id}/attempts/{attempt}/jobs"
-        listed = self._installations.pages(path, {}, Scope(repo, "actions", "read"), "jobs")
+        listed = self._installations.pages(path, {}, _scope(repo, "actions", "read"), "jobs")
         jobs = msgspec.convert(list(listed), list[_Job])
         running = {job.name for job in jobs if job.outcome() is None}
         ended = [(job.name, outcome) for job in jobs if (outcome := job.outcome()) and job.name not in running]
@@ -46,16 +53,20 @@ class DownstreamClient:
 
     def live_runs(self, repo: str, created_from: float, created_until: float) -> list[str]:
         params = {"event": "repository_dispatch", "created": f"{iso(created_from)}..{iso(created_until)}"}
-        scope = Scope(repo, "actions", "read")
+        scope = _scope(repo, "actions", "read")
         listed = self._installations.pages(f"/repos/{repo}/actions/runs", params, scope, "workflow_runs")
         return [str(run.id) for run in msgspec.convert(list(listed), list[_Run]) if run.outcome() is None]
 
     def rerun(self, repo: str, run_id: str, *, whole: bool) -> bool:
         path = f"/repos/{repo}/actions/runs/{run_id}/{'rerun' if whole else 'rerun-failed-jobs'}"
         try:
-            self._installations.send(Call("POST", path, may_be_refused=True), Scope(repo, "actions", "write"))
+            self._installations.send(Call("POST", path, may_be_refused=True), _scope(repo, "actions", "write"))
         except GitHubError as error:
             if "already running" not in str(error):
                 raise
             return False
         return True
+
+
+def _scope(repo: str, permission: str, access: str) -> Scope:
+    return Scope(repo, permission, access, is_backend=True)

@@ -2,23 +2,19 @@
 
 from collections.abc import Mapping
 from http import HTTPStatus
-from http.cookiejar import DefaultCookiePolicy
 from typing import Any, TypeVar
 
 import msgspec
 import requests
 from msgspec import Struct
-from requests.adapters import HTTPAdapter
 
-from crcr import __version__
+from crcr.adapters.http import LONGEST_WAIT, pooled_session, seconds_to_wait
 from crcr.domain.errors import GitHubError, RateLimited
 from crcr.domain.text import clip, one_line
-from crcr.domain.times import HOUR
 from crcr.ports.platform import Clock
 
 # GitHub itself ends a request after 10 seconds.
 TIMEOUTS = (3.05, 11)
-LONGEST_WAIT = HOUR + 60
 
 T = TypeVar("T")
 
@@ -38,17 +34,8 @@ class GitHubHttp:
     def __init__(self, api_url: str, clock: Clock) -> None:
         self._api_url = api_url
         self._clock = clock
-        self._session = requests.Session()
-        self._session.mount(api_url, HTTPAdapter(pool_maxsize=100))
-        # The cookie jar is the one part of a session that threads would change.
-        self._session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))
-        self._session.headers.update(
-            {
-                "Accept": "application/vnd.github+json",
-                "User-Agent": f"crcr/{__version__}",
-                "X-GitHub-Api-Version": "2022-11-28",
-            }
-        )
+        self._session = pooled_session(api_url)
+        self._session.headers.update({"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"})
 
     def send(self, call: Call, token: str) -> requests.Response:
         def authorize(request: requests.PreparedRequest) -> requests.PreparedRequest:
@@ -88,8 +75,7 @@ class GitHubHttp:
     def _failure(self, call: Call, response: requests.Response) -> GitHubError:
         status, said = response.status_code, _message_in(response)
         message = f"GitHub answered {status} to {call.method} {call.path}: {said}"
-        retry_after = response.headers.get("retry-after", "")
-        retry_at = self._clock() + min(float(retry_after), LONGEST_WAIT) if retry_after.isdecimal() else None
+        retry_at = None if (wait := seconds_to_wait(response)) is None else self._clock() + wait
         if status in (HTTPStatus.FORBIDDEN, HTTPStatus.TOO_MANY_REQUESTS):
             retry_at = retry_at or self.quota_returns_at(response)
             if retry_at or status == HTTPStatus.TOO_MANY_REQUESTS or "rate limit" in said.lower():

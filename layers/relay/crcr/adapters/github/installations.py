@@ -3,7 +3,7 @@
 import re
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from http import HTTPStatus
 from itertools import count
@@ -19,9 +19,11 @@ from crcr.adapters.github.http import Call, read
 from crcr.adapters.github.pacing import THE_APP, PacedHttp
 from crcr.domain.dispatches import CREDENTIALS, Link, Refusal
 from crcr.domain.errors import GitHubError, RateLimited, Unreachable
+from crcr.domain.pins import Pin, RepoIdentity
 from crcr.domain.times import MINUTE
 from crcr.ports.platform import Clock
 from crcr.stores.access import Links, Refusals
+from crcr.stores.pins import Pins
 
 RENEW_BEFORE_EXPIRY = 5 * MINUTE
 PAGE_SIZE = 100
@@ -34,6 +36,7 @@ class Scope(NamedTuple):
     permission: str
     access: str
     reads: str | None = None  # a second permission, for the one call that needs two
+    is_backend: bool = False  # it is then reached by its pinned id
 
     def __str__(self) -> str:
         return f"{self.permission}:{self.access}"
@@ -45,15 +48,23 @@ class _Token(NamedTuple):
     value: str
     installation_id: int
     renew_at: float
+    pin: Pin | None = None
+
+    def is_for(self, pin: Pin | None) -> bool:
+        mine, present = (each and (each.id, each.name, each.access_changed_at) for each in (self.pin, pin))
+        return mine == present
 
 
-class _Installation(Struct):
+class Installation(Struct):
     id: int
+    permissions: dict[str, str] = {}
+    suspended_at: str | None = None
 
 
 class _Minted(Struct):
     token: str
     expires_at: datetime
+    repositories: list[RepoIdentity] = []
 
 
 class Installations:
@@ -65,6 +76,7 @@ class Installations:
         pem: Callable[[], str],
         upstream: str,
         links: Links,
+        pins: Pins,
         refusals: Refusals,
         clock: Clock,
     ) -> None:
@@ -73,6 +85,7 @@ class Installations:
         self._pem = pem
         self._upstream = upstream
         self._links = links
+        self._pins = pins
         self._refusals = refusals
         self._clock = clock
         self._tokens: dict[Scope, _Token] = {}
@@ -99,38 +112,72 @@ class Installations:
                 return
 
     def is_paused(self, repo: str) -> bool:
-        link = self._links.get(self._links.key(repo))
+        link = self._links.of(repo)
         return link is not None and self._http.paused_until(str(link.installation_id)) is not None
 
+    def check_access(self, scope: Scope) -> None:
+        self._token(scope, is_urgent=False, rejected=self._tokens.get(scope))
+
+    def installation_on(self, repo: str, *, is_urgent: bool = False) -> Installation | None:
+        call = Call("GET", f"/repos/{repo}/installation", may_be_missing=True, is_urgent=is_urgent)
+        response = self._http.send(call, self._jwt(), THE_APP)
+        return read(response, Installation) if response.ok else None
+
+    def identify(self, repo: str) -> RepoIdentity | None:
+        """The repo that has this name, or that it leads to. None if the App cannot see one."""
+        call = Call("GET", f"/repos/{repo}", may_be_missing=True)
+        response = self.send(call, Scope(self._upstream, "metadata", "read"))
+        if response.ok:
+            return read(response, RepoIdentity)
+        installation = self.installation_on(repo)
+        return self._identify_through(installation.id, repo) if installation else None
+
+    def _identify_through(self, installation_id: int, repo: str) -> RepoIdentity | None:
+        """The one token that is not narrowed to a repo, since which repo is the question."""
+        try:
+            token = self._ask_for_token(installation_id, {"permissions": {"metadata": "read"}}, is_urgent=False).token
+            response = self._http.send(Call("GET", f"/repos/{repo}"), token, str(installation_id))
+        except GitHubError as error:
+            if error.is_final:
+                return None
+            raise
+        return read(response, RepoIdentity)
+
     def _send_with_good_token(self, call: Call, scope: Scope) -> requests.Response:
-        token, is_new = self._token(scope, call, rejected=None)
+        token, is_new = self._token(scope, call.is_urgent, rejected=None)
         try:
             return self._send(call, scope, token)
         except GitHubError as error:
             if is_new or not (isinstance(error, Unreachable) or error.status == HTTPStatus.UNAUTHORIZED):
                 raise
         # The token may date from before a reinstall or a change of permissions.
-        return self._send(call, scope, self._token(scope, call, rejected=token)[0])
+        return self._send(call, scope, self._token(scope, call.is_urgent, rejected=token)[0])
 
     def _send(self, call: Call, scope: Scope, token: _Token) -> requests.Response:
+        if token.pin:
+            call = replace(call, path=call.path.replace(f"/repos/{scope.repo}", f"/repos/{token.pin.name}", 1))
         try:
-            return self._http.send(call, token.value, str(token.installation_id))
+            response = self._http.send(call, token.value, str(token.installation_id))
         except GitHubError as error:
             if error.status not in _NO_ACCESS or isinstance(error, RateLimited):
                 raise
             if call.may_be_refused and not re.search("not accessible|suspended", str(error)):
                 raise
             raise Unreachable(f"the App has no access to {scope.repo}. {error}", status=error.status) from error
+        if response.history and token.pin:
+            # It has been renamed, and the next token comes with the new name.
+            self._tokens.pop(scope, None)
+        return response
 
-    def _token(self, scope: Scope, call: Call, rejected: _Token | None) -> tuple[_Token, bool]:
+    def _token(self, scope: Scope, is_urgent: bool, rejected: _Token | None) -> tuple[_Token, bool]:
         """Also says whether it is new."""
         with self._minting[scope]:
-            token = self._tokens.get(scope)
-            if token and token != rejected and self._clock() < token.renew_at:
+            token, pin = self._tokens.get(scope), self._pins.of(scope.repo) if scope.is_backend else None
+            if token and token != rejected and token.is_for(pin) and self._clock() < token.renew_at:
                 return token, False
             self._tokens.pop(scope, None)
             try:
-                token = self._new_token(scope, call.is_urgent)
+                token = self._new_token(scope, pin, is_urgent)
             except GitHubError as error:
                 # The call that the token was for has not been made.
                 error.in_doubt = False
@@ -142,38 +189,58 @@ class Installations:
             self._tokens[scope] = token
             return token, True
 
-    def _new_token(self, scope: Scope, is_urgent: bool) -> _Token:
-        link = self._links.get(self._links.key(scope.repo))
-        if link is None or link.installation_id is None:
-            return self._mint(scope, self._look_up(scope.repo, is_urgent), is_urgent)
+    def _new_token(self, scope: Scope, pin: Pin | None, is_urgent: bool) -> _Token:
+        link = self._links.of(scope.repo)
+        known = link.installation_id if link else None
+        installation_id = known or self._look_up(scope, pin, is_urgent)
         try:
-            return self._mint(scope, link.installation_id, is_urgent)
-        except Unreachable:
-            if (installation_id := self._look_up(scope.repo, is_urgent)) == link.installation_id:
+            return self._mint(scope, pin, installation_id, is_urgent)
+        except Unreachable as error:
+            if known and (installation_id := self._look_up(scope, pin, is_urgent)) != known:
+                return self._new_token(scope, pin, is_urgent)
+            if not scope.is_backend or error.status != HTTPStatus.UNPROCESSABLE_ENTITY:
                 raise
-            return self._mint(scope, installation_id, is_urgent)
+            # The name may lead to another repo than the pinned one, or be an old name of one never seen.
+            seen = self._identify_through(installation_id, scope.repo)
+            if seen is None or (pin and pin.id == seen.id):
+                raise
+        return self._mint(scope, self._pinned(scope.repo, seen), installation_id, is_urgent)
 
-    def _look_up(self, repo: str, is_urgent: bool) -> int:
-        call = Call("GET", f"/repos/{repo}/installation", may_be_missing=True, is_urgent=is_urgent)
-        response = self._http.send(call, self._jwt(), THE_APP)
-        found = read(response, _Installation).id if response.ok else None
+    def _look_up(self, scope: Scope, pin: Pin | None, is_urgent: bool) -> int:
+        repo = scope.repo
+        installation = self.installation_on(pin.name if pin else repo, is_urgent=is_urgent)
+        found = installation.id if installation else None
         self._links.upsert(self._links.key(repo), lambda link: replace(link or Link(repo), installation_id=found))
         if found is None:
-            raise Unreachable(f"the GitHub App is not installed on {repo}, or there is no such repo")
+            raise Unreachable(
+                f"the GitHub App is not installed on {pin.name if pin else repo}, or there is no such repo"
+            )
         return found
 
-    def _mint(self, scope: Scope, installation_id: int, is_urgent: bool) -> _Token:
+    def _mint(self, scope: Scope, pin: Pin | None, installation_id: int, is_urgent: bool) -> _Token:
         permissions = {scope.permission: scope.access} | ({scope.reads: "read"} if scope.reads else {})
-        narrowing = {"repositories": [scope.repo.partition("/")[2]], "permissions": permissions}
-        path = f"/app/installations/{installation_id}/access_tokens"
-        call = Call("POST", path, msgspec.json.encode(narrowing), is_urgent=is_urgent)
+        narrowing: dict[str, object] = (
+            {"repository_ids": [pin.id]} if pin else {"repositories": [scope.repo.partition("/")[2]]}
+        )
         try:
-            minted = read(self._http.send(call, self._jwt(), str(installation_id)), _Minted)
+            minted = self._ask_for_token(installation_id, narrowing | {"permissions": permissions}, is_urgent)
         except GitHubError as error:
             if isinstance(error, RateLimited) or error.status not in (*_NO_ACCESS, HTTPStatus.UNPROCESSABLE_ENTITY):
                 raise
-            raise Unreachable(f"the App cannot get {scope} on {scope.repo}. {error}") from error
-        return _Token(minted.token, installation_id, minted.expires_at.timestamp() - RENEW_BEFORE_EXPIRY)
+            raise Unreachable(f"the App cannot get {scope} on {scope.repo}. {error}", status=error.status) from error
+        if scope.is_backend and minted.repositories:
+            pin = self._pinned(scope.repo, minted.repositories[0])
+        return _Token(minted.token, installation_id, minted.expires_at.timestamp() - RENEW_BEFORE_EXPIRY, pin)
+
+    def _ask_for_token(self, installation_id: int, narrowing: Mapping[str, object], is_urgent: bool) -> _Minted:
+        path = f"/app/installations/{installation_id}/access_tokens"
+        call = Call("POST", path, msgspec.json.encode(narrowing), is_urgent=is_urgent)
+        return read(self._http.send(call, self._jwt(), str(installation_id)), _Minted)
+
+    def _pinned(self, repo: str, seen: RepoIdentity) -> Pin:
+        if (pin := self._pins.see(repo, seen)).id != seen.id:
+            raise Unreachable(pin.takeover)
+        return pin
 
     def _jwt(self) -> str:
         return app_jwt(self._app_id, self._pem(), self._clock())

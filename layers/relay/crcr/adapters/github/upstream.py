@@ -1,5 +1,7 @@
 """The operations on the upstream repo."""
 
+from collections.abc import Iterator
+from http import HTTPStatus
 from typing import Any
 
 import msgspec
@@ -11,6 +13,7 @@ from crcr.adapters.github.http import Call, read
 from crcr.adapters.github.installations import PAGE_SIZE, Installations, Scope
 from crcr.adapters.github.progress import Progress
 from crcr.domain.check_runs import Check, FoundCheck
+from crcr.domain.errors import GitHubError
 from crcr.domain.events import PullSnapshot, read_pull_request
 from crcr.domain.times import iso_or_none
 
@@ -22,6 +25,7 @@ class _Output(Struct):
 class _CheckRun(Progress):
     id: int
     output: _Output | None = None
+    external_id: str | None = None
 
 
 class UpstreamClient:
@@ -49,6 +53,20 @@ class UpstreamClient:
         listed = read(response, list[dict[str, Any]])
         return {pull["number"]: read_pull_request(pull) for pull in listed}, len(listed) == PAGE_SIZE
 
+    def changed_files(self, number: int) -> Iterator[tuple[str, ...]]:
+        for file in self._installations.pages(f"{self._path}/pulls/{number}/files", {}, self._pulls):
+            yield tuple(filter(None, (file["filename"], file.get("previous_filename"))))
+
+    def pull_requests_with(self, sha: str) -> list[int]:
+        try:
+            listed = list(self._installations.pages(f"{self._path}/commits/{sha}/pulls", {}, self._pulls))
+        except GitHubError as error:
+            # GitHub's answer for a commit that it does not have.
+            if error.status != HTTPStatus.UNPROCESSABLE_ENTITY:
+                raise
+            return []
+        return [pull["number"] for pull in listed]
+
     def create_check(self, head_sha: str, check: Check) -> int:
         call = Call("POST", f"{self._path}/check-runs", _check_body(self._linked(check), head_sha))
         return read(self._installations.send(call, self._checks), _CheckRun).id
@@ -64,7 +82,7 @@ class UpstreamClient:
         path = f"{self._path}/commits/{head_sha}/check-runs"
         listed = list(self._installations.pages(path, params, self._checks, "check_runs"))
         return [
-            FoundCheck(run.id, run.outcome(), (run.output and run.output.summary) or "")
+            FoundCheck(run.id, run.outcome(), (run.output and run.output.summary) or "", run.external_id)
             for run in msgspec.convert(listed, list[_CheckRun])
         ]
 

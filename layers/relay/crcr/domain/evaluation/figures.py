@@ -16,6 +16,7 @@ from crcr.domain.evaluation.sorting import RunTimes, Sorted
 from crcr.domain.jobs import Conclusion
 from crcr.domain.policy import Policy
 from crcr.domain.times import DAY
+from crcr.domain.triage import Category
 
 T = TypeVar("T")
 
@@ -170,6 +171,10 @@ class Timeline:
     def reasons(self, start: float, end: float) -> dict[LeftOut, int]:
         counts = Counter(reason for _, reason in self.left_out.between(start, end))
         return {reason: counts[reason] for reason in LeftOut}
+
+    def triage(self, start: float, end: float) -> dict[Category, int]:
+        counts = Counter(job.triage for each in (self.failed, self.timed_out) for job in each.between(start, end))
+        return {category: counts[category] for category in Category if counts[category]}
 
 
 _TIMED_OUT = Conclusion.TIMED_OUT

@@ -5,8 +5,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from crcr.domain.jobs import Conclusion, Job
-
-SELF_REPORTS = ("nightly", "periodic", "release")
+from crcr.domain.triage import Category
 
 
 class LeftOut(StrEnum):
@@ -32,6 +31,7 @@ class Sample(Struct, array_like=True, gc=False):
     received_at: float | None  # the webhook's; without it the dispatch stands in
     excuse: LeftOut | None  # a reason to leave it out that cannot be told from the job itself
     tests: int
+    triage: Category | None = None
 
     @property
     def key(self) -> tuple[str, int, str, str]:
@@ -49,7 +49,7 @@ def sample_of(job: Job) -> Sample:
         attempt=job.run_attempt,
         workflow=job.workflow,
         name=job.name,
-        pr_number=0 if job.subject.event_type in SELF_REPORTS else job.subject.pr_number or 0,
+        pr_number=0 if job.subject.is_self_report else job.subject.pr_number or 0,
         conclusion=job.result.conclusion if job.result else None,
         started_at=job.started_at,
         completed_at=job.completed_at,
@@ -58,4 +58,5 @@ def sample_of(job: Job) -> Sample:
         received_at=job.received_at,
         excuse=LeftOut(job.excuse) if job.excuse else None,
         tests=job.tests_run,
+        triage=job.triage.category if job.triage else None,
     )

@@ -8,6 +8,7 @@ from msgspec import Struct
 from crcr.domain.evaluation.figures import Metric
 from crcr.domain.evaluation.samples import LeftOut
 from crcr.domain.levels import Level
+from crcr.domain.triage import Category
 
 
 class Verdict(StrEnum):
@@ -95,3 +96,4 @@ class Scorecard(Struct, frozen=True):
     blocking: Blocking | None = None
     recovered_from: tuple[Ground, ...] = ()  # under notice: the grounds that it has shown to be gone
     has_fresh_start: bool = False  # the jobs since its notice are enough, and good, on their own
+    triage: dict[Category, int] = {}  # what the backend says of the counted jobs that did not pass

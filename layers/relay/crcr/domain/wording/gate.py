@@ -94,7 +94,7 @@ def _standing(finding: Finding) -> str:
         case State.DOWNGRADED:
             return downgraded(finding.standing.overrides[0])
         case State.NOT_APPLICABLE:
-            return "is not applicable: it is not subscribed to pull requests"
+            return f"is not applicable: {finding.cause}"
     return "passed"
 
 
@@ -104,6 +104,8 @@ def _remarks(finding: Finding) -> str:
         remarks.append(f"Yet to report: {', '.join(map(code, finding.missing_workflows))}.")
     if finding.cause and finding.state in (State.RUNNING, State.SILENT):
         remarks.append(f"The App needs `actions: read` there to learn when the run is over: {code(finding.cause)}.")
+    if finding.awaits_final and finding.state is State.SILENT:
+        remarks.append("Its CI system must send `workflow.final: true` with a run's last report.")
     if finding.state.blocks:
         remarks.append(f"Ask {whom_to_ask(finding.repo, finding.standing.backend)}.")
     if finding.may_pass_early:

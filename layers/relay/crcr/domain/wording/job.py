@@ -1,6 +1,7 @@
 """A job's check."""
 
 from crcr.domain.allowlist import Backend
+from crcr.domain.comparisons import Blame
 from crcr.domain.jobs import Conclusion, FailedTest, Job, Result, Source
 from crcr.domain.levels import Level
 from crcr.domain.markdown import block, code, link
@@ -8,12 +9,18 @@ from crcr.domain.overrides import Override, Target
 from crcr.domain.pulls import Waiver
 from crcr.domain.standings import Standing
 from crcr.domain.times import MINUTE, duration, for_people
+from crcr.domain.triage import Triage
+from crcr.domain.wording import advice
 
 # GitHub refuses more than 65,535 bytes.
 MAX_TEXT_BYTES = 60_000
 
 REPLACED_TITLE = "Replaced"
 REPLACED = "A newer check of the same name shows this job."
+WAITS_FOR_HUD = (
+    "**This check does not block the merge**: the repo is at L3. It shows as neutral until the HUD has its result, "
+    "since the merge bot could not excuse it without that."
+)
 
 OUTCOMES = {
     Conclusion.FAILURE: "Failed",
@@ -27,6 +34,11 @@ OUTCOMES = {
 
 
 def title(job: Job) -> str:
+    blame = job.comparison.blame if job.comparison else Blame.UNKNOWN
+    return _outcome(job) + ("" if blame is Blame.UNKNOWN else f"; {advice.LABELS[blame].lower()}")
+
+
+def _outcome(job: Job) -> str:
     if job.result is None:
         return "Running"
     outcome = OUTCOMES[job.result.conclusion]
@@ -85,12 +97,22 @@ def summary(job: Job, lead: str, backend: Backend | None) -> str:
         "Time": _times(job),
         "Tests": _test_counts(job.result),
         "Artifacts": link("download", job.result.artifact_url) if job.result and job.result.artifact_url else None,
+        "The backend's triage": _triage(job.for_visitors.triage),
         "Whom to ask": whom_to_ask(job.repo, backend),
     }
     if job.private:
         del facts["Artifacts"]
     listed = "\n".join(f"- **{name}:** {fact}" for name, fact in facts.items() if fact)
-    return "\n\n".join(part for part in (job.note, lead, _caveat(job), listed) if part)
+    compared = job.for_visitors.comparison
+    parts = job.note, lead, _caveat(job), listed, advice.markdown(compared) if compared else None
+    return "\n\n".join(filter(None, parts))
+
+
+def _triage(triage: Triage | None) -> str | None:
+    if triage is None:
+        return None
+    confidence = f", with {triage.confidence} confidence" if triage.confidence else ""
+    return f"{triage.category}{confidence}{f': {code(triage.summary)}' if triage.summary else ''}"
 
 
 def whom_to_ask(repo: str, backend: Backend | None) -> str:
@@ -119,7 +141,7 @@ def failed_tests(job: Job) -> str:
 
 
 def _failed_test(test: FailedTest, *, detailed: bool) -> str:
-    name = f"Test {code(f'{test.classname}::{test.name}' if test.classname else test.name)}"
+    name = f"Test {code(test.full_name)}"
     details = "\n\n".join(part for part in (test.message, test.stacktrace) if part)
     return f"{name}\n\n{block(details)}" if detailed and details else name
 

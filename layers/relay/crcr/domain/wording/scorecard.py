@@ -46,9 +46,16 @@ def remarks(card: Scorecard, quote: Quote) -> list[str]:
         lines.append(
             f"Left out over 14 days: {left_out}. With them the pass rate is {with_all}, and without {counted}."
         )
+    if card.triage:
+        lines.append(triage(card))
     if outlook := verdicts.outlook(card):
         lines.append(outlook)
     return lines + ([blocking(card, card.blocking)] if card.blocking and card.blocking.prs else [])
+
+
+def triage(card: Scorecard) -> str:
+    counts = ", ".join(f"{count:,} {category}" for category, count in card.triage.items())
+    return f"The backend's own triage of its failures over 14 days: {counts}. They count all the same."
 
 
 def markdown(card: Scorecard) -> str:

@@ -115,6 +115,7 @@ def add_routes(site: Site) -> None:
                 "standings": relay.read_standings(),
                 "incidents": relay.incidents.all(),
                 "mending": mending,
+                "turned_away": relay.turned_away.newest_first(),
                 "changes": changes,
                 "following": following,
                 "asked": _asked(site, *FILLED_IN, "done", "cursor"),

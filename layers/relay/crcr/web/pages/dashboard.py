@@ -5,10 +5,9 @@ from functools import partial
 
 from aws_lambda_powertools.event_handler import Response
 
-from crcr.domain.allowlist import REPO_PATTERN
 from crcr.domain.errors import Malformed, NotFound
 from crcr.domain.grid import RESULT_FILTERS, Filters
-from crcr.web.bodies import read_pr_number
+from crcr.web.bodies import read_pr_number, read_repo
 from crcr.web.pages.rendering import HEADERS, STATIC_TYPES, redirect, render, static_file
 from crcr.web.pages.site import Site
 
@@ -40,7 +39,7 @@ def add_routes(site: Site) -> None:
 
     @app.get("/crcr/<owner>/<name>")
     def repo(owner: str, name: str) -> Response[str]:
-        dashboard, repo, cursor = relay.web.dashboard, _repo(owner, name), app.query("cursor")
+        dashboard, repo, cursor = relay.web.dashboard, read_repo(owner, name), app.query("cursor")
         job = (app.query("job") or "").strip()[:200]
         filters = Filters(job, chosen("result", tuple(RESULT_FILTERS)), chosen("event", ("pr", "push")))
         shown = {"filters": filters, "cursor": cursor, "days": chosen("days", CHART_DAYS), "office": site.office}
@@ -49,14 +48,20 @@ def add_routes(site: Site) -> None:
 
     @app.get("/crcr/<owner>/<name>/job")
     def job(owner: str, name: str) -> Response[str]:
-        dashboard, repo = relay.web.dashboard, _repo(owner, name)
+        dashboard, repo = relay.web.dashboard, read_repo(owner, name)
         read = partial(dashboard.job, repo, app.query("commit") or "", app.query("name") or "")
         return site.live_page("job.html", dashboard.version(repo), lambda may: read(for_maintainer=may))
+
+    @app.get("/crcr/<owner>/<name>/run")
+    def self_run(owner: str, name: str) -> Response[str]:
+        repo = read_repo(owner, name)
+        read = partial(relay.web.read_self_runs.one, repo, app.query("id") or "")
+        return site.live_page("run.html", relay.web.dashboard.version(repo), lambda may: read(for_maintainer=may))
 
     @app.get("/crcr/<owner>/<name>/badge.svg")
     def badge(owner: str, name: str) -> Response[str]:
         standings = relay.read_standings()
-        entry = relay.web.dashboard.entry(standings, _repo(owner, name), for_maintainer=False)
+        entry = relay.web.dashboard.entry(standings, read_repo(owner, name), for_maintainer=False)
         target = standings.rules.policy.criteria.pass_rate
         return render("badge.svg", 200, {"Cache-Control": "public, max-age=300"}, [], entry=entry, target=target)
 
@@ -73,9 +78,3 @@ def add_routes(site: Site) -> None:
         # Its address changes with its content.
         headers = HEADERS | {"Cache-Control": "public, max-age=31536000, immutable"}
         return Response(200, f"{STATIC_TYPES[name]}; charset=utf-8", static_file(name), headers)
-
-
-def _repo(owner: str, name: str) -> str:
-    if not re.fullmatch(REPO_PATTERN, repo := f"{owner}/{name}"):
-        raise NotFound("that is not the name of a repo")
-    return repo

@@ -14,7 +14,7 @@ from aws_lambda_powertools.shared.cookies import Cookie
 from crcr.domain.evaluation.figures import Metric
 from crcr.domain.evaluation.trend import CHARTED
 from crcr.domain.times import MINUTE, duration, for_people, iso
-from crcr.domain.wording import scorecard, verdicts
+from crcr.domain.wording import advice, scorecard, verdicts
 from crcr.web.pages.charts import chart
 
 STATIC_TYPES = {"crcr.css": "text/css", "crcr.js": "text/javascript", "icon.svg": "image/svg+xml"}
@@ -80,6 +80,7 @@ def _environment() -> jinja2.Environment:
         "chart": chart,
         "Metric": Metric,
         "CHARTED": CHARTED,
+        "advice": advice,
         "words": verdicts,
         "card_words": scorecard,
     }

@@ -1,0 +1,30 @@
+"""`crcr accept`"""
+
+from typing import Annotated
+
+import typer
+
+from crcr_cli.client import Client, repo_named
+from crcr_cli.commands.common import AsJson, Url, errors_shown, print_json
+from crcr_cli.terminal import say
+
+
+def accept(
+    repo: Annotated[str, typer.Argument(help="The name in the allowlist.")],
+    reason: Annotated[str, typer.Option(help="For the history.")] = "accepted as the repo of this name",
+    repo_id: Annotated[int | None, typer.Option("--id", help="Refuse unless this is its id on GitHub.")] = None,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Let the repo that now has a listed name take that entry over, with its level and history.
+
+    \b
+    Example:
+      crcr accept acme/npu --id 123456 --reason "deleted and made again by its owners"
+    """
+    with errors_shown(as_json):
+        answer = Client(url).change("POST", f"/repos/{repo_named(repo)}/accept", reason=reason, repo_id=repo_id)
+    if as_json:
+        print_json(answer)
+    else:
+        say(f"{answer['repo']} is now the repo with the id {answer['repo_id']}. It gets the next event.", "green")

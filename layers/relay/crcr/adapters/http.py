@@ -1,0 +1,26 @@
+"""What the clients of GitHub and the HUD share."""
+
+from http.cookiejar import DefaultCookiePolicy
+
+import requests
+from requests.adapters import HTTPAdapter
+
+from crcr import __version__
+from crcr.domain.times import HOUR
+
+LONGEST_WAIT = HOUR + 60
+
+
+def pooled_session(url: str) -> requests.Session:
+    """For many threads at once."""
+    session = requests.Session()
+    session.mount(url, HTTPAdapter(pool_maxsize=100))
+    # The cookie jar is the one part of a session that threads would change.
+    session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))
+    session.headers["User-Agent"] = f"crcr/{__version__}"
+    return session
+
+
+def seconds_to_wait(response: requests.Response) -> float | None:
+    retry_after = response.headers.get("retry-after", "")
+    return min(float(retry_after), LONGEST_WAIT) if retry_after.isdecimal() else None

@@ -1,0 +1,51 @@
+"""PyTorch's HUD."""
+
+from collections.abc import Callable
+from http import HTTPStatus
+from typing import Any
+
+import msgspec
+import requests
+
+from crcr.adapters.http import pooled_session, seconds_to_wait
+from crcr.domain.errors import HudError
+from crcr.ports.platform import Clock
+
+# A check waits for its row, so these are short, and after a call without an answer nothing is sent for a moment.
+TIMEOUTS = (2, 4)
+REST = 10
+
+_ABOUT_THE_ROW = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_ENTITY)
+
+
+class HudClient:
+    def __init__(self, url: str, key: Callable[[], str], clock: Clock) -> None:
+        self._url = f"{url}/crcr/results"
+        self._key = key
+        self._clock = clock
+        self._session = pooled_session(url)
+        self._trouble: tuple[float, str, float | None] = 0, "", None
+
+    def send(self, row: dict[str, Any]) -> bool:
+        until, cause, retry_at = self._trouble
+        if self._clock() < until:
+            raise HudError(cause, retry_at=retry_at)
+        headers = {"x-hud-internal-bot": self._key(), "Content-Type": "application/json"}
+        try:
+            response = self._session.post(
+                self._url, msgspec.json.encode(row), headers=headers, timeout=TIMEOUTS, allow_redirects=False
+            )
+        except requests.RequestException as error:
+            # The error's own text can repeat the key.
+            raise self._failure(f"the HUD gave no answer ({type(error).__name__})", REST, None) from None
+        status = response.status_code
+        if status < HTTPStatus.MULTIPLE_CHOICES or status == HTTPStatus.CONFLICT:
+            return status != HTTPStatus.CONFLICT
+        if status in _ABOUT_THE_ROW:
+            raise HudError(f"the HUD refused the row with {status}", is_final=True)
+        wait = seconds_to_wait(response)
+        raise self._failure(f"the HUD answered {status}", wait or 0, wait and self._clock() + wait)
+
+    def _failure(self, cause: str, rest: float, retry_at: float | None) -> HudError:
+        self._trouble = self._clock() + rest, cause, retry_at
+        return HudError(cause, retry_at=retry_at)

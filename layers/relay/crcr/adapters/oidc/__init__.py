@@ -1,0 +1,1 @@
+"""OIDC tokens. A CI system joins with one `Provider`."""

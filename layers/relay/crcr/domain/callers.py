@@ -1,0 +1,25 @@
+"""Who sent a callback, as its token says."""
+
+from msgspec import Struct
+
+GITHUB = "github"
+
+
+class Sender(Struct, frozen=True):
+    """Enough to say who was turned away."""
+
+    name: str
+    repo: str | None = None
+    private: bool = False
+
+
+class Caller(Struct, frozen=True):
+    """A token that may report for a repo. What its CI system does not vouch for is None."""
+
+    provider: str
+    repo: str
+    repo_id: int | None = None
+    run_id: str | None = None
+    run_attempt: int | None = None
+    untrusted_trigger: str | None = None  # one under which a stranger's code can run with the repo's identity
+    private: bool = False

@@ -1,0 +1,104 @@
+"""Is it my PR? A failure beside the same job's results elsewhere. It is advice, and changes no conclusion."""
+
+from collections.abc import Iterable, Sequence
+from enum import StrEnum
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from crcr.domain.text import digest
+from crcr.domain.times import DAY
+
+WINDOW = DAY
+MOST_COMPARED = 5
+ENOUGH = 3
+MOST_NAMED = 20
+
+
+class Blame(StrEnum):
+    ALREADY_FAILING = "already_failing"
+    FLAKY = "flaky"
+    NEW_HERE = "new_here"
+    UNKNOWN = "unknown"
+
+
+class Outcome(Struct, frozen=True, omit_defaults=True):
+    """One result of a job, in brief."""
+
+    failed: bool
+    at: float
+    dispatched_at: float
+    run_id: str
+    page: str
+    url: str | None = None
+    head_sha: str | None = None
+    pr_number: int | None = None
+    is_nightly: bool = False
+    tests: tuple[str, ...] = ()  # the `fingerprint` of each failed one
+    names_all_tests: bool = True
+
+
+class Comparison(Struct, frozen=True, omit_defaults=True):
+    """The outcomes come newest first."""
+
+    base_ref: str
+    on_base: tuple[Outcome, ...] = ()
+    on_other_pulls: tuple[Outcome, ...] = ()
+    passed_here: Outcome | None = None
+    only_here: tuple[str, ...] = ()  # the first of the tests that failed in none of those
+    only_here_count: int = 0
+    is_sure_of_tests: bool = True  # every failure among those named all of its tests
+
+    @property
+    def others(self) -> tuple[Outcome, ...]:
+        return *self.on_base, *self.on_other_pulls
+
+    @property
+    def fails_on_base(self) -> bool:
+        return bool(self.on_base) and self.on_base[0].failed
+
+    @property
+    def blame(self) -> Blame:
+        if self.fails_on_base or sum(outcome.failed for outcome in self.on_other_pulls) >= ENOUGH:
+            return Blame.ALREADY_FAILING
+        # Before `new here`: a pass on this very head says more than any number of passes elsewhere.
+        if self.passed_here:
+            return Blame.FLAKY
+        if len(self.others) >= ENOUGH and not any(outcome.failed for outcome in self.others):
+            return Blame.NEW_HERE
+        return Blame.UNKNOWN
+
+
+def fingerprint(test: str) -> str:
+    return digest(test)[:10]
+
+
+def compare(
+    failure: Outcome,
+    failed_tests: Sequence[str],
+    base_ref: str,
+    on_base: Iterable[Outcome],
+    on_pulls: Iterable[Outcome],
+    passed_here: Outcome | None,
+) -> Comparison:
+    """A re-run of an old commit ends late, so the order is that of the dispatches."""
+
+    def in_order(outcomes: Iterable[Outcome]) -> list[Outcome]:
+        return sorted(outcomes, key=lambda outcome: (outcome.dispatched_at, outcome.at))
+
+    by_run = {outcome.run_id: outcome for outcome in in_order(on_base)}
+    elsewhere = (each for each in on_pulls if each.pr_number != failure.pr_number and each.head_sha != failure.head_sha)
+    by_pull = {outcome.pr_number: outcome for outcome in in_order(elsewhere)}
+    base = in_order(by_run.values())[::-1][:MOST_COMPARED]
+    pulls = sorted(by_pull.values(), key=lambda outcome: -outcome.at)[:MOST_COMPARED]
+    failing_elsewhere = {test for outcome in base + pulls for test in outcome.tests}
+    only_here = [test for test in failed_tests if fingerprint(test) not in failing_elsewhere] if base or pulls else []
+    return Comparison(
+        base_ref,
+        on_base=tuple(replace(outcome, tests=()) for outcome in base),
+        on_other_pulls=tuple(replace(outcome, tests=()) for outcome in pulls),
+        passed_here=passed_here,
+        only_here=tuple(only_here[:MOST_NAMED]),
+        only_here_count=len(only_here),
+        is_sure_of_tests=all(outcome.names_all_tests for outcome in base + pulls),
+    )

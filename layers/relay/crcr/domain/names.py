@@ -1,0 +1,36 @@
+"""A repo's records stay filed under the name that it was first listed by, so that a rename moves no data."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+
+class Names(Struct, frozen=True, omit_defaults=True):
+    """A repo that was never renamed is in neither map. The keys are in lower case."""
+
+    filed_as: dict[str, str] = {}
+    known_as: dict[str, str] = {}
+    left_behind: tuple[str, ...] = ()  # old names that the allowlist still has beside the new ones
+
+    def filed(self, repo: str) -> str:
+        return self.filed_as.get(repo.lower(), repo)
+
+    def present(self, filed: str) -> str:
+        return self.known_as.get(filed.lower(), filed)
+
+    def latest(self, repo: str) -> str:
+        return self.present(self.filed(repo))
+
+    def is_former(self, repo: str) -> bool:
+        return self.latest(repo).lower() != repo.lower()
+
+    def renamed(self, old: str, new: str) -> "Names":
+        return self._filing(new, self.filed(old))
+
+    def reused(self, repo: str, now: float) -> "Names":
+        """For another repo that is listed by a former name, and must not get that one's records."""
+        return self._filing(repo, f"{repo}~{int(now)}")
+
+    def _filing(self, repo: str, filed: str) -> "Names":
+        return replace(
+            self, filed_as=self.filed_as | {repo.lower(): filed}, known_as=self.known_as | {filed.lower(): repo}
+        )

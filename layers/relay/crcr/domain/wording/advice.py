@@ -1,0 +1,72 @@
+"""Is it my PR? For the check, the pages and `crcr explain`."""
+
+from collections.abc import Callable, Iterator
+
+from crcr.domain.comparisons import Blame, Comparison, Outcome
+from crcr.domain.markdown import code, link
+from crcr.domain.text import clip
+from crcr.domain.times import for_people
+
+LABELS = {
+    Blame.ALREADY_FAILING: "Already failing",
+    Blame.FLAKY: "Flaky",
+    Blame.NEW_HERE: "New here",
+    Blame.UNKNOWN: "Unknown",
+}
+# A URL can have 2,000 characters, and triple when it is quoted.
+_LONGEST_LINK = 1_000
+
+
+def reason(compared: Comparison, quote: Callable[[str], str] = str) -> str:
+    """`quote` makes a branch's name safe for where this goes."""
+    pulls, others = compared.on_other_pulls, compared.others
+    match compared.blame:
+        case Blame.ALREADY_FAILING if compared.fails_on_base:
+            kind = "nightly run of" if compared.on_base[0].is_nightly else "run on"
+            return f"The job's latest {kind} {quote(compared.base_ref)} failed too."
+        case Blame.ALREADY_FAILING:
+            return (
+                f"The job failed on {sum(each.failed for each in pulls)} of the last {len(pulls)} other pull requests."
+            )
+        case Blame.FLAKY:
+            return "The job has both passed and failed on this commit."
+        case Blame.NEW_HERE:
+            return (
+                f"The job passed in all of its last {len(others)} runs elsewhere, so this change is the likely cause."
+            )
+    if failed := sum(each.failed for each in others):
+        return f"The job failed in {failed} of its last {len(others)} runs elsewhere, which settles nothing."
+    return "The job has too few results elsewhere in the 24 hours before to compare with."
+
+
+def tests_lead(compared: Comparison) -> str:
+    count = compared.only_here_count
+    tests = "1 test fails" if count == 1 else f"{count:,} tests fail"
+    return f"{tests} only here{'' if compared.is_sure_of_tests else ', as far as the other runs named theirs'}"
+
+
+def evidence(compared: Comparison, quote: Callable[[str], str] = str) -> Iterator[tuple[str, Outcome]]:
+    """Each result, with where it ran."""
+    if compared.passed_here:
+        yield "This commit", compared.passed_here
+    for outcome in compared.on_base:
+        yield f"{quote(compared.base_ref)}{' (nightly)' if outcome.is_nightly else ''}", outcome
+    for outcome in compared.on_other_pulls:
+        yield f"#{outcome.pr_number}", outcome
+
+
+def markdown(compared: Comparison) -> str:
+    parts = ["### Is it my PR?", f"**{LABELS[compared.blame]}.** {reason(compared, code)}"]
+    if compared.only_here:
+        more = compared.only_here_count - len(compared.only_here)
+        names = ", ".join(code(clip(name, 200)) for name in compared.only_here)
+        parts.append(f"{tests_lead(compared)}: {names}{f' and {more:,} more' if more else ''}.")
+    lines = [
+        f"- {where}: {_result(outcome)} at {for_people(outcome.at)}" for where, outcome in evidence(compared, code)
+    ]
+    return "\n\n".join(filter(None, [*parts, "\n".join(lines)]))
+
+
+def _result(outcome: Outcome) -> str:
+    word = "failed" if outcome.failed else "passed"
+    return link(word, outcome.url) if outcome.url and len(outcome.url) <= _LONGEST_LINK else word

@@ -1,0 +1,126 @@
+"""Gathers what `crcr doctor` needs. Anyone may ask, so the questions to GitHub are rationed."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from crcr.domain import checkups
+from crcr.domain.allowlist import Backend
+from crcr.domain.checkups import Chart, Checkup, Condition
+from crcr.domain.configuration import FILES
+from crcr.domain.dispatches import Dispatch
+from crcr.domain.errors import NotFound, Unavailable
+from crcr.domain.inspections import Inspection
+from crcr.domain.standings import Standings
+from crcr.ports.github import Inspector
+from crcr.services.health import Health
+from crcr.services.read_standings import ReadStandings
+from crcr.stores.access import Inspections
+from crcr.stores.dispatches import Dispatches
+from crcr.stores.levels import Rations
+from crcr.stores.pins import Pins
+from crcr.stores.pulls import PullRequests
+from crcr.stores.pulses import Pulses
+from crcr.stores.turned_away import TurnedAways
+
+# Of one repo, in a period of the rations. After that the last one is shown, with its time.
+MOST_INSPECTIONS = 20
+RECENT_PULLS = 10
+
+
+@dataclass(frozen=True)
+class Diagnose:
+    upstream: str
+    health: Health
+    read_standings: ReadStandings
+    inspector: Inspector
+    inspections: Inspections
+    rations: Rations
+    pins: Pins
+    pulls: PullRequests
+    dispatches: Dispatches
+    pulses: Pulses
+    turned_away: TurnedAways
+
+    def relay(self) -> Iterator[Checkup]:
+        try:
+            files = self.health.files()
+            self.health.check_working()
+        except Unavailable as error:
+            yield Checkup("relay", Condition.BROKEN, str(error), "Its operators should see the runbook")
+        else:
+            yield Checkup("relay", Condition.OK, "it is working")
+            for name in FILES:
+                if files[name]["error"]:
+                    mend = "Mend the file. Until then its last good copy is in force"
+                    yield Checkup(name, Condition.BROKEN, files[name]["error"], mend)
+        inspection = self._inspect(self.upstream, lambda _: self.inspector.installation(self.upstream, self.upstream))
+        if isinstance(inspection, str):
+            yield Checkup("installation", Condition.SKIPPED, inspection)
+            return
+        yield (installed := checkups.of_installation(inspection))
+        if installed.state is Condition.OK:
+            yield checkups.of_upstream_permissions(inspection)
+
+    def backend(self, repo: str, may_see_details: Callable[[str], bool]) -> tuple[str, list[Checkup]]:
+        """Also gives the name that it is listed by. `may_see_details` is asked only about a private repo."""
+        standings = self.read_standings()
+        try:
+            backend = self._entry(standings, repo)
+        except NotFound as error:
+            turned_away = self.turned_away.newest_first(repo)
+            may_see = any(each.sender.private for each in turned_away) and may_see_details(repo)
+            unlisted = checkups.of_unlisted(repo, str(error), self.health.files()["allowlist"]["error"])
+            return repo, [unlisted, *(checkups.of_callbacks(turned_away, 0, may_see) if turned_away else ())]
+        return backend.repo, list(checkups.of_backend(self._chart(standings, backend, may_see_details)))
+
+    def _entry(self, standings: Standings, repo: str) -> Backend:
+        rules = standings.rules
+        if not rules.allowlist.find(repo):
+            repo = next((pin.repo for pin in self.pins.by_repo().values() if pin.name.lower() == repo.lower()), repo)
+        return rules.require(repo)
+
+    def _chart(self, standings: Standings, backend: Backend, may_see_details: Callable[[str], bool]) -> Chart:
+        repo, rules = backend.repo, standings.rules
+        inspection: Inspection | str = "it takes no dispatches, so it has no need of the App"
+        if backend.subscribes_to("pull_request"):
+            inspection = self._inspect(repo, lambda last: self._look_at(repo, last))
+        pin, pulse, turned_away = self.pins.of(repo), self.pulses.of(repo), self.turned_away.newest_first(repo)
+        is_private = isinstance(inspection, Inspection) and inspection.is_private
+        is_private = is_private or any(each.sender.private for each in turned_away)
+        return Chart(
+            standings.of_backend(backend),
+            rules.policy.of(repo),
+            rules.pipelines.of_repo(repo) if rules.pipelines else (),
+            pin,
+            inspection,
+            self._recent_dispatches(repo),
+            turned_away,
+            pulse,
+            is_stale=pulse is not None and pulse.is_stale(backend, rules.policy, standings.now),
+            may_see_details=is_private and may_see_details(pin.name if pin else repo),
+        )
+
+    def _inspect(self, repo: str, look: Callable[[Inspection | None], Inspection]) -> Inspection | str:
+        last = self.inspections.of(repo)
+        if self.rations.count(repo, 1) > MOST_INSPECTIONS:
+            return last or "GitHub has been asked too often just now"
+        try:
+            inspection = look(last)
+        except Unavailable as error:
+            return f"GitHub could not be asked: {error}"
+        self.inspections.save(inspection)
+        return inspection
+
+    def _look_at(self, repo: str, last: Inspection | None) -> Inspection:
+        pin = self.pins.of(repo)
+        inspection = self.inspector.installation(repo, pin.name if pin else repo)
+        if inspection.permissions is None or inspection.is_suspended:
+            return inspection
+        return self.inspector.with_workflows(inspection, last.workflows if last else ())
+
+    def _recent_dispatches(self, repo: str) -> list[Dispatch]:
+        pulls = (self.pulls.numbered(number) for _, number in islice(self.pulls.open_by_activity(None), RECENT_PULLS))
+        latest = (sent for pull in pulls if pull for sent in pull.head.sent_to(repo)[:1])
+        dispatches = (self.dispatches.get(self.dispatches.key(sent.delivery_id, repo)) for sent in latest)
+        return sorted(filter(None, dispatches), key=lambda dispatch: -dispatch.subject.received_at)

@@ -1,0 +1,53 @@
+"""Gathers what became of a pull request at each backend."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec import to_builtins
+
+from crcr.domain.errors import NotFound
+from crcr.domain.explanations import Trail, explain
+from crcr.domain.findings import counted
+from crcr.services.read_standings import ReadStandings
+from crcr.services.screen import ReadExclusion
+from crcr.stores.dispatches import Dispatches
+from crcr.stores.jobs import Jobs
+from crcr.stores.pulls import PullRequests
+
+
+@dataclass(frozen=True)
+class Explain:
+    read_standings: ReadStandings
+    read_exclusion: ReadExclusion
+    pulls: PullRequests
+    dispatches: Dispatches
+    jobs: Jobs
+
+    def __call__(self, number: int, *, for_maintainer: bool) -> dict[str, Any]:
+        standings, pull = self.read_standings(), self.pulls.numbered(number)
+        if pull is None:
+            raise NotFound(f"the relay has not seen pull request {number}; it learns of one with its next push")
+        head_sha = pull.latest_commit
+        dispatches, jobs = defaultdict(list), defaultdict(list)
+        for delivery_id in {*pull.deliveries, *(sent.delivery_id for sent in pull.head.sent)}:
+            for name, dispatch in self.dispatches.of_event(delivery_id).items():
+                dispatches[name].append(dispatch)
+        for job in self.jobs.of_commit(head_sha) if head_sha else ():
+            jobs[job.repo.lower()].append(job if for_maintainer else job.for_visitors)
+        backends = sorted(standings.rules.allowlist.backends, key=lambda backend: backend.repo.lower())
+        trails = [
+            Trail(
+                standing := standings.of_backend(backend),
+                head_sha,
+                pull.labels,
+                dispatches[backend.repo.lower()],
+                counted(jobs[backend.repo.lower()]),
+                self.read_exclusion(standings.rules.policy.of(backend.repo).filters, number, pull.snapshot),
+                is_waived=pull.waiver_of(backend.repo, head_sha) is not None,
+                is_visible=for_maintainer or standing.is_public,
+            )
+            for backend in sorted(backends, key=lambda backend: backend.level, reverse=True)
+        ]
+        explanations = [explain(trail, standings.now) for trail in trails]
+        return {"pr_number": number, "head_sha": head_sha, "repos": to_builtins(explanations)}

@@ -1,0 +1,36 @@
+"""Finds a caller's entry in the allowlist, by its id where the name has changed hands."""
+
+from dataclasses import dataclass
+
+from crcr.domain.allowlist import Backend
+from crcr.domain.callers import Caller
+from crcr.domain.errors import Forbidden
+from crcr.domain.pins import RepoIdentity
+from crcr.stores.levels import Configurations
+from crcr.stores.pins import Pins
+
+
+@dataclass(frozen=True)
+class Recognise:
+    configurations: Configurations
+    pins: Pins
+
+    def __call__(self, caller: Caller) -> Backend | None:
+        if caller.repo_id is None:
+            # The name is then the maintainers' own, from a file that may not have caught up with a rename.
+            return self._listed(self.configurations.names().latest(caller.repo))
+        seen = RepoIdentity(caller.repo_id, caller.repo)
+        named = self._listed(caller.repo)
+        pin = self.pins.of(caller.repo) if named else None
+        if pin and (pin.id, pin.renamed_to) == (seen.id, None):
+            return named
+        # A listed name that is not yet pinned goes to its first caller, even if that has another entry too.
+        own = self.pins.with_id(seen.id) if pin or not named else None
+        if (backend := (own and self._listed(own.repo)) or named) is None:
+            return None
+        if (pin := self.pins.see(backend.repo, seen)).id != seen.id:
+            raise Forbidden(pin.takeover)
+        return backend
+
+    def _listed(self, repo: str) -> Backend | None:
+        return self.configurations.recent().allowlist.find(repo) or self.configurations.current().allowlist.find(repo)

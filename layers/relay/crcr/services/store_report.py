@@ -1,0 +1,160 @@
+"""Adds one report to its job."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec.structs import replace
+
+from crcr.domain import limits
+from crcr.domain.allowlist import Backend
+from crcr.domain.callers import Caller
+from crcr.domain.errors import Forbidden, Malformed
+from crcr.domain.events import echoed_subject
+from crcr.domain.jobs import Job, Run, Source
+from crcr.domain.reports import Report, SelfReport
+from crcr.log import logger
+from crcr.ports.platform import Clock
+from crcr.services.nudges import Nudges
+from crcr.stores.dispatches import Dispatches, Events
+from crcr.stores.jobs import Counters, Jobs, Runs
+from crcr.stores.levels import Configurations
+from crcr.stores.self_runs import Directory
+
+Warnings = tuple[str, ...]
+
+HELD = "this relay did not dispatch the run, so it counts once GitHub confirms that the commit is the pull request's"
+
+
+@dataclass(frozen=True)
+class StoreReport:
+    configurations: Configurations
+    events: Events
+    dispatches: Dispatches
+    jobs: Jobs
+    runs: Runs
+    directory: Directory
+    counters: Counters
+    nudges: Nudges
+    clock: Clock
+
+    def dispatched(self, caller: Caller, backend: Backend, report: Report, body: dict[str, Any]) -> Warnings:
+        _check_run(caller, report)
+        run = self._run(caller, backend, report, body)
+        job = self._new_job(caller, backend, report, run)
+        is_held = run.inherited and run.subject.pr_number is not None
+        warnings = self._store(replace(job, unconfirmed=is_held), report, self.clock())
+        return (*warnings, HELD) if is_held and not run.is_confirmed else warnings
+
+    def self_reported(self, caller: Caller, backend: Backend, own: SelfReport) -> Warnings:
+        _check_run(caller, own.report)
+        run = self._new_run(
+            caller, backend, own.report, subject=own.subject, dispatched_at=own.started_at or own.completed_at
+        )
+        job = replace(self._new_job(caller, backend, own.report, run), started_at=own.started_at)
+        return self._store(job, own.report, own.completed_at)
+
+    def _run(self, caller: Caller, backend: Backend, report: Report, body: dict[str, Any]) -> Run:
+        key = self.runs.key(backend.repo, report.run_id)
+        dispatch = self.dispatches.get(self.dispatches.key(report.delivery_id, backend.repo))
+        if dispatch is not None and dispatch.dispatched_at is not None:
+            first = self._new_run(
+                caller, backend, report, subject=dispatch.subject, dispatched_at=dispatch.dispatched_at
+            )
+        elif (known := self.runs.get(key)) and known.inherited:
+            first = known
+        elif dispatch is not None or self.events.get(self.events.key(report.delivery_id)):
+            raise Forbidden(f"delivery_id {report.delivery_id} was not dispatched to {backend.repo}")
+        elif self.configurations.current().policy.cutover.is_on(self.clock()):
+            # At time 0, so that any run which this relay dispatches for the commit is the newer one.
+            subject = echoed_subject(body, self.clock())
+            first = self._new_run(caller, backend, report, subject=subject, dispatched_at=0.0, inherited=True)
+        else:
+            raise Malformed(f"delivery_id {report.delivery_id} is unknown; dispatches are kept for 35 days")
+        run = self.runs.upsert(key, lambda stored: stored or first)
+        if run.provider != caller.provider:
+            raise Forbidden(f"run {run.run_id} belongs to another CI system, which reported it first")
+        if run.delivery_id != report.delivery_id:
+            raise Forbidden(f"run {run.run_id} belongs to delivery {run.delivery_id}, which it reported first")
+        return run
+
+    def _new_run(self, caller: Caller, backend: Backend, report: Report, **origin: Any) -> Run:
+        return Run(
+            delivery_id=report.delivery_id,
+            repo=backend.repo,
+            run_id=report.run_id,
+            reported_at=self.clock(),
+            provider=caller.provider,
+            **origin,
+        )
+
+    def _new_job(self, caller: Caller, backend: Backend, report: Report, run: Run) -> Job:
+        return Job(
+            delivery_id=run.delivery_id,
+            repo=run.repo,
+            subject=run.subject,
+            run_id=run.run_id,
+            run_attempt=caller.run_attempt or report.run_attempt or 1,
+            workflow=report.workflow,
+            name=report.job_name,
+            dispatched_at=run.dispatched_at,
+            run_reported_at=run.reported_at,
+            reported_at=self.clock(),
+            level=backend.level,
+            verified_repo=caller.repo,
+            private=caller.private,
+            provider=caller.provider,
+            inherited=run.inherited,
+        )
+
+    def _store(self, new: Job, report: Report, at: float) -> Warnings:
+        counted = False
+        before: Job | None = None
+
+        def merge(stored: Job | None) -> Job:
+            nonlocal counted, before
+            before = stored
+            if stored is None and not counted:
+                self._admit(new)
+                counted = True
+            job = stored if stored and stored.imported is None else new
+            job = replace(job, url=job.url or report.url, check_run_id=job.check_run_id or report.check_run_id)
+            job = replace(job, final=job.final or report.final).triaged(report.triage, late=False)
+            job = job.started(at) if report.result is None else job.completed(report.result, at)
+            return job if job == stored else replace(job, work=job.work.marked(self.clock()))
+
+        job = self.jobs.upsert(self.jobs.key_of(new), merge)
+        if job != before:
+            self.nudges.send(self.jobs, [job])
+        if counted and before is not None:
+            # Another report of this job won the race to create it, and was counted as well.
+            self.counters.count_jobs(new, -1)
+        logger.info("Stored report", run_id=job.run_id, job=job.name, status=job.status)
+        return report.warnings + _clash(before, report, job)
+
+    def _admit(self, job: Job) -> None:
+        if self.counters.count_jobs(job, 1) > limits.JOBS_PER_DISPATCH:
+            whose = "run" if job.subject.is_self_report else "dispatch"
+            raise Forbidden(f"this {whose} has reached the limit of {limits.JOBS_PER_DISPATCH:,} jobs")
+        if not job.was_dispatched:
+            self.directory.enter(job)
+
+
+def _check_run(caller: Caller, report: Report) -> None:
+    if caller.run_id not in (None, report.run_id):
+        raise Forbidden(f"workflow.run_id is {report.run_id}, but the token's run_id is {caller.run_id}")
+    if caller.run_attempt and report.run_attempt not in (None, caller.run_attempt):
+        raise Forbidden(
+            f"workflow.run_attempt is {report.run_attempt}, but the token's run_attempt is {caller.run_attempt}"
+        )
+
+
+def _clash(before: Job | None, report: Report, after: Job) -> Warnings:
+    earlier = before.result if before else None
+    if earlier is None or earlier.source is not Source.REPORT or after.result is None:
+        return ()
+    if report.result in (None, earlier):
+        return ()
+    return (
+        f"this job had already completed with another result; the worse stands ({after.result.conclusion}). "
+        "Give each matrix leg its own job_name",
+    )

@@ -1,0 +1,37 @@
+"""In the Jobs table: the callbacks that were turned away, and why."""
+
+from itertools import islice
+
+from crcr.domain.callers import Sender
+from crcr.domain.text import clip, one_line
+from crcr.domain.times import WEEK, sortable
+from crcr.domain.turned_away import TurnedAway
+from crcr.ports.tables import Index, Key
+from crcr.stores.records import Records
+
+KEPT_FOR = 2 * WEEK
+MOST_READ = 100
+
+
+class TurnedAways(Records[TurnedAway]):
+    shape = TurnedAway
+
+    def key_of(self, record: TurnedAway) -> Key:
+        return Key(f"turned-away#{self._filed(record.sender.repo or record.sender.name)}", record.kind)
+
+    def _expires_at(self, record: TurnedAway) -> float:
+        return record.last_at + KEPT_FOR
+
+    def _listing(self, record: TurnedAway) -> Key:
+        return Key("turned-away", sortable(record.last_at))
+
+    def note(self, sender: Sender, answer: str, cause: str) -> None:
+        record = TurnedAway(sender, answer, clip(one_line(cause), 500), self._clock(), self._clock())
+        self.upsert(self.key_of(record), record.after)
+
+    def newest_first(self, repo: str | None = None) -> list[TurnedAway]:
+        if repo is None:
+            items = self._table.query("turned-away", index=Index.LISTING, descending=True, page_size=MOST_READ)
+        else:
+            items = self._table.query(f"turned-away#{self._filed(repo)}", page_size=MOST_READ)
+        return sorted(self._all_live(islice(items, MOST_READ)), key=lambda record: -record.last_at)
