@@ -37,7 +37,7 @@ def test_it_is_off_by_default_and_ends_by_itself(relay):
 
     relay.publish_policy(cutover=UNTIL)
     assert first.start().status == 200
-    relay.clock.jump(days=1)
+    relay.clock.advance(days=1)
     assert (first.finish().status, second.finish().status) == (200, 400)
 
 

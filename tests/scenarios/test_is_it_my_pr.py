@@ -61,10 +61,10 @@ def test_the_check_and_the_page_show_the_evidence_and_the_tests_that_fail_only_h
     for job in relay.jobs(npu)[1:]:
         assert f"]({job['url']})" in check.summary
     assert (
-        "Already failing. The job's latest run on main failed too. 1 test fails only here: Ops::test_new This"
+        "Already failing. The job's latest run on main failed too. 1 test fails only here: Ops::test_new"
         in page.text
     )
-    assert "This commit passed main failed #1 passed" in page.text
+    assert "✓ This commit passed ✕ main failed ✓ #1 passed" in page.text
 
 
 def test_passing_and_failing_on_one_head_is_flaky_in_either_order(relay, npu):
