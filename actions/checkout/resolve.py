@@ -1,0 +1,89 @@
+"""Finds the upstream commit that a dispatch is about. Python 3.8 and its standard library are enough."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+REPOSITORY = r"[A-Za-z0-9_-]+/[A-Za-z0-9_.-]+"
+COMMIT = r"[0-9a-f]{40}|[0-9a-f]{64}"
+TRUNK_TAG = r"refs/tags/ciflow/trunk/([1-9][0-9]*)"
+
+
+class NothingToCheckOut(Exception):
+    pass
+
+
+def field(value: object, *path: str) -> str:
+    """As text; empty if it is absent, null or false."""
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return str(value) if value else ""
+
+
+def dispatched_payload() -> object:
+    try:
+        return json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())["client_payload"]["payload"]
+    except (KeyError, TypeError, OSError, ValueError):
+        raise NothingToCheckOut(
+            "the relay did not start this run: use `on: repository_dispatch`, or give `repository` and `ref`"
+        ) from None
+
+
+def from_dispatch(payload: object, expected: str) -> dict[str, str]:
+    repository = field(payload, "repository", "full_name")
+    if expected and repository.lower() != expected.lower():
+        raise NothingToCheckOut(f"the dispatch is about {repository!a}, not {expected!a}")
+    pushed = field(payload, "ref")
+    if field(payload, "deleted"):
+        raise NothingToCheckOut(
+            f"{pushed!a} was deleted, so it has no commit. "
+            "Skip such events with `if: ${{ !github.event.client_payload.payload.deleted }}`"
+        )
+    if number := field(payload, "pull_request", "number"):
+        found = {
+            "ref": field(payload, "pull_request", "head", "sha"),
+            "pr-number": number,
+            "base-ref": field(payload, "pull_request", "base", "ref"),
+            "from-fork": json.dumps(field(payload, "pull_request", "head", "repo", "full_name") != repository),
+        }
+    else:
+        trunk = re.fullmatch(TRUNK_TAG, pushed)
+        found = {"ref": field(payload, "after"), "pr-number": trunk[1] if trunk else "", "pushed-ref": pushed}
+    # A branch's name could move between the dispatch and the checkout.
+    if not re.fullmatch(COMMIT, found["ref"]):
+        raise NothingToCheckOut(f"the dispatch must name a commit, not {found['ref']!a}")
+    return {"repository": repository, **found}
+
+
+def resolve(repository: str, ref: str, path: str) -> dict[str, str]:
+    if ref:
+        outputs = {"repository": repository or field(dispatched_payload(), "repository", "full_name"), "ref": ref}
+    else:
+        outputs = from_dispatch(dispatched_payload(), repository)
+    if not re.fullmatch(REPOSITORY, outputs["repository"]):
+        raise NothingToCheckOut(f"the upstream must be owner/repo, not {outputs['repository']!a}")
+    outputs["path"] = str(Path(os.environ["GITHUB_WORKSPACE"], path))
+    for name, value in outputs.items():
+        if re.search(r"[\x00-\x1f\ud800-\udfff]", value):
+            raise NothingToCheckOut(f"{name} must be one line of text, not {value!a}")
+    return outputs
+
+
+def main() -> int:
+    try:
+        outputs = resolve(*(os.environ.get(f"CRCR_{name}", "").strip() for name in ("REPOSITORY", "REF", "PATH")))
+    except NothingToCheckOut as error:
+        # The runner also obeys ##[...], anywhere in a line.
+        print("::error::crcr: " + str(error).replace("%", "%25").replace("##[", "## ["))
+        return 1
+    with Path(os.environ["GITHUB_OUTPUT"]).open("a", encoding="utf-8") as file:
+        file.writelines(f"{name}={value}\n" for name, value in outputs.items())
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
