@@ -1,0 +1,1 @@
+"""What `crcr init` gives a backend: a workflow, the two actions, and its entry for the allowlist."""
