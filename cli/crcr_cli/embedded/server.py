@@ -6,14 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from crcr.domain.errors import Unavailable
 from crcr.log import logger
 from crcr.ports.platform import Clock
 from crcr.ports.queues import Message, QueueName
 from crcr.settings import Settings
 from crcr.wiring import Relay
+from crcr_cli.embedded.disk_faults import WorkPause, with_disk_health
+from crcr_cli.embedded.folder import DATABASE_NAME, folder_locked
 from crcr_cli.embedded.gateway import Gateway
 from crcr_cli.embedded.platform import EmbeddedPlatform
 from crcr_cli.embedded.sqlite import Database
@@ -31,8 +31,8 @@ class EmbeddedRelay:
 
     def __init__(self, settings: Settings, data: Path, host: str, port: int, clock: Clock = time.time) -> None:
         with ExitStack() as resources:
-            resources.callback(_lock_folder(data).release)
-            self._database = Database(data / "crcr.sqlite3")
+            resources.enter_context(folder_locked(data))
+            self._database = Database(data / DATABASE_NAME)
             resources.callback(self._database.close)
             try:
                 self._http = HttpServer(host, port)
@@ -43,6 +43,7 @@ class EmbeddedRelay:
         self._platform = EmbeddedPlatform(settings, self._database, clock)
         self.relay = Relay(settings, self._platform, clock)
         self._gateway = Gateway(self.relay)
+        self._pause = WorkPause(self._database, self.relay.sweep.take_back_claims)
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
 
@@ -55,7 +56,7 @@ class EmbeddedRelay:
         self._threads.append(threading.Thread(target=self._keep_sweeping, daemon=True))
         for thread in self._threads:
             thread.start()
-        self._http.start(self._gateway, HTTP_THREADS)
+        self._http.start(with_disk_health(self._gateway, self._database), HTTP_THREADS)
 
     def stop(self, grace: float = 5) -> bool:
         """False if a worker is still waiting for GitHub; its record is taken up again at the next start."""
@@ -78,7 +79,7 @@ class EmbeddedRelay:
 
         def handle(message: Message) -> None:
             try:
-                self._gateway.deliver(name, message)
+                self._pause.unless_paused(lambda: self._gateway.deliver(name, message))
             finally:
                 queue.finish(message)
                 free.release()
@@ -92,7 +93,10 @@ class EmbeddedRelay:
 
     def _keep_sweeping(self) -> None:
         while not self._stopping.wait(SWEEP_INTERVAL):
+            # Its heartbeat is also the write that shows a disk fault to be over.
             self.sweep()
+            if self._pause.end_if_over():
+                self.sweep()
             self._evaluate_if_due()
 
     def _evaluate_if_due(self) -> None:
@@ -110,15 +114,3 @@ class EmbeddedRelay:
         except Exception:  # noqa: BLE001
             # As on AWS, the next sweep is the retry, and /health tells when they keep failing.
             logger.exception("The sweep failed")
-
-
-def _lock_folder(data: Path) -> FileLock:
-    lock = FileLock(data / "crcr.lock", thread_local=False)
-    try:
-        data.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock.acquire(blocking=False)
-    except Timeout as error:
-        raise Unavailable(f"another `crcr serve` is using {data}") from error
-    except OSError as error:
-        raise Unavailable(f"cannot use {data} for the data: {error.strerror}") from error
-    return lock

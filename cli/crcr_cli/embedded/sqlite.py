@@ -3,12 +3,15 @@
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from crcr.domain.errors import Unavailable
 from crcr.ports.tables import MAX_BODY_BYTES, Conflict, Index, Item, Key, TableName
 
+# Of the tables' layout, kept in `PRAGMA user_version`. Each item's body has a version of its own.
+FORMAT_VERSION = 1
 MAX_PARTITION_KEY_BYTES = 2048
 MAX_SORT_KEY_BYTES = 1024
 
@@ -26,16 +29,33 @@ _COLUMNS = "pk, sk, version, body, expires_at, due_pk, due_sk, listing_pk, listi
 _WHOLE = f"{_COLUMNS}, total"
 _KEYS_ONLY = "pk, sk, NULL, NULL, NULL, due_pk, due_sk, NULL, NULL, NULL"
 _PURGE_BATCH = 1_000
+_DISK_FAULTS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY")
+
+
+def check_format(connection: sqlite3.Connection, path: Path) -> None:
+    """Files from before the format was marked say 0, and have format 1."""
+    (version,) = connection.execute("PRAGMA user_version").fetchone()
+    if version > FORMAT_VERSION:
+        raise Unavailable(
+            f"{path} has format {version}, and this version of crcr reads up to {FORMAT_VERSION}: upgrade crcr"
+        )
 
 
 class Database:
     def __init__(self, path: Path) -> None:
         self._lock = threading.Lock()
+        self.disk_fault: str | None = None  # SQLite's words for it, until something is written again
+        self.disk_faults_seen = 0
         try:
-            self._connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
-            # FULL, because an acknowledged write must survive a power cut.
-            self._connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
-            self._connection.executescript(f"BEGIN; {''.join(_SCHEMA.format(table=name) for name in TableName)} END;")
+            with ExitStack() as on_failure:
+                self._connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+                on_failure.callback(self._connection.close)
+                check_format(self._connection, path)
+                # FULL, because an acknowledged write must survive a power cut.
+                self._connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
+                tables = "".join(_SCHEMA.format(table=name) for name in TableName)
+                self._connection.executescript(f"BEGIN; {tables} PRAGMA user_version = {FORMAT_VERSION}; END;")
+                on_failure.pop_all()
         except sqlite3.Error as error:
             raise Unavailable(f"cannot open {path}: {error}") from error
 
@@ -43,11 +63,19 @@ class Database:
         return SqliteTable(self, name)
 
     def execute(self, sql: str, values: Sequence[object]) -> list[Any]:
-        try:
-            with self._lock:
-                return self._connection.execute(sql, values).fetchall()
-        except sqlite3.Error as error:
-            raise Unavailable(f"the store is unavailable ({error})") from error
+        with self._lock:
+            try:
+                changes_before = self._connection.total_changes
+                rows = self._connection.execute(sql, values).fetchall()
+            except sqlite3.Error as error:
+                if getattr(error, "sqlite_errorname", "").startswith(_DISK_FAULTS):
+                    self.disk_fault = str(error)
+                    self.disk_faults_seen += 1
+                raise Unavailable(f"the store is unavailable ({error})") from error
+            # A statement that changes no row succeeds on a full disk too.
+            if self._connection.total_changes != changes_before:
+                self.disk_fault = None
+            return rows
 
     def purge_expired(self, now: float) -> None:
         """A bounded number at a time, so that requests never wait long."""
