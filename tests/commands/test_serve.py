@@ -1,8 +1,15 @@
 import math
+import re
 import socket
 import threading
 
-from tests.harness.processes import PATIENCE, crcr, eventually, serving
+import pytest
+
+from crcr.domain.errors import SettingError
+from crcr_cli.env_file import read_env_file
+from crcr_cli.sandbox.wire import over_http
+from tests.harness.processes import CRCR, PATIENCE, crcr, eventually, serving, started
+from tests.harness.registering import run_setup
 from tests.harness.story import DISPATCH
 
 NAME = "crcr/acme/npu/CI/test"
@@ -37,6 +44,36 @@ def test_a_missing_allowlist_file_and_a_taken_port_are_named(sandbox, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         result = crcr("serve", "--port", taken.getsockname()[1], settings=sandbox.settings(), cwd=tmp_path)
     assert (result.returncode, "cannot listen" in result.stderr) == (1, True)
+
+
+def test_it_runs_on_the_file_that_setup_wrote_and_the_environment_wins(sandbox, tmp_path):
+    file, log = tmp_path / "crcr.env", tmp_path / "serve.log"
+    sandbox.publish_allowlist(b"L2: [acme/npu]")
+    npu = sandbox.backend("acme/npu")
+    options = ["--env-file", file, "--url", "https://relay.example", "--github-url", sandbox.url]
+    run_setup(*options, "--allowlist", "absent.yml", environment=sandbox.settings())
+    file.chmod(0o644)
+
+    command = [*CRCR, "serve", "--port", "0", "--data", str(tmp_path / "data"), "--env-file", str(file)]
+    with started(command, log, {"ALLOWLIST_URL": sandbox.settings()["ALLOWLIST_URL"]}):
+        (url,) = eventually(lambda: re.findall('"Listening".*"url":"([^"]+)"', log.read_text()))
+        sandbox.wire.send = over_http(url)
+        sandbox.upstream.open_pr()
+        eventually(lambda: npu.received)
+
+    assert "ALLOWLIST_URL is set in the environment" in log.read_text()
+    assert "chmod 600" in log.read_text()
+
+
+@pytest.mark.parametrize(
+    ("text", "line"), [("A=1\n\n# why\n\nB='hunter2", 5), ("KEY=-----BEGIN KEY-----\nhunter2\n-----END KEY-----", 2)]
+)
+def test_a_bad_line_of_a_settings_file_is_named_and_not_repeated(tmp_path, text, line):
+    (tmp_path / "crcr.env").write_text(text)
+    with pytest.raises(SettingError, match=f"crcr.env, line {line}: expected NAME=value") as raised:
+        read_env_file(tmp_path / "crcr.env")
+
+    assert "hunter2" not in str(raised.value)
 
 
 def test_it_stops_on_sigterm_and_carries_on_from_its_data(sandbox, tmp_path):

@@ -14,6 +14,9 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8080,
     data: Annotated[Path, typer.Option(help="The folder for the database.")] = Path("crcr-data"),
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    env_file: Annotated[
+        Path | None, typer.Option(help="A file of settings, as `crcr setup` writes. The environment wins over it.")
+    ] = None,
 ) -> None:
     """Run the relay on this machine, with its data in SQLite.
 
@@ -27,8 +30,12 @@ def serve(
     from crcr.settings import Settings
     from crcr_cli.embedded.preflight import missing_files, setting_problems, unused_settings
     from crcr_cli.embedded.server import EmbeddedRelay
+    from crcr_cli.env_file import environment_with
 
-    settings = Settings(os.environ)
+    try:
+        settings = Settings(environment_with(env_file))
+    except Unavailable as error:
+        fail(str(error), status=2)
     if problems := setting_problems(settings):
         fail(*problems, status=2)
     for name in unused_settings(settings):

@@ -1,0 +1,1 @@
+"""Registering the GitHub App through GitHub's manifest flow, and storing its secrets."""

@@ -1,0 +1,31 @@
+"""What the App asks GitHub for."""
+
+from typing import Any
+
+from crcr.settings import Settings
+
+# Write access to checks brings their events too.
+EVENTS = ("pull_request", "push", "repository", "installation_target")
+WEBHOOK_PATH = "/github/webhook"
+SIGN_IN_PATH = "/admin/callback"
+LONGEST_NAME = 34
+
+
+def permissions_for(settings: Settings, *, notices: bool) -> dict[str, str]:
+    always = {"metadata": "read"} | dict.fromkeys(("actions", "checks", "contents", "pull_requests"), "write")
+    return always | ({"issues": "write"} if notices else {}) | ({"members": "read"} if settings.admin_team else {})
+
+
+def manifest_for(settings: Settings, *, name: str | None, notices: bool, public: bool) -> dict[str, Any]:
+    """All but `redirect_url`, which is the loopback page's."""
+    upstream, relay = settings.upstream_repo, settings.public_url
+    return {
+        "name": name or f"crcr-{upstream.partition('/')[2]}"[:LONGEST_NAME],
+        "description": f"Sends the pull requests of {upstream} to its backends' CI, and shows the results as checks.",
+        "url": f"{relay}/crcr",
+        "hook_attributes": {"url": f"{relay}{WEBHOOK_PATH}", "active": True},
+        "callback_urls": [f"{relay}{SIGN_IN_PATH}"],
+        "public": public,
+        "default_events": list(EVENTS),
+        "default_permissions": permissions_for(settings, notices=notices),
+    }
