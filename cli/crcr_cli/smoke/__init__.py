@@ -1,0 +1,1 @@
+"""The smoke test: what a real relay and GitHub do, against what crcr takes them to do."""
