@@ -29,6 +29,7 @@ from tests.harness.template import ROOT
 PUBLIC_FILE = "https://github.com/octocat/Hello-World/blob/master/README"
 DELIVERIES = "GET /app/hook/deliveries"
 PULLS_OF_COMMIT = "GET .*/commits/.*/pulls"
+WRITING = {each.id for each in ASSUMPTIONS if each.writes}
 BY_HAND = {each.id for each in ASSUMPTIONS if isinstance(each.probe, str)} | {"buttons_clear"}
 
 
@@ -198,7 +199,7 @@ OTHERWISE = {
 @pytest.mark.parametrize("assumption", OTHERWISE)
 def test_it_names_the_one_assumption_that_fails(staging, assumption):
     OTHERWISE[assumption](staging)
-    result = smoke(staging, "--json", "--yes")
+    result = smoke(staging, "--json", "--yes" if assumption in WRITING else "--read-only")
 
     assert (result.exit_code, ids_of(result, "wrong")) == (1, {assumption}), result.stdout
     assert None not in conclusions(staging)
