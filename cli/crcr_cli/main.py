@@ -9,6 +9,7 @@ from crcr_cli.commands import (
     accept,
     allowlist,
     backtest,
+    backup,
     demo,
     doctor,
     downgrade,
@@ -16,9 +17,12 @@ from crcr_cli.commands import (
     explain,
     history,
     incident,
+    init,
     policy,
     providers,
     serve,
+    setup,
+    smoke,
     status,
     transfer,
     waive,
@@ -34,7 +38,11 @@ app = typer.Typer(
 RUN, MANAGE, JUDGE, FILES = "Run it", "Manage a running relay", "Promotion and demotion", "Check files"
 BACKEND = "For backends and pull requests"
 app.command(rich_help_panel=RUN)(demo.demo)
+app.command(rich_help_panel=RUN)(setup.setup)
 app.command(rich_help_panel=RUN)(serve.serve)
+app.command(rich_help_panel=RUN)(smoke.smoke)
+app.add_typer(backup.app, name="backup", rich_help_panel=RUN)
+app.command(rich_help_panel=BACKEND)(init.init)
 app.command(rich_help_panel=BACKEND)(doctor.doctor)
 app.command(rich_help_panel=BACKEND)(explain.explain)
 app.command(rich_help_panel=MANAGE)(status.status)

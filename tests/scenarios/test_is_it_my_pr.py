@@ -61,8 +61,7 @@ def test_the_check_and_the_page_show_the_evidence_and_the_tests_that_fail_only_h
     for job in relay.jobs(npu)[1:]:
         assert f"]({job['url']})" in check.summary
     assert (
-        "Already failing. The job's latest run on main failed too. 1 test fails only here: Ops::test_new"
-        in page.text
+        "Already failing. The job's latest run on main failed too. 1 test fails only here: Ops::test_new" in page.text
     )
     assert "✓ This commit passed ✕ main failed ✓ #1 passed" in page.text
 

@@ -72,7 +72,7 @@ class Api:
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         request = Request(environ)
         headers = {name.lower(): value for name, value in request.headers}
-        body = request.get_json(silent=True)
+        body = request.form.to_dict() or request.get_json(silent=True)
         call = Exchange(
             self._world, self._world.clock(), request.method, request.path, request.args.to_dict(), headers, body
         )
