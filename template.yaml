@@ -65,7 +65,7 @@ Parameters:
     Default: ""
   OperatorsEmail:
     Type: String
-    Description: Subscribed to the topic that gets a copy of the evaluator's notices. Optional
+    Description: Subscribed to the topic that gets the alarms and a copy of the evaluator's notices. Optional
     Default: ""
   LogRetentionDays:
     Type: Number
@@ -84,6 +84,9 @@ Globals:
     # Lambda gives CPU in proportion to memory, and a cold start is mostly CPU.
     MemorySize: 1024
     Timeout: 20
+    Environment:
+      Variables:
+        STACK_NAME: !Ref AWS::StackName
     Layers:
       - !Ref RelayLayer
 
@@ -848,6 +851,7 @@ Resources:
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource:
+                  - !GetAtt DispatchQueue.Arn
                   - !GetAtt ReportQueue.Arn
                   - !GetAtt EvaluateQueue.Arn
               - Effect: Allow
@@ -866,6 +870,270 @@ Resources:
     Properties:
       RetentionInDays: !Ref LogRetentionDays
 
+  DeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: "A message kept crashing its worker. See docs/operations.md#dead-letters"
+      AlarmActions: [!Ref OperatorsTopic]
+      OKActions: [!Ref OperatorsTopic]
+      Metrics:
+        - {Id: total, Expression: SUM(METRICS())}
+        - Id: dispatch
+          ReturnData: false
+          MetricStat:
+            Period: 300
+            Stat: Maximum
+            Metric:
+              Namespace: AWS/SQS
+              MetricName: ApproximateNumberOfMessagesVisible
+              Dimensions: [{Name: QueueName, Value: !GetAtt DispatchDeadLetters.QueueName}]
+        - Id: report
+          ReturnData: false
+          MetricStat:
+            Period: 300
+            Stat: Maximum
+            Metric:
+              Namespace: AWS/SQS
+              MetricName: ApproximateNumberOfMessagesVisible
+              Dimensions: [{Name: QueueName, Value: !GetAtt ReportDeadLetters.QueueName}]
+        - Id: evaluate
+          ReturnData: false
+          MetricStat:
+            Period: 300
+            Stat: Maximum
+            Metric:
+              Namespace: AWS/SQS
+              MetricName: ApproximateNumberOfMessagesVisible
+              Dimensions: [{Name: QueueName, Value: !GetAtt EvaluateDeadLetters.QueueName}]
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  OverdueWorkAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: "Work has been due for 10 minutes. See docs/operations.md#overdue-work"
+      AlarmActions: [!Ref OperatorsTopic]
+      OKActions: [!Ref OperatorsTopic]
+      Namespace: crcr
+      MetricName: OverdueSeconds
+      Dimensions: [{Name: service, Value: !Ref "AWS::StackName"}]
+      Statistic: Minimum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 600
+      TreatMissingData: notBreaching
+
+  GivenUpAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: "Work was given up. See docs/operations.md#work-given-up"
+      AlarmActions: [!Ref OperatorsTopic]
+      Namespace: crcr
+      MetricName: GivenUp
+      Dimensions: [{Name: service, Value: !Ref "AWS::StackName"}]
+      Statistic: Sum
+      Period: 3600
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  FailedSyncAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: "A configuration file or GitHub's delivery log has not loaded for 10 minutes. See docs/operations.md#failed-sync"
+      AlarmActions: [!Ref OperatorsTopic]
+      OKActions: [!Ref OperatorsTopic]
+      Namespace: crcr
+      MetricName: SyncFailures
+      Dimensions: [{Name: service, Value: !Ref "AWS::StackName"}]
+      Statistic: Minimum
+      Period: 300
+      EvaluationPeriods: 2
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  SilentSweeperAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: "No sweep has finished for 5 minutes. See docs/operations.md#silent-sweeper"
+      AlarmActions: [!Ref OperatorsTopic]
+      OKActions: [!Ref OperatorsTopic]
+      Namespace: crcr
+      MetricName: Sweeps
+      Dimensions: [{Name: service, Value: !Ref "AWS::StackName"}]
+      Statistic: Sum
+      Period: 60
+      EvaluationPeriods: 5
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+
+  SilentEvaluatorAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: "No evaluation has been started for 3 hours. See docs/operations.md#silent-evaluator"
+      AlarmActions: [!Ref OperatorsTopic]
+      OKActions: [!Ref OperatorsTopic]
+      Namespace: crcr
+      MetricName: Evaluations
+      Dimensions: [{Name: service, Value: !Ref "AWS::StackName"}]
+      Statistic: Sum
+      Period: 3600
+      EvaluationPeriods: 3
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+
+  ErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: "Requests or functions are failing. See docs/operations.md#errors"
+      AlarmActions: [!Ref OperatorsTopic]
+      OKActions: [!Ref OperatorsTopic]
+      Metrics:
+        - {Id: total, Expression: SUM(METRICS())}
+        - Id: api
+          ReturnData: false
+          MetricStat:
+            Period: 300
+            Stat: Sum
+            Metric:
+              Namespace: AWS/ApiGateway
+              MetricName: 5xx
+              Dimensions: [{Name: ApiId, Value: !Ref Api}]
+        - Id: internal
+          ReturnData: false
+          MetricStat:
+            Period: 300
+            Stat: Sum
+            Metric:
+              Namespace: crcr
+              MetricName: InternalErrors
+              Dimensions: [{Name: service, Value: !Ref "AWS::StackName"}]
+        - Id: dispatch
+          ReturnData: false
+          MetricStat:
+            Period: 300
+            Stat: Sum
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Errors
+              Dimensions: [{Name: FunctionName, Value: !Ref DispatchFunction}]
+        - Id: report
+          ReturnData: false
+          MetricStat:
+            Period: 300
+            Stat: Sum
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Errors
+              Dimensions: [{Name: FunctionName, Value: !Ref ReportFunction}]
+        - Id: sweep
+          ReturnData: false
+          MetricStat:
+            Period: 300
+            Stat: Sum
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Errors
+              Dimensions: [{Name: FunctionName, Value: !Ref SweepFunction}]
+        - Id: evaluate
+          ReturnData: false
+          MetricStat:
+            Period: 300
+            Stat: Sum
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Errors
+              Dimensions: [{Name: FunctionName, Value: !Ref EvaluateFunction}]
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 3
+      TreatMissingData: notBreaching
+
+  LowQuotaAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: "Under a tenth of the upstream's hourly GitHub quota is left. See docs/operations.md#low-github-quota"
+      AlarmActions: [!Ref OperatorsTopic]
+      OKActions: [!Ref OperatorsTopic]
+      Namespace: crcr
+      MetricName: QuotaPercent
+      Dimensions: [{Name: service, Value: !Ref "AWS::StackName"}]
+      Statistic: Minimum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: LessThanThreshold
+      Threshold: 10
+      TreatMissingData: notBreaching
+
+  Dashboard:
+    Type: AWS::CloudWatch::Dashboard
+    Properties:
+      DashboardName: !Sub ${AWS::StackName}-${AWS::Region}
+      DashboardBody: !Sub |
+        {"widgets": [
+          {"type": "alarm", "width": 24, "height": 3, "properties": {"title": "Alarms", "alarms": [
+            "${DeadLettersAlarm.Arn}", "${OverdueWorkAlarm.Arn}", "${GivenUpAlarm.Arn}",
+            "${FailedSyncAlarm.Arn}", "${SilentSweeperAlarm.Arn}", "${SilentEvaluatorAlarm.Arn}",
+            "${ErrorsAlarm.Arn}", "${LowQuotaAlarm.Arn}"]}},
+          {"type": "metric", "width": 8, "properties": {"region": "${AWS::Region}", "period": 300,
+            "title": "Webhook to dispatch, and result to check", "metrics": [
+            ["crcr", "DispatchSeconds", "service", "${AWS::StackName}", {"stat": "p50"}],
+            ["crcr", "DispatchSeconds", "service", "${AWS::StackName}", {"stat": "p99"}],
+            ["crcr", "CheckSeconds", "service", "${AWS::StackName}", {"stat": "p50"}],
+            ["crcr", "CheckSeconds", "service", "${AWS::StackName}", {"stat": "p99"}]]}},
+          {"type": "metric", "width": 8, "properties": {"region": "${AWS::Region}", "period": 300,
+            "title": "Dispatches and results", "metrics": [
+            ["crcr", "DispatchSeconds", "service", "${AWS::StackName}", {"stat": "SampleCount"}],
+            ["crcr", "CheckSeconds", "service", "${AWS::StackName}", {"stat": "SampleCount"}]]}},
+          {"type": "metric", "width": 8, "properties": {"region": "${AWS::Region}", "period": 300,
+            "title": "GitHub's hourly quota for the upstream", "metrics": [
+            ["crcr", "QuotaPercent", "service", "${AWS::StackName}", {"stat": "Minimum"}]]}},
+          {"type": "metric", "width": 8, "properties": {"region": "${AWS::Region}", "period": 300,
+            "title": "Work", "metrics": [
+            ["crcr", "Retries", "service", "${AWS::StackName}", {"stat": "Sum"}],
+            ["crcr", "GivenUp", "service", "${AWS::StackName}", {"stat": "Sum"}],
+            ["crcr", "StartsDropped", "service", "${AWS::StackName}", {"stat": "Sum"}],
+            ["crcr", "Redeliveries", "service", "${AWS::StackName}", {"stat": "Sum"}]]}},
+          {"type": "metric", "width": 8, "properties": {"region": "${AWS::Region}", "period": 300,
+            "title": "Oldest overdue work", "metrics": [
+            ["crcr", "OverdueSeconds", "service", "${AWS::StackName}", {"stat": "Maximum"}]]}},
+          {"type": "metric", "width": 8, "properties": {"region": "${AWS::Region}", "period": 300,
+            "title": "Schedules", "metrics": [
+            ["crcr", "Sweeps", "service", "${AWS::StackName}", {"stat": "Sum"}],
+            ["crcr", "Evaluations", "service", "${AWS::StackName}", {"stat": "Sum"}],
+            ["crcr", "SyncFailures", "service", "${AWS::StackName}", {"stat": "Maximum"}]]}},
+          {"type": "metric", "width": 8, "properties": {"region": "${AWS::Region}", "period": 300,
+            "title": "Requests", "metrics": [
+            ["AWS/ApiGateway", "Count", "ApiId", "${Api}", {"stat": "Sum"}],
+            ["AWS/ApiGateway", "4xx", "ApiId", "${Api}", {"stat": "Sum"}],
+            ["AWS/ApiGateway", "5xx", "ApiId", "${Api}", {"stat": "Sum"}]]}},
+          {"type": "metric", "width": 8, "properties": {"region": "${AWS::Region}", "period": 300,
+            "title": "Errors", "metrics": [
+            ["crcr", "InternalErrors", "service", "${AWS::StackName}", {"stat": "Sum"}],
+            ["AWS/Lambda", "Errors", "FunctionName", "${WebhookFunction}", {"stat": "Sum", "label": "Webhook"}],
+            ["AWS/Lambda", "Errors", "FunctionName", "${DispatchFunction}", {"stat": "Sum", "label": "Dispatch"}],
+            ["AWS/Lambda", "Errors", "FunctionName", "${CallbackFunction}", {"stat": "Sum", "label": "Callback"}],
+            ["AWS/Lambda", "Errors", "FunctionName", "${ReportFunction}", {"stat": "Sum", "label": "Report"}],
+            ["AWS/Lambda", "Errors", "FunctionName", "${SweepFunction}", {"stat": "Sum", "label": "Sweep"}],
+            ["AWS/Lambda", "Errors", "FunctionName", "${EvaluateFunction}", {"stat": "Sum", "label": "Evaluate"}],
+            ["AWS/Lambda", "Errors", "FunctionName", "${WebFunction}", {"stat": "Sum", "label": "Web"}]]}},
+          {"type": "metric", "width": 8, "properties": {"region": "${AWS::Region}", "period": 300,
+            "title": "Queues", "metrics": [
+            ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${DispatchQueue.QueueName}"],
+            ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${ReportQueue.QueueName}"],
+            ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${EvaluateQueue.QueueName}"],
+            ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${DispatchDeadLetters.QueueName}"],
+            ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${ReportDeadLetters.QueueName}"],
+            ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${EvaluateDeadLetters.QueueName}"]]}}
+        ]}
+
 Outputs:
   Url:
     Description: The relay's address
@@ -883,7 +1151,7 @@ Outputs:
     Description: Put the GitHub App's private key into this secret
     Value: !Ref PrivateKeySecret
   OperatorsTopicArn:
-    Description: Gets a copy of the evaluator's notices and proposals, and its alerts
+    Description: Gets the alarms, and a copy of the evaluator's notices, proposals and alerts
     Value: !Ref OperatorsTopic
   ClientSecretArn:
     Description: Put a client secret of the GitHub App into this secret, for signing in
@@ -891,3 +1159,6 @@ Outputs:
   HudKeySecretArn:
     Description: Put the HUD's key into this secret, if HudApiUrl is set
     Value: !Ref HudKeySecret
+  DashboardUrl:
+    Description: The CloudWatch dashboard
+    Value: !Sub https://console.aws.amazon.com/cloudwatch/home?region=${AWS::Region}#dashboards/dashboard/${Dashboard}

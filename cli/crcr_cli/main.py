@@ -20,6 +20,7 @@ from crcr_cli.commands import (
     init,
     policy,
     providers,
+    replay,
     serve,
     setup,
     smoke,
@@ -50,6 +51,7 @@ app.command(rich_help_panel=MANAGE)(downgrade.downgrade)
 app.command(rich_help_panel=MANAGE)(downgrade.restore)
 app.command(rich_help_panel=MANAGE)(waive.waive)
 app.command(rich_help_panel=MANAGE)(accept.accept)
+app.command(rich_help_panel=MANAGE)(replay.replay)
 app.command(rich_help_panel=MANAGE)(history.history)
 app.add_typer(incident.app, name="incident", rich_help_panel=MANAGE)
 app.command(rich_help_panel=JUDGE)(evaluate.evaluate)

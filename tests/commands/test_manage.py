@@ -137,3 +137,30 @@ def test_a_mistake_is_named_and_changes_nothing(desk):
 @pytest.mark.parametrize("command", ["status", "downgrade", "restore", "history", "waive", "incident declare"])
 def test_help_has_examples(command):
     assert f"crcr {command} " in CliRunner().invoke(app, [*command.split(), "--help"]).stdout.partition("Example")[2]
+
+
+def test_replay_lists_what_was_given_up_and_sends_what_is_named(desk):
+    sandbox = desk.stage.sandbox
+    sandbox.api.fail("POST /repos/acme/npu/dispatches", 422, "client_payload is too large.", times=2)
+    pr = sandbox.upstream.open_pr()
+    desk.stage.wait_until(lambda: desk.json("replay")["work"], "the dispatch to be given up")
+    (work,) = desk.json("replay")["work"]
+
+    assert re.search(rf"{work['id']} +dispatch +acme/npu #{pr.number} .*too large", desk.run("replay").stdout)
+    assert (
+        desk.json("replay --all --repo acme/other")
+        == desk.json("replay --all --kind forward")
+        == {"work": [], "replayed": 0}
+    )
+    assert "nothing was replayed" in desk.run(f"replay {work['id']} 00000000").stderr
+    assert "1 record due again" in desk.run(f"replay {work['id']}").stdout
+    desk.stage.wait_until(lambda: sandbox.world.repo("acme/npu").dispatches[1:], "the dispatch")
+
+
+def test_accept_pins_the_entry_to_the_repo_that_has_the_name(desk):
+    world = desk.stage.sandbox.world
+    world.delete(world.repo("acme/npu"))
+    again = world.repo("acme/npu")
+
+    assert desk.run(f"accept acme/npu --id {again.id + 1}").exit_code == 1
+    assert f"the id {again.id}" in desk.run(f"accept acme/npu --id {again.id}").stdout

@@ -75,6 +75,10 @@ class AwsRelay(StackDriver):
     def restart(self):
         self._handlers.clear()
 
+    def set_secret(self, name, value):
+        resource = {"GITHUB_APP_SECRET": "WebhookSecret", "GITHUB_APP_PRIVATE_KEY": "PrivateKeySecret"}[name]
+        admin("secretsmanager").put_secret_value(SecretId=self.stack.values[resource], SecretString=value)
+
     def invoke(self, function, event):
         if function not in self._handlers:
             folder = ROOT / template.source()["Resources"][function]["Properties"]["CodeUri"]

@@ -64,6 +64,7 @@ class EmbeddedRelay:
         self.broken = set()
         self.failed_messages = 0
         self.told = []
+        self._environment = dict(settings)
         self._settings = Settings(settings)
         self._database = Database(folder / "crcr.sqlite3")
         self._database.execute("PRAGMA synchronous = OFF", [])
@@ -82,7 +83,13 @@ class EmbeddedRelay:
     def restart(self):
         self._platform = EmbeddedPlatform(self._settings, self._database, time.time)
         self.secret = self._platform.secret
+        self.measure = self._platform.measure
         self._gateway = Gateway(Relay(self._settings, self))
+
+    def set_secret(self, name, value):
+        self._environment[name] = value
+        self._settings = Settings(self._environment)
+        self.restart()
 
     def close(self):
         self._database.close()

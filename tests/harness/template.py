@@ -65,7 +65,7 @@ class Stack:
 
     def __init__(self, parameters):
         defaults = {name: each["Default"] for name, each in source()["Parameters"].items() if "Default" in each}
-        self.values = defaults | parameters
+        self.values = defaults | {"AWS::StackName": "crcr-test", "AWS::Region": REGION} | parameters
         for name in resources("AWS::Logs::LogGroup"):
             self.values |= {name: name, f"{name}.Arn": f"arn:aws:logs:{REGION}:{ACCOUNT}:log-group:{name}:*"}
 

@@ -34,7 +34,9 @@ def test_a_warm_check_costs_at_most_2_2_calls(relay):
         npu.finish(pr, job)
 
     assert [check.conclusion for check in pr.check_runs] == ["success"] * 31
-    assert (len(relay.github.exchanges) - warm) / len(jobs) <= 2.2
+    # The delivery log is read as the App, on no installation's quota.
+    spent = [call for call in relay.github.exchanges[warm:] if call.path != "/app/hook/deliveries"]
+    assert len(spent) / len(jobs) <= 2.2
 
 
 @pytest.mark.parametrize("conclusion", ["success", "failure"])

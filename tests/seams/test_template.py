@@ -1,10 +1,13 @@
 """The stack's promises that no scenario can show."""
 
+import json
+import re
 import tomllib
 
 import pytest
 
 from crcr.domain.work import CLAIM_SECONDS
+from crcr.ports.metrics import Measure
 from tests.harness import template
 from tests.harness.story import running_relay
 from tests.harness.template import ROOT, resources, translated
@@ -79,3 +82,26 @@ def test_the_two_environments_are_separate_stacks():
         assert {each.partition("=")[0] for each in deployment["parameter_overrides"]} <= {
             *template.source()["Parameters"]
         }
+
+
+def test_each_alarm_tells_the_operators_and_has_its_entry_in_the_runbook():
+    headings = re.findall("^### (.+)", (ROOT / "docs/operations.md").read_text(), re.MULTILINE)
+    alarms = resources("AWS::CloudWatch::Alarm").values()
+
+    assert {alarm["AlarmDescription"].partition("#")[2] for alarm in alarms} <= {
+        heading.lower().replace(" ", "-") for heading in headings
+    }
+    assert [alarm["AlarmActions"] for alarm in alarms] == [[{"Ref": "OperatorsTopic"}]] * 8
+
+
+def test_the_dashboard_shows_every_alarm_and_metric_and_no_alarm_waits_for_a_misspelt_one():
+    (dashboard,) = resources("AWS::CloudWatch::Dashboard").values()
+    status, *charts = (widget["properties"] for widget in json.loads(dashboard["DashboardBody"]["Fn::Sub"])["widgets"])
+    alarms = resources("AWS::CloudWatch::Alarm")
+    summed = (part["MetricStat"]["Metric"] for alarm in alarms.values() for part in alarm.get("Metrics", [])[1:])
+
+    assert status["alarms"] == [f"${{{name}.Arn}}" for name in alarms]
+    assert {metric[1] for chart in charts for metric in chart["metrics"] if metric[0] == "crcr"} == set(Measure)
+    assert {each["MetricName"] for each in [*alarms.values(), *summed] if each.get("Namespace") == "crcr"} <= set(
+        Measure
+    )

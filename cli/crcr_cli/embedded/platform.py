@@ -1,6 +1,7 @@
 """The platform on one machine."""
 
 from crcr.log import logger
+from crcr.ports.metrics import Measure
 from crcr.ports.platform import Clock
 from crcr.ports.queues import QueueName
 from crcr.ports.tables import Table, TableName
@@ -25,6 +26,9 @@ class EmbeddedPlatform:
 
     def tell_operators(self, subject: str, text: str) -> None:
         logger.warning("For the operators", subject=subject, text=text)
+
+    def measure(self, measure: Measure, value: float) -> None:
+        logger.debug("Measured", measure=measure, value=value)
 
     def secret(self, name: str, meaning: str) -> str:
         return self._settings.required(name, meaning)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import jwt
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from werkzeug.routing import Map, Rule
 
 from crcr_cli.sandbox.world import APP_ID, Repo, Token, World
@@ -45,18 +46,24 @@ class Exchange:
 
     def as_app(self) -> None:
         now = self.world.clock()
+        keys = self.world.app_key, *self.world.other_app_keys
+        claims = next(filter(None, map(self._claims_under, keys)), None)
+        if claims is None:
+            raise refusal(401, "A JSON web token could not be decoded")
+        if not claims["iat"] <= now < claims["exp"] <= now + 600:
+            raise refusal(401, "The token's iat or exp is out of range")
+
+    def _claims_under(self, key: RSAPrivateKey) -> dict[str, Any] | None:
         try:
-            claims = jwt.decode(
+            return jwt.decode(
                 self.credential,
-                self.world.app_key.public_key(),
+                key.public_key(),
                 ["RS256"],
                 issuer=str(APP_ID),
                 options={"require": ["iat", "exp"], "verify_exp": False, "verify_iat": False},
             )
         except jwt.PyJWTError:
-            raise refusal(401, "A JSON web token could not be decoded") from None
-        if not claims["iat"] <= now < claims["exp"] <= now + 600:
-            raise refusal(401, "The token's iat or exp is out of range")
+            return None
 
     def token(self) -> Token:
         token = self.world.tokens.get(self.credential)

@@ -32,4 +32,5 @@ class Limits:
             reset, used = int(self._clock()) + 3600, 0
         self._hours[installation_id] = reset, used + 1
         left = max(0, self.calls_per_hour - used - 1)
-        return used < self.calls_per_hour, {"x-ratelimit-remaining": str(left), "x-ratelimit-reset": str(reset)}
+        quota = {"remaining": left, "limit": self.calls_per_hour, "reset": reset}
+        return used < self.calls_per_hour, {f"x-ratelimit-{name}": str(value) for name, value in quota.items()}

@@ -11,9 +11,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+import msgspec
+
 from crcr_cli.sandbox import shapes
 from crcr_cli.sandbox.wire import Reply, Wire
-from crcr_cli.sandbox.world import CheckRun, Edit, Installation, Pull, Repo, World
+from crcr_cli.sandbox.world import CheckRun, Edit, Installation, LoggedDelivery, Pull, Repo, World
 
 NO_COMMIT = "0" * 40
 
@@ -30,12 +32,22 @@ class Delivery:
         return json.loads(self.body)
 
 
+class _Repository(msgspec.Struct):
+    id: int
+
+
+class _Summary(msgspec.Struct):
+    action: str | None = None
+    repository: _Repository | None = None
+
+
 class Upstream:
     def __init__(self, world: World, wire: Wire, name: str) -> None:
         self.world = world
         self.repo = world.repo(name)
         self._wire = wire
         self._held: list[Delivery] | None = None
+        self._logged: dict[str, Delivery] = {}
 
     def deliver(self, delivery: Delivery) -> Reply:
         """Sending one again is GitHub's redelivery."""
@@ -47,8 +59,32 @@ class Upstream:
             "X-GitHub-Delivery": delivery.id,
             "X-Hub-Signature-256": f"sha256={signature}",
         }
-        delivery.reply = self._wire.send("POST", "/github/webhook", headers, delivery.body)
+        status = 0
+        try:
+            delivery.reply = self._wire.send("POST", "/github/webhook", headers, delivery.body)
+            status = delivery.reply.status
+        finally:
+            self.log(delivery, status)
         return delivery.reply
+
+    def log(self, delivery: Delivery, status_code: int) -> None:
+        """With 0 for a delivery that got no answer. A body that GitHub would never send is left out."""
+        try:
+            summary = msgspec.json.decode(delivery.body, type=_Summary)
+        except (ValueError, msgspec.DecodeError, RecursionError):
+            return
+        repo_id, is_repeat = summary.repository.id if summary.repository else None, delivery.id in self._logged
+        self._logged[delivery.id] = delivery
+        self.world.delivery_log.append(
+            LoggedDelivery(
+                delivery.id, self.world.clock(), status_code, delivery.event, summary.action, repo_id, is_repeat
+            )
+        )
+
+    def asked_for_again(self) -> list[Delivery]:
+        """The redeliveries that are waiting. GitHub sends them a little later, and here the caller does."""
+        guids, self.world.redeliveries = self.world.redeliveries, []
+        return [self._logged[guid] for guid in guids]
 
     @contextmanager
     def holding_webhooks(self) -> Iterator[list[Delivery]]:

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
+
 from crcr_cli.sandbox.keys import key_named
 from crcr_cli.sandbox.limits import Limits
 
@@ -153,12 +155,26 @@ class Repo:
                 pull.state = "closed" if sha in (None, self.tip(pull.base_ref)) else "open"
 
 
+@dataclass
+class LoggedDelivery:
+    guid: str
+    at: float
+    status_code: int  # 0 for no answer
+    event: str
+    action: str | None
+    repository_id: int | None
+    redelivery: bool
+
+
 class World:
     def __init__(self, url: str, clock: Callable[[], float]) -> None:
         self.url = url
         self.clock = clock
         self.lock = threading.RLock()
         self.app_key = key_named("app")
+        self.other_app_keys: list[RSAPrivateKey] = []
+        self.delivery_log: list[LoggedDelivery] = []  # oldest first
+        self.redeliveries: list[str] = []  # guids that have been asked for, and not yet sent
         self.webhook_secret = secrets.token_hex(20)
         self.max_client_payload = 65_500
         self.repos: dict[str, Repo] = {}

@@ -56,7 +56,7 @@ def largest_body(staging: Staging) -> str:
 def _ping(staging: Staging, body: bytes, *, is_signed: bool = True) -> requests.Response:
     headers = {"Content-Type": "application/json", "X-GitHub-Event": "ping", "X-GitHub-Delivery": str(uuid.uuid4())}
     if is_signed:
-        secret = staging.settings.required(*WEBHOOK_SECRET).encode()
+        secret = staging.settings.required(*WEBHOOK_SECRET).splitlines()[0].strip().encode()
         headers["X-Hub-Signature-256"] = f"sha256={hmac.new(secret, body, hashlib.sha256).hexdigest()}"
     return staging.ask_relay("POST", WEBHOOK_PATH, body, headers)
 

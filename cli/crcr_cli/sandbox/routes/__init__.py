@@ -1,5 +1,17 @@
 """The REST operations that the sandbox serves. Importing this registers them."""
 
-from crcr_cli.sandbox.routes import actions, apps, checks, git, issues, manifests, oauth, people, pulls, repos
+from crcr_cli.sandbox.routes import (
+    actions,
+    apps,
+    checks,
+    deliveries,
+    git,
+    issues,
+    manifests,
+    oauth,
+    people,
+    pulls,
+    repos,
+)
 
-__all__ = ["actions", "apps", "checks", "git", "issues", "manifests", "oauth", "people", "pulls", "repos"]
+__all__ = ["actions", "apps", "checks", "deliveries", "git", "issues", "manifests", "oauth", "people", "pulls", "repos"]

@@ -1,5 +1,7 @@
 """The platform on AWS. The template gives each function the names of just the resources that it may use."""
 
+import json
+import sys
 import threading
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -13,6 +15,7 @@ from crcr.adapters.dynamodb import DynamoDb
 from crcr.adapters.sqs import SqsQueue
 from crcr.domain.errors import Unavailable
 from crcr.log import logger
+from crcr.ports.metrics import Measure
 from crcr.ports.queues import Queue, QueueName
 from crcr.ports.tables import Table, TableName
 from crcr.settings import Settings
@@ -55,6 +58,16 @@ class AwsPlatform:
         except (BotoCoreError, ClientError) as error:
             logger.warning("SNS failed", error=str(error))
             raise Unavailable("could not publish to the operators' topic") from error
+
+    def measure(self, measure: Measure, value: float) -> None:
+        """A log line that CloudWatch reads. It is written at once, so that a timeout loses none."""
+        from aws_lambda_powertools.metrics import EphemeralMetrics
+
+        metrics = EphemeralMetrics(namespace="crcr", service=self._settings.required("STACK_NAME", "the stack's name"))
+        metrics.add_metric(measure.value, measure.unit, value)
+        # In one write, since other threads are logging.
+        sys.stdout.write(json.dumps(metrics.serialize_metric_set(), separators=(",", ":")) + "\n")
+        sys.stdout.flush()
 
     def secret(self, name: str, meaning: str) -> str:
         arn = self._settings.required(f"{name}_ARN", f"the ARN of the secret that holds {meaning}")

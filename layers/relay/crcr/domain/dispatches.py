@@ -63,6 +63,7 @@ class Pause(Struct, frozen=True):
     since: float
     until: float
     urgent_from: float = 0  # before `until` if the pause only keeps the last of the quota back
+    short_until: float = 0  # the hour's quota is running short, so what can be dropped is
 
 
 class Refusal(Struct, frozen=True):

@@ -101,5 +101,9 @@ class RateLimited(GitHubError):
     """GitHub takes no calls from this installation until `retry_at`."""
 
 
+class QuotaShort(RateLimited):
+    """The call was one that can be dropped, and was not made."""
+
+
 class Unreachable(GitHubError):
     """The App has no access to the repo, and only a person can mend that."""

@@ -59,6 +59,8 @@ def identity_of(job: Job, head_sha: str) -> Identity:
 def wanted_check(job: Job, footing: Footing) -> Check | None:
     """None when nothing should be written, whether or not a check exists."""
     conclusion = job.result.conclusion if job.result else None
+    if job.start_was_dropped and conclusion is None and job.check is None:
+        return None
     if footing.standing and footing.is_shown and footing.waiver is None:
         if footing.needs_hud_row and job.has_failed and not (job.forwarded and job.forwarded.final_level is Level.L3):
             return _check(job, Conclusion.NEUTRAL, wording.set_aside_title(job), wording.WAITS_FOR_HUD, footing)

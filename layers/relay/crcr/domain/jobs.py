@@ -148,6 +148,7 @@ class Job(Checked, frozen=True, kw_only=True):
     inherited: bool = False  # another relay dispatched it, at a time that is not known
     unconfirmed: bool = False  # its pull request and commit are only the caller's word, so it counts for nothing
     has_looked_for_check: bool = False  # that the other relay left pending
+    start_was_dropped: bool = False  # for want of quota, so its check appears with its result
     triage: Triage | None = None
     triage_is_late: bool = False
     comparison: Comparison | None = None

@@ -10,6 +10,7 @@ from crcr.domain.events import PullSnapshot
 from crcr.domain.history import Act
 from crcr.domain.inspections import Inspection, WorkflowFile
 from crcr.domain.jobs import Conclusion, RunState
+from crcr.domain.missed_webhooks import Attempt
 from crcr.domain.pins import RepoIdentity
 
 
@@ -40,7 +41,8 @@ class Upstream(Protocol):
 
     def pull_requests_with(self, sha: str) -> list[int]: ...
 
-    def create_check(self, head_sha: str, check: Check) -> int: ...
+    def create_check(self, head_sha: str, check: Check, *, can_be_dropped: bool) -> int:
+        """Raises QuotaShort for one that can be dropped, if the hour's quota is running short."""
 
     def update_check(self, check_run_id: int, check: Check) -> bool:
         """False if the check run no longer exists."""
@@ -75,6 +77,13 @@ class Downstream(Protocol):
 
     def rerun(self, repo: str, run_id: str, *, whole: bool) -> bool:
         """False if it is already running."""
+
+
+class DeliveryLog(Protocol):
+    def page(self, cursor: str | None) -> tuple[list[Attempt], str | None]:
+        """Newest first, with the cursor of the next page."""
+
+    def redeliver(self, attempt_id: int) -> None: ...
 
 
 class Inspector(Protocol):

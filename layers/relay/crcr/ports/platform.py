@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Protocol
 
+from crcr.ports.metrics import Measure
 from crcr.ports.queues import Queue, QueueName
 from crcr.ports.tables import Table, TableName
 
@@ -16,6 +17,8 @@ class Platform(Protocol):
 
     def tell_operators(self, subject: str, text: str) -> None:
         """Raises Unavailable."""
+
+    def measure(self, measure: Measure, value: float) -> None: ...
 
     def secret(self, name: str, meaning: str) -> str:
         """The present value of the secret setting `name`."""

@@ -1,5 +1,6 @@
 """Writes the check run of a job or a gate, within GitHub's write limit, and without leaving twins."""
 
+import math
 import random
 from dataclasses import dataclass
 from typing import TypeVar
@@ -20,6 +21,7 @@ from crcr.stores.levels import Configurations
 STRAY_WAIT = MINUTE
 # Keeps those that wait for room from all coming back at once.
 SPREAD = 5
+SHARE_FOR_STARTS = 0.8
 
 C = TypeVar("C", bound=Checked)
 
@@ -49,15 +51,18 @@ class CheckRuns:
                 self.upstream.update_check(stray.id, identity.replaced)
         return replace(record, check=posted, look_for_strays_at=now + STRAY_WAIT if in_doubt else None)
 
-    def write(self, record: C, head_sha: str, wanted: Check, write: Write) -> C:
-        """Its `check` is None afterwards if the run to update is gone from GitHub."""
-        self._take_room(write)
+    def write(self, record: C, head_sha: str, wanted: Check, write: Write, *, is_start: bool = False) -> C:
+        """Its `check` is None afterwards if the run to update is gone from GitHub.
+
+        The notice of a job's start gives way to gates and results: it waits for room, or raises QuotaShort.
+        """
+        self._take_room(write, SHARE_FOR_STARTS if is_start else 1)
         if write is Write.UPDATE and record.check:
             check_run_id = record.check.id
             if not self.upstream.update_check(check_run_id, wanted):
                 return replace(record, check=None)
         else:
-            check_run_id = self.upstream.create_check(head_sha, wanted)
+            check_run_id = self.upstream.create_check(head_sha, wanted, can_be_dropped=is_start)
             if record.check and record.check.conclusion is None:
                 record = replace(record, look_for_strays_at=self.clock())
         logger.info("Wrote check", check=wanted.name, check_run_id=check_run_id, conclusion=wanted.conclusion)
@@ -67,9 +72,9 @@ class CheckRuns:
         """In the last minute. GitHub counts each endpoint on its own."""
         return self.paces.used(write.name)
 
-    def _take_room(self, write: Write) -> None:
+    def _take_room(self, write: Write, share: float = 1) -> None:
         if limit := self.configurations.recent().policy.pace.check_writes_per_minute:
-            at = self.paces.book(write.name, limit, ahead=False)
+            at = self.paces.book(write.name, math.ceil(limit * share), ahead=False)
             if at > self.clock():
                 raise NotYet(f"{limit} checks were written in the last minute", at + random.uniform(0, SPREAD))
 

@@ -13,6 +13,7 @@ from crcr.domain.errors import GitHubError, NotYet, Unreachable
 from crcr.domain.standings import Standings
 from crcr.log import logger
 from crcr.ports.github import Downstream
+from crcr.ports.metrics import Measure, Meter
 from crcr.ports.platform import Clock
 from crcr.services.worker import Done, GiveUp
 from crcr.stores.access import Links
@@ -31,6 +32,7 @@ class Deliver:
     configurations: Configurations
     overrides: Overrides
     downstream: Downstream
+    measure: Meter
     clock: Clock
 
     def __call__(self, dispatch: Dispatch) -> Done[Dispatch]:
@@ -48,6 +50,7 @@ class Deliver:
                 raise GiveUp(str(error)) from error
             raise
         logger.info("Dispatched", repo=dispatch.repo, attempts=dispatch.work.attempts)
+        self.measure(Measure.DISPATCH_SECONDS, self.clock() - dispatch.subject.received_at)
         self.links.note_reached(dispatch.repo)
         return Done(lambda stored: replace(stored, sent_at=attempted_at))
 

@@ -20,6 +20,7 @@ from crcr.services.screen import ListChangedFiles
 from crcr.services.worker import Done
 from crcr.stores.dispatches import Dispatches, Events
 from crcr.stores.levels import Configurations
+from crcr.stores.missed_webhooks import MissedWebhooks
 from crcr.stores.pulls import ChangedFileLists, PullRequests
 
 # One SQS batch. Each is on its way before the rest have been stored.
@@ -34,6 +35,7 @@ class FanOut:
     store: Events
     pulls: PullRequests
     dispatches: Dispatches
+    missed: MissedWebhooks
     files: ChangedFileLists
     configurations: Configurations
     list_changed_files: ListChangedFiles
@@ -54,7 +56,13 @@ class FanOut:
             self._update_pull_request(event, number)
             return Done()
         if number:
-            self._update_pull_request(event, number)
+            # A push has no time of its own, so a redelivered one would pass for its tag's latest.
+            missed = None if snapshot else self.missed.get(self.missed.key(event.delivery_id))
+            in_place = replace(event, subject=replace(subject, received_at=missed.first_sent_at)) if missed else event
+            pull = self._update_pull_request(in_place, number)
+            if missed and pull.trunk_pushes.supersedes(event.delivery_id):
+                self._store([replace(_dispatch(event, repo), dropped=Fate.SUPERSEDED) for repo in filters])
+                return Done()
         self._create_dispatches(event, {repo: each for repo, each in filters.items() if repo not in by_path}, None)
         if snapshot and by_path:
             self._create_dispatches(event, by_path, self._paths(event, number, snapshot))
@@ -67,22 +75,25 @@ class FanOut:
             return self.list_changed_files(number, snapshot, event.changed_files)
         return files.paths if (files := self.files.of(number, snapshot)) else None
 
-    def _update_pull_request(self, event: Event, number: int) -> None:
+    def _update_pull_request(self, event: Event, number: int) -> PullRequest:
         def apply(pull: PullRequest | None) -> PullRequest:
             pull = pull or PullRequest(number=number, delivery_id=event.delivery_id)
             truth = self.upstream.pull_request(number) if pull.cannot_order(event) else None
             return pull.after(event, read_pull_request(truth) if truth else None, self.clock())
 
-        self.nudges.send(self.pulls, [self.pulls.upsert(self.pulls.key(number), apply)])
+        pull = self.pulls.upsert(self.pulls.key(number), apply)
+        self.nudges.send(self.pulls, [pull])
+        return pull
 
     def _create_dispatches(self, event: Event, filters: dict[str, Filters], paths: Paths) -> None:
-        due = Dispatch(delivery_id=event.delivery_id, repo="", subject=event.subject, work=Work(due_at=self.clock()))
-        dispatches = [
-            replace(due, repo=repo, work=Work(), dropped=Fate.FILTERED, exclusion=exclusion)
-            if (exclusion := self._exclusion(event, repo, each, paths))
-            else replace(due, repo=repo)
-            for repo, each in filters.items()
-        ]
+        def screened(repo: str) -> Dispatch:
+            if exclusion := self._exclusion(event, repo, filters[repo], paths):
+                return replace(_dispatch(event, repo), dropped=Fate.FILTERED, exclusion=exclusion)
+            return replace(_dispatch(event, repo), work=Work(due_at=self.clock()))
+
+        self._store(list(map(screened, filters)))
+
+    def _store(self, dispatches: list[Dispatch]) -> None:
         with ThreadPoolExecutor(PARALLEL_BATCHES) as pool:
             batches = [
                 pool.submit(copy_context().run, self._create_batch, dispatches[start : start + BATCH])
@@ -105,3 +116,7 @@ class FanOut:
         for dispatch in dispatches:
             self.dispatches.create(dispatch)
         self.nudges.send(self.dispatches, dispatches)
+
+
+def _dispatch(event: Event, repo: str) -> Dispatch:
+    return Dispatch(delivery_id=event.delivery_id, repo=repo, subject=event.subject)

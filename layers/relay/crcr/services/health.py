@@ -12,6 +12,7 @@ from crcr.domain.times import MINUTE, duration, iso, iso_or_none
 from crcr.ports.platform import Clock
 from crcr.stores.access import Refusals
 from crcr.stores.levels import Configurations, Heartbeats, SyncStatuses
+from crcr.stores.missed_webhooks import LogReadings
 from crcr.stores.records import WorkRecords
 
 SWEEPER_SILENCE = 5 * MINUTE
@@ -24,6 +25,7 @@ class Health:
     statuses: SyncStatuses
     heartbeats: Heartbeats
     refusals: Refusals
+    log_readings: LogReadings
     work: tuple[WorkRecords[Any], ...]
     clock: Clock
 
@@ -31,12 +33,14 @@ class Health:
         """Raises Unavailable, with the cause, when the relay cannot work."""
         files = self.files()
         swept_at, refused = self.check_working()
+        reading = self.log_readings.get(self.log_readings.KEY)
         return {
             "ok": True,
             "version": __version__,
             "swept_at": iso(swept_at),
             "evaluated_at": iso_or_none(self.evaluated_at()),
             **files,
+            "delivery_log_error": reading.error if reading else None,
             "refused_permissions": refused,
             "given_up": {store.kind: sum(1 for _ in islice(store.given_up(), MOST_GIVEN_UP)) for store in self.work},
         }

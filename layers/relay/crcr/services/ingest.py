@@ -60,8 +60,10 @@ class Ingest:
     def _verify(self, body: bytes, signature: str) -> None:
         if not signature:
             raise Unauthenticated("the X-Hub-Signature-256 header is missing; give the GitHub App a webhook secret")
-        expected = "sha256=" + hmac.new(self.secret().encode(), body, hashlib.sha256).hexdigest()
-        if not hmac.compare_digest(expected.encode(), signature.encode(errors="replace")):
+        # One a line, so that the old and the new both hold while the secret is being changed.
+        secrets = filter(None, map(str.strip, self.secret().splitlines()))
+        expected = (f"sha256={hmac.new(secret.encode(), body, hashlib.sha256).hexdigest()}" for secret in secrets)
+        if not any(hmac.compare_digest(each.encode(), signature.encode(errors="replace")) for each in expected):
             raise Unauthenticated("the signature does not match the body and the webhook secret")
 
 

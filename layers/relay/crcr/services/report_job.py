@@ -3,12 +3,18 @@
 from dataclasses import dataclass
 from functools import partial
 
+from msgspec.structs import replace
+
 from crcr.domain import job_checks, silence
 from crcr.domain.check_runs import Write
+from crcr.domain.errors import NotYet, QuotaShort
 from crcr.domain.job_checks import Footing
 from crcr.domain.jobs import Job
 from crcr.domain.levels import Level
 from crcr.domain.self_runs import SelfRun
+from crcr.domain.times import MINUTE
+from crcr.ports.metrics import Measure, Meter
+from crcr.ports.platform import Clock
 from crcr.services.check_runs import CheckRuns, noted
 from crcr.services.comment import Commenter
 from crcr.services.enter import EnterJob
@@ -20,6 +26,9 @@ from crcr.services.read_standings import ReadStandings
 from crcr.services.worker import Done
 from crcr.stores.jobs import Gates, Jobs, Runs
 from crcr.stores.self_runs import SelfRuns
+
+# How long the notice of a start waits for room in the minute's writes.
+START_PATIENCE = 5 * MINUTE
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,8 @@ class ReportJob:
     check_runs: CheckRuns
     commenter: Commenter
     nudges: Nudges
+    measure: Meter
+    clock: Clock
 
     def __call__(self, job: Job) -> Done[Job]:
         if job.unconfirmed and (job := self.inherit.confirmed(job)).unconfirmed:
@@ -75,5 +86,19 @@ class ReportJob:
         write = job_checks.job_write(job, wanted, footing, self.store.rivals_of(job))
         if write is Write.NOTHING:
             return job
-        written = self.check_runs.write(job, head_sha, wanted, write)
-        return written if written.check else self._write(written, head_sha, footing)
+        is_start = job.check is None and wanted.conclusion is None
+        try:
+            written = self.check_runs.write(job, head_sha, wanted, write, is_start=is_start)
+        except (QuotaShort, NotYet) as error:
+            has_waited = self.clock() >= (job.work.failing_since or self.clock()) + START_PATIENCE
+            if not (is_start and (isinstance(error, QuotaShort) or has_waited)):
+                raise
+            self.measure(Measure.STARTS_DROPPED, 1)
+            self.store.update(self.store.key_of(job), partial(replace, start_was_dropped=True))
+            return job
+        if written.check is None:
+            return self._write(written, head_sha, footing)
+        # Only where a result ends a pending check: a label or a change of level can bring a write about days later.
+        if job.result and job.check and job.check.conclusion is None:
+            self.measure(Measure.CHECK_SECONDS, self.clock() - job.heard_at)
+        return written

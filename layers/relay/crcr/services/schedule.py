@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from crcr.domain.configuration import Heartbeat
 from crcr.domain.evaluation.records import Evaluation
 from crcr.domain.times import HOUR
+from crcr.ports.metrics import Measure, Meter
 from crcr.ports.platform import Clock
 from crcr.services.nudges import Nudges
 from crcr.stores.evaluations import Evaluations
@@ -22,6 +23,7 @@ class ScheduleEvaluations:
     configurations: Configurations
     heartbeats: Heartbeats
     nudges: Nudges
+    measure: Meter
     clock: Clock
 
     def __call__(self) -> None:
@@ -31,6 +33,7 @@ class ScheduleEvaluations:
         with ThreadPoolExecutor(THREADS) as pool:
             list(pool.map(self._mark, repos.values()))
         self.heartbeats.save(Heartbeat(NAME, self.clock()))
+        self.measure(Measure.EVALUATIONS, 1)
 
     def is_due(self) -> bool:
         last = self.heartbeats.get(self.heartbeats.key(NAME))

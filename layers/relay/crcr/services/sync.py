@@ -61,13 +61,14 @@ class Sync:
     nudges: Nudges
     clock: Clock
 
-    def __call__(self) -> None:
+    def __call__(self) -> bool:
+        """False while the file is wrong or out of reach."""
         now = self.clock()
         before = self.statuses.get(self.statuses.key(self.name))
         if before is None or before.source != self.source.name:
             before = SyncStatus(self.name, self.source.name, now)
         elif before.revision and now < before.checked_at + self.source.poll_seconds:
-            return
+            return before.problem is None
         status = replace(before, checked_at=now, fetch_error=None)
         try:
             # A bad copy is read again each time, since an upgrade of the relay may have made it good.
@@ -79,6 +80,7 @@ class Sync:
         self.statuses.save(status)
         if status.problem and status.problem != before.problem:
             logger.error(f"The {self.name} could not be loaded", error=status.problem)
+        return status.problem is None
 
     def _load(self, file: File, before: SyncStatus) -> SyncStatus:
         status = replace(before, revision=file.revision, error=None, error_line=None)

@@ -11,6 +11,7 @@ from crcr.domain.errors import GitHubError, HudError, NotYet, RateLimited, Relay
 from crcr.domain.text import clip
 from crcr.domain.work import Work
 from crcr.log import log_context, logger
+from crcr.ports.metrics import Measure, Meter
 from crcr.ports.platform import Clock
 from crcr.ports.tables import Key
 from crcr.services.nudges import Nudges
@@ -35,8 +36,9 @@ class Step(Protocol[W]):
 
 
 class Worker:
-    def __init__(self, nudges: Nudges, clock: Clock) -> None:
+    def __init__(self, nudges: Nudges, measure: Meter, clock: Clock) -> None:
         self._nudges = nudges
+        self._measure = measure
         self._clock = clock
 
     def run(self, step: Step[W], key: Key) -> None:
@@ -50,6 +52,7 @@ class Worker:
                 self._fail(step.store, record, error)
             except Exception as error:
                 # A bug is retried like any failure, and then raised so that the invocation shows it.
+                self._measure(Measure.INTERNAL_ERRORS, 1)
                 self._fail(step.store, record, error)
                 raise
             else:
@@ -82,10 +85,12 @@ class Worker:
 
         work = self._release(store, record, failed, None)
         if work.given_up_at is not None:
+            self._measure(Measure.GIVEN_UP, 1)
             logger.error("Gave up", key=store.key_of(record), attempts=work.attempts, error=cause)
         elif isinstance(error, NotYet):
             logger.debug("Waiting", key=store.key_of(record), reason=cause)
         else:
+            self._measure(Measure.RETRIES, 1)
             logger.warning("Will try again", key=store.key_of(record), attempts=work.attempts, error=cause)
 
     def _release(

@@ -50,7 +50,7 @@ class Pauses(Records[Pause]):
         return self.key(record.installation)
 
     def _expires_at(self, record: Pause) -> float:
-        return record.until + DAY
+        return max(record.until, record.short_until) + DAY
 
 
 class Refusals(Records[Refusal]):

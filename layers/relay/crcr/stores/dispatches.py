@@ -54,8 +54,12 @@ class Clicks(WorkRecords[Click]):
     shape = Click
     kind = "click"
 
+    @staticmethod
+    def key(delivery_id: str) -> Key:
+        return Key(f"click#{delivery_id}", "click")
+
     def key_of(self, record: Click) -> Key:
-        return Key(f"click#{record.delivery_id}", "click")
+        return self.key(record.delivery_id)
 
     def _expires_at(self, record: Click) -> float:
         return record.received_at + DISPATCH_RETENTION
@@ -77,8 +81,12 @@ class AccessChanges(WorkRecords[AccessChange]):
     shape = AccessChange
     kind = "access_change"
 
+    @staticmethod
+    def key(delivery_id: str) -> Key:
+        return Key(f"access#{delivery_id}", "access")
+
     def key_of(self, record: AccessChange) -> Key:
-        return Key(f"access#{record.delivery_id}", "access")
+        return self.key(record.delivery_id)
 
     def _expires_at(self, record: AccessChange) -> float:
         return self._clock() + WEEK

@@ -160,14 +160,20 @@ class WorkRecords(Records[W]):
             return Key(f"{self.kind}#given-up", sortable(record.work.given_up_at))
         return None
 
-    def due_by(self, time: float) -> list[Iterator[Key]]:
-        """Each shard's keys, oldest first. The index lags, so the records have the last word."""
-        below = sortable(time) + "~"
-        return [
-            (item.key for item in self._table.query(f"{self.kind}#{shard}", index=Index.DUE, below=below))
-            for shard in range(self.due_shards)
-        ]
+    def due_by(self, time: float) -> list[Iterator[tuple[float, Key]]]:
+        """Each shard's times and keys, oldest first. The index lags, so the records have the last word."""
+        return [self._from_index(f"{self.kind}#{shard}", time, descending=False) for shard in range(self.due_shards)]
 
-    def given_up(self) -> Iterator[Key]:
+    def given_up(self, by: float | None = None) -> Iterator[tuple[float, Key]]:
         """Newest first."""
-        return (item.key for item in self._table.query(f"{self.kind}#given-up", index=Index.DUE, descending=True))
+        return self._from_index(f"{self.kind}#given-up", by, descending=True)
+
+    def get_given_up(self, key: Key) -> W | None:
+        """Safe with a caller's key, which may be that of another kind of record."""
+        item = self._table.get(key)
+        return self._live(item) if item and item.due and item.due.partition == f"{self.kind}#given-up" else None
+
+    def _from_index(self, partition: str, by: float | None, *, descending: bool) -> Iterator[tuple[float, Key]]:
+        below = None if by is None else f"{sortable(by)}~"
+        items = self._table.query(partition, index=Index.DUE, below=below, descending=descending)
+        return ((float(item.due.sort), item.key) for item in items if item.due)

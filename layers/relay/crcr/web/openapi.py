@@ -23,6 +23,7 @@ from crcr.domain.overrides import Target
 from crcr.domain.policy import Mode
 from crcr.domain.triage import CONFIDENCES, Category
 from crcr.web.bodies import AcceptBody, ImportBody, IncidentBody, OverrideBody, Reasoned, WaiverBody
+from crcr.web.replaying import ReplayBody
 
 Schema = dict[str, Any]
 
@@ -165,8 +166,16 @@ _HEALTH = _object(
     version=TEXT,
     swept_at=TIME,
     evaluated_at=_maybe(TIME),
+    delivery_log_error=_maybe(TEXT),
     refused_permissions=_map(TEXT),
     given_up=_map(COUNT),
+)
+_GIVEN_UP = _object(
+    **dict.fromkeys(("id", "handle", "kind", "delivery_id", "cause"), TEXT),
+    repo=_maybe(TEXT),
+    pr_number=_maybe(COUNT),
+    given_up_at=TIME,
+    attempts=COUNT,
 )
 _MENDING = _object(
     done=FLAG, asked_at=_maybe(TIME), updated_prs=COUNT, failing_prs=COUNT, waiting_for_quota=FLAG, error=_maybe(TEXT)
@@ -176,10 +185,11 @@ _IMPORTED = _object(**dict.fromkeys(("added", "known", "unlisted", "too_old", "i
 
 @cache
 def description() -> Schema:
-    shapes = Scorecard, Reasoned, OverrideBody, IncidentBody, WaiverBody, ImportBody, AcceptBody, Checkup, Explanation
-    (_, reason, override, incident, waiver, rows, acceptance, link, explanation), named = (
-        msgspec.json.schema_components(shapes, ref_template="#/components/schemas/{name}")
+    bodies = Reasoned, OverrideBody, IncidentBody, WaiverBody, ImportBody, AcceptBody, ReplayBody
+    references, named = msgspec.json.schema_components(
+        (*bodies, Checkup, Explanation, Scorecard), ref_template="#/components/schemas/{name}"
     )
+    reason, override, incident, waiver, rows, acceptance, replay, link, explanation, _ = references
     card = _object(named["Scorecard"], case=_maybe(_CASE), problem=_maybe(TEXT))
     cards = _object(
         mode=_one_of(*Mode), repos=_list(card), unscored=_list(TEXT), hidden=COUNT, errors=_map(TEXT), in_progress=COUNT
@@ -223,6 +233,8 @@ def description() -> Schema:
         (f"delete {api}/incidents/{{id}}", "Withdraw an incident", _INCIDENT, reason, 200),
         (f"put {waivers}", "Waive a backend until the next push", _PULL, waiver, 200),
         (f"delete {waivers}", "Withdraw a waiver", _PULL, reason, 200),
+        (f"get {api}/given-up?cursor", "For maintainers: work that was given up", _page(work=_GIVEN_UP), None, 200),
+        (f"post {api}/replay", "Try it again", _object(replayed=COUNT), replay, 200),
         (f"post {api}/evaluations", "Evaluate every backend now", _object(ok=FLAG), None, 202),
         (f"post {api}/import", "Import jobs and levels", _IMPORTED, rows, 200),
     ]

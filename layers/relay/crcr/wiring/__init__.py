@@ -28,7 +28,7 @@ class Relay(Parts):
 
     @Once
     def worker(self) -> Worker:
-        return Worker(self.nudges, self.clock)
+        return Worker(self.nudges, self.measure, self.clock)
 
     @Once
     def ingest(self) -> Ingest:
@@ -66,7 +66,9 @@ class Relay(Parts):
     def schedule_evaluations(self) -> ScheduleEvaluations:
         from crcr.services.schedule import ScheduleEvaluations
 
-        return ScheduleEvaluations(self.evaluations, self.configurations, self.heartbeats, self.nudges, self.clock)
+        return ScheduleEvaluations(
+            self.evaluations, self.configurations, self.heartbeats, self.nudges, self.measure, self.clock
+        )
 
     @Once
     def sweep(self) -> Sweep:

@@ -16,6 +16,7 @@ def steps(p: Parts) -> tuple[Step[Any], ...]:
             p.events,
             p.pulls,
             p.dispatches,
+            p.missed_webhooks,
             p.changed_files,
             p.configurations,
             list_files,
@@ -23,5 +24,7 @@ def steps(p: Parts) -> tuple[Step[Any], ...]:
             p.nudges,
             p.clock,
         ),
-        Deliver(p.dispatches, p.events, p.pulls, p.links, p.configurations, p.overrides, p.downstream, p.clock),
+        Deliver(
+            p.dispatches, p.events, p.pulls, p.links, p.configurations, p.overrides, p.downstream, p.measure, p.clock
+        ),
     )

@@ -22,6 +22,7 @@ from crcr.stores.history import History, Incidents
 from crcr.stores.jobs import Forwards, Gates, Jobs, Runs
 from crcr.stores.ledger import InvalidCallbacks, Ledger
 from crcr.stores.levels import Censuses, Configurations, Heartbeats, Mendings, SyncStatuses
+from crcr.stores.missed_webhooks import LogReadings, MissedWebhooks
 from crcr.stores.outcomes import Outcomes
 from crcr.stores.overrides import Overrides
 from crcr.stores.pins import Pins
@@ -34,7 +35,7 @@ from crcr.stores.turned_away import TurnedAways
 if TYPE_CHECKING:
     from crcr.adapters.github.http import GitHubHttp
     from crcr.adapters.github.installations import Installations
-    from crcr.ports.github import Downstream, People, Upstream
+    from crcr.ports.github import DeliveryLog, Downstream, People, Upstream
     from crcr.services.read_gate import ReadGate
 
 T = TypeVar("T")
@@ -70,6 +71,7 @@ class Parts:
         self.table: Callable[[TableName], Table] = cache(platform.table)
         self.nudges = Nudges(cache(platform.queue), clock)
         self.secret = platform.secret
+        self.measure = platform.measure
         self.tell_operators = platform.tell_operators
 
     configurations = Once(lambda parts: Configurations(parts.table(TableName.LEVELS), parts.clock))
@@ -91,6 +93,8 @@ class Parts:
     changed_files = _store(ChangedFileLists, TableName.DISPATCHES)
     access_changes = _store(AccessChanges, TableName.DISPATCHES)
     inspections = _store(Inspections, TableName.DISPATCHES)
+    missed_webhooks = _store(MissedWebhooks, TableName.DISPATCHES)
+    log_readings = _store(LogReadings, TableName.DISPATCHES)
     pins = _store(Pins, TableName.DISPATCHES)
     links = _store(Links, TableName.DISPATCHES)
     pauses = _store(Pauses, TableName.DISPATCHES)
@@ -113,7 +117,7 @@ class Parts:
         """Changes of level first, since pull requests may be blocked on them."""
         levels = self.overrides, self.configurations, self.mendings, self.censuses, self.incidents
         checks = self.pulls, self.gates, self.jobs, self.runs, self.clicks, self.reruns, self.comments
-        others = self.access_changes, self.pins, self.forwards, self.self_runs, self.evaluations
+        others = self.missed_webhooks, self.access_changes, self.pins, self.forwards, self.self_runs, self.evaluations
         return *levels, self.events, self.dispatches, *checks, *others
 
     @Once
@@ -152,6 +156,7 @@ class Parts:
             links=self.links,
             pins=self.pins,
             refusals=self.refusals,
+            measure=self.measure,
             clock=self.clock,
         )
 
@@ -167,6 +172,12 @@ class Parts:
         from crcr.adapters.github.downstream import DownstreamClient
 
         return DownstreamClient(self.installations)
+
+    @Once
+    def delivery_log(self) -> DeliveryLog:
+        from crcr.adapters.github.delivery_log import GitHubDeliveryLog
+
+        return GitHubDeliveryLog(self.installations)
 
     @Once
     def people(self) -> People:

@@ -16,6 +16,7 @@ from crcr.services.forward import ForwardJob
 from crcr.services.inherit import Inherit
 from crcr.services.mend import Mend
 from crcr.services.read_checks import ReadChecks
+from crcr.services.redeliver import Redeliver
 from crcr.services.refresh_access import RefreshAccess
 from crcr.services.report_gate import ReportGate
 from crcr.services.report_job import ReportJob
@@ -55,8 +56,11 @@ def steps(p: Parts) -> tuple[Step[Any], ...]:
             check_runs,
             commenter,
             nudges,
+            p.measure,
+            clock,
         ),
         forward,
+        Redeliver(p.missed_webhooks, (p.events, p.clicks, p.access_changes), p.delivery_log, p.measure, clock),
         CountSelfRun(p.self_runs, p.jobs, p.pulses, clock),
         RefreshAccess(p.access_changes, p.configurations, p.pins, p.links, p.downstream, clock),
         ReportGate(p.gates, p.runs, standings, read_gate, check_runs, resend, commenter, p.downstream, nudges),

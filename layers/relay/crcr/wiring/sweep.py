@@ -6,6 +6,7 @@ from pathlib import Path
 from crcr.adapters.github.config_file import GitHubFile
 from crcr.adapters.local_file import LocalFile
 from crcr.ports.github import ConfigSource
+from crcr.services.find_missed import FindMissedWebhooks
 from crcr.services.relist import Relist
 from crcr.services.sweep import Sweep
 from crcr.services.sync import NoFile, Sync, allowlist_edit, pipelines_edit, policy_edit
@@ -25,7 +26,10 @@ def sweep(p: Parts) -> Sweep:
         Sync(name, _source(p, location), edit_for, p.configurations, p.sync_statuses, p.nudges, p.clock)
         for name, location, edit_for in files
     ]
-    return Sweep(p.work_stores, syncs, p.heartbeats, p.nudges, p.clock)
+    find_missed = FindMissedWebhooks(
+        p.settings.upstream_repo, p.log_readings, p.missed_webhooks, p.delivery_log, p.downstream, p.nudges, p.clock
+    )
+    return Sweep(p.work_stores, [*syncs, find_missed], p.heartbeats, p.nudges, p.measure, p.clock)
 
 
 def _source(p: Parts, location: BlobUrl | Path | None) -> ConfigSource:

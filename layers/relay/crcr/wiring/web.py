@@ -16,6 +16,7 @@ from crcr.services.incidents import ManageIncidents
 from crcr.services.maintainers import Maintainers
 from crcr.services.read_grid import ReadGrid
 from crcr.services.read_self_runs import ReadSelfRuns
+from crcr.services.replay import Replay
 from crcr.services.scores import Scores
 from crcr.services.status import Status
 from crcr.settings import CLIENT_SECRET
@@ -26,7 +27,9 @@ from crcr.wiring.parts import Once, Parts
 class WebServices:
     def __init__(self, p: Parts) -> None:
         self._parts = p
-        self.health = Health(p.configurations, p.sync_statuses, p.heartbeats, p.refusals, p.work_stores, p.clock)
+        self.health = Health(
+            p.configurations, p.sync_statuses, p.heartbeats, p.refusals, p.log_readings, p.work_stores, p.clock
+        )
         self.status = Status(
             self.health,
             p.read_standings,
@@ -45,6 +48,7 @@ class WebServices:
             p.jobs, p.ledger, p.pulses, p.history, p.self_runs, p.configurations, p.nudges, p.clock
         )
         self.read_self_runs = ReadSelfRuns(p.self_runs, p.jobs, p.read_standings)
+        self.replay = Replay(p.work_stores, p.gates, p.nudges)
         self.explain = Explain(p.read_standings, p.read_gate.read_exclusion, p.pulls, p.dispatches, p.jobs)
         self.dashboard = Dashboard(
             self.health,

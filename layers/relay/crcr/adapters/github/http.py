@@ -11,6 +11,7 @@ from msgspec import Struct
 from crcr.adapters.http import LONGEST_WAIT, pooled_session, seconds_to_wait
 from crcr.domain.errors import GitHubError, RateLimited
 from crcr.domain.text import clip, one_line
+from crcr.domain.times import HOUR
 from crcr.ports.platform import Clock
 
 # GitHub itself ends a request after 10 seconds.
@@ -28,6 +29,19 @@ class Call(Struct, frozen=True):
     may_be_missing: bool = False  # a 404 is an answer, not a fault
     may_be_refused: bool = False  # a 403 can be about the request, and not about the App's access
     is_urgent: bool = False  # may use the quota that is kept back
+    can_be_dropped: bool = False  # when the quota runs short
+
+
+class Quota(Struct, frozen=True):
+    """An installation's calls for the hour."""
+
+    left: int
+    limit: int
+    returns_at: float
+
+    def is_short(self, now: float) -> bool:
+        """Under a tenth is left, or under half and less than the share of the hour that is."""
+        return self.left < self.limit * min(max((self.returns_at - now) / HOUR, 0.1), 0.5)
 
 
 class GitHubHttp:
@@ -65,19 +79,21 @@ class GitHubHttp:
             raise self._failure(call, response)
         return response
 
-    def quota_returns_at(self, response: requests.Response, when_down_to: int = 0) -> float | None:
-        """None while more of the hourly quota than that is left."""
-        left, reset = (response.headers.get(f"x-ratelimit-{name}", "") for name in ("remaining", "reset"))
-        if not (left.isdecimal() and reset.isdecimal()) or int(left) > when_down_to:
+    def quota_after(self, response: requests.Response) -> Quota | None:
+        left, limit, reset = (
+            response.headers.get(f"x-ratelimit-{name}", "") for name in ("remaining", "limit", "reset")
+        )
+        if not (left.isdecimal() and reset.isdecimal()):
             return None
-        return min(float(reset), self._clock() + LONGEST_WAIT)
+        return Quota(int(left), int(limit) if limit.isdecimal() else 0, min(float(reset), self._clock() + LONGEST_WAIT))
 
     def _failure(self, call: Call, response: requests.Response) -> GitHubError:
         status, said = response.status_code, _message_in(response)
         message = f"GitHub answered {status} to {call.method} {call.path}: {said}"
         retry_at = None if (wait := seconds_to_wait(response)) is None else self._clock() + wait
         if status in (HTTPStatus.FORBIDDEN, HTTPStatus.TOO_MANY_REQUESTS):
-            retry_at = retry_at or self.quota_returns_at(response)
+            quota = self.quota_after(response)
+            retry_at = retry_at or (quota.returns_at if quota and not quota.left else None)
             if retry_at or status == HTTPStatus.TOO_MANY_REQUESTS or "rate limit" in said.lower():
                 return RateLimited(message, status=status, retry_at=retry_at)
         in_doubt = call.method != "GET" and status >= HTTPStatus.INTERNAL_SERVER_ERROR

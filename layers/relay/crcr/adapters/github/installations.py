@@ -21,6 +21,7 @@ from crcr.domain.dispatches import CREDENTIALS, Link, Refusal
 from crcr.domain.errors import GitHubError, RateLimited, Unreachable
 from crcr.domain.pins import Pin, RepoIdentity
 from crcr.domain.times import MINUTE
+from crcr.ports.metrics import Measure, Meter
 from crcr.ports.platform import Clock
 from crcr.stores.access import Links, Refusals
 from crcr.stores.pins import Pins
@@ -78,6 +79,7 @@ class Installations:
         links: Links,
         pins: Pins,
         refusals: Refusals,
+        measure: Meter,
         clock: Clock,
     ) -> None:
         self._http = http
@@ -87,6 +89,7 @@ class Installations:
         self._links = links
         self._pins = pins
         self._refusals = refusals
+        self._measure = measure
         self._clock = clock
         self._tokens: dict[Scope, _Token] = {}
         self._minting: defaultdict[Scope, threading.Lock] = defaultdict(threading.Lock)
@@ -113,14 +116,17 @@ class Installations:
 
     def is_paused(self, repo: str) -> bool:
         link = self._links.of(repo)
-        return link is not None and self._http.paused_until(str(link.installation_id)) is not None
+        return link is not None and self._http.is_paused(str(link.installation_id))
+
+    def send_as_app(self, call: Call) -> requests.Response:
+        return self._http.send(call, self._jwt(), THE_APP)[0]
 
     def check_access(self, scope: Scope) -> None:
         self._token(scope, is_urgent=False, rejected=self._tokens.get(scope))
 
     def installation_on(self, repo: str, *, is_urgent: bool = False) -> Installation | None:
         call = Call("GET", f"/repos/{repo}/installation", may_be_missing=True, is_urgent=is_urgent)
-        response = self._http.send(call, self._jwt(), THE_APP)
+        response = self.send_as_app(call)
         return read(response, Installation) if response.ok else None
 
     def identify(self, repo: str) -> RepoIdentity | None:
@@ -136,7 +142,7 @@ class Installations:
         """The one token that is not narrowed to a repo, since which repo is the question."""
         try:
             token = self._ask_for_token(installation_id, {"permissions": {"metadata": "read"}}, is_urgent=False).token
-            response = self._http.send(Call("GET", f"/repos/{repo}"), token, str(installation_id))
+            response, _ = self._http.send(Call("GET", f"/repos/{repo}"), token, str(installation_id))
         except GitHubError as error:
             if error.is_final:
                 return None
@@ -157,13 +163,15 @@ class Installations:
         if token.pin:
             call = replace(call, path=call.path.replace(f"/repos/{scope.repo}", f"/repos/{token.pin.name}", 1))
         try:
-            response = self._http.send(call, token.value, str(token.installation_id))
+            response, quota = self._http.send(call, token.value, str(token.installation_id))
         except GitHubError as error:
             if error.status not in _NO_ACCESS or isinstance(error, RateLimited):
                 raise
             if call.may_be_refused and not re.search("not accessible|suspended", str(error)):
                 raise
             raise Unreachable(f"the App has no access to {scope.repo}. {error}", status=error.status) from error
+        if quota and quota.limit and scope.repo == self._upstream:
+            self._measure(Measure.QUOTA_PERCENT, round(100 * quota.left / quota.limit, 1))
         if response.history and token.pin:
             # It has been renamed, and the next token comes with the new name.
             self._tokens.pop(scope, None)
@@ -235,7 +243,7 @@ class Installations:
     def _ask_for_token(self, installation_id: int, narrowing: Mapping[str, object], is_urgent: bool) -> _Minted:
         path = f"/app/installations/{installation_id}/access_tokens"
         call = Call("POST", path, msgspec.json.encode(narrowing), is_urgent=is_urgent)
-        return read(self._http.send(call, self._jwt(), str(installation_id)), _Minted)
+        return read(self._http.send(call, self._jwt(), str(installation_id))[0], _Minted)
 
     def _pinned(self, repo: str, seen: RepoIdentity) -> Pin:
         if (pin := self._pins.see(repo, seen)).id != seen.id:

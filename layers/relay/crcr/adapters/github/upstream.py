@@ -67,8 +67,9 @@ class UpstreamClient:
             return []
         return [pull["number"] for pull in listed]
 
-    def create_check(self, head_sha: str, check: Check) -> int:
-        call = Call("POST", f"{self._path}/check-runs", _check_body(self._linked(check), head_sha))
+    def create_check(self, head_sha: str, check: Check, *, can_be_dropped: bool) -> int:
+        body = _check_body(self._linked(check), head_sha)
+        call = Call("POST", f"{self._path}/check-runs", body, can_be_dropped=can_be_dropped)
         return read(self._installations.send(call, self._checks), _CheckRun).id
 
     def update_check(self, check_run_id: int, check: Check) -> bool:

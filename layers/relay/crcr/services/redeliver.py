@@ -1,0 +1,46 @@
+"""Asks GitHub to send a missed webhook again, three times at most."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from msgspec.structs import replace
+
+from crcr.domain.errors import GitHubError
+from crcr.domain.missed_webhooks import WAITS, MissedWebhook
+from crcr.log import logger
+from crcr.ports.github import DeliveryLog
+from crcr.ports.metrics import Measure, Meter
+from crcr.ports.platform import Clock
+from crcr.services.worker import Done, GiveUp
+from crcr.stores.dispatches import AccessChanges, Clicks, Events
+from crcr.stores.missed_webhooks import MissedWebhooks
+
+
+@dataclass(frozen=True)
+class Redeliver:
+    store: MissedWebhooks
+    arrivals: tuple[Events, Clicks, AccessChanges]
+    log: DeliveryLog
+    measure: Meter
+    clock: Clock
+
+    def __call__(self, missed: MissedWebhook) -> Done[MissedWebhook]:
+        # GitHub also logs a failure when the relay stored the webhook and its answer came too late.
+        if missed.got_through or any(store.get(store.key(missed.delivery_id)) for store in self.arrivals):
+            return Done()
+        if missed.requests >= len(WAITS):
+            raise GiveUp(f"the {missed.event} webhook failed ({missed.failure}), and so did {len(WAITS)} redeliveries")
+        # Counted first, so that a crash or a lost answer cannot lead to a fourth.
+        count = partial(self.store.update, self.store.key_of(missed))
+        count(partial(replace, requests=missed.requests + 1))
+        try:
+            self.log.redeliver(missed.attempt_id)
+        except GitHubError as error:
+            if not error.in_doubt:
+                count(partial(replace, requests=missed.requests))
+            if error.is_final or error.status == 400:
+                raise GiveUp(str(error)) from error
+            raise
+        logger.info("Asked for a redelivery", event=missed.event, requests=missed.requests + 1)
+        self.measure(Measure.REDELIVERIES, 1)
+        return Done(again_at=self.clock() + WAITS[missed.requests])
