@@ -1,0 +1,58 @@
+"""Takes sockets, threads and chance out of the libraries that the relay and the sandbox use. It changes neither."""
+
+import logging
+import random
+import uuid
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager
+from contextvars import Context
+from functools import lru_cache
+from unittest.mock import patch
+from urllib.parse import urlencode
+
+import requests
+from jwt.algorithms import RSAAlgorithm
+
+# Every run starts at the same time, so the App signs the same claims again and again.
+_signature = lru_cache(10_000)(RSAAlgorithm.sign)
+
+
+@contextmanager
+def repeatable(seed):
+    names = random.Random(f"names {seed}")
+    with ExitStack() as stack:
+        stack.callback(random.setstate, random.getstate())
+        random.seed(f"jitter {seed}")
+        stack.callback(logging.disable, logging.root.manager.disable)
+        logging.disable()
+        stack.enter_context(patch("secrets.token_bytes", names.randbytes))
+        stack.enter_context(patch("uuid.uuid4", lambda: uuid.UUID(int=names.getrandbits(128), version=4)))
+        stack.enter_context(patch("concurrent.futures.ThreadPoolExecutor.submit", _run_at_once))
+        stack.enter_context(patch.object(RSAAlgorithm, "sign", _signature))
+        yield
+
+
+@contextmanager
+def connected_to(network):
+    with (
+        patch("requests.Session.request", lambda *arguments, **options: network.send(_prepared(*arguments, **options))),
+        patch("jwt.PyJWKClient.fetch_data", lambda _: network.fetch_keys()),
+    ):
+        yield
+
+
+def _prepared(session, method, url, *, params=None, data=None, headers=None, auth=None, timeout=None):
+    """Without the work on cookies, proxies and redirects, which would take a tenth of a run."""
+    request = requests.PreparedRequest()
+    request.method, request.url, request.body = method, f"{url}?{urlencode(params or {})}", data
+    request.headers = {**session.headers, **(headers or {})}
+    return auth(request) if auth else request
+
+
+def _run_at_once(pool, function, /, *arguments, **options):
+    future = Future()
+    try:
+        future.set_result(Context().run(function, *arguments, **options))
+    except BaseException as error:  # noqa: BLE001
+        future.set_exception(error)
+    return future

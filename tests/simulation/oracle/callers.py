@@ -1,0 +1,35 @@
+"""Promise 4: a caller that is refused, or is not entitled, stores no job and changes no level."""
+
+
+def let_in(facts):
+    for intrusion in facts.intrusions:
+        if intrusion.reply.status < 400 and intrusion.reply.json.get("status") != "ignored":
+            yield f"an intruder ({intrusion.what}) was answered {intrusion.reply.status}"
+        if intrusion.invocation.stored_work:
+            yield f"an intruder ({intrusion.what}) had a record stored that is due or listed"
+
+
+def unentitled_jobs(stored):
+    for row in stored.unreported:
+        yield f"the API lists {row['job_name']} of {row['downstream_repo']}, which run {row['run_id']} never reported"
+
+
+def unentitled_dispatches(facts):
+    """The relay's own dispatches are all of a pull request, at a head that it has had."""
+    relayed = {event.id for event in facts.events if event.is_relayed}
+    heads = {
+        (event.pr_number, event.payload["pull_request"]["head"]["sha"]) for event in facts.events if event.pr_number
+    }
+    for dispatch in facts.dispatches:
+        is_real = dispatch.delivery_id in relayed or (dispatch.payload.get("pr_number"), dispatch.tested_head) in heads
+        if not (is_real and facts.repos[dispatch.repo].wants_pull_requests):
+            yield f"{dispatch.repo} got {dispatch.delivery_id}, which was not for it"
+
+
+def changed_levels(facts, shown_repos, history, now):
+    for name, shown in shown_repos.items():
+        if shown["level"] != (level := facts.lowest_level(name, now, now)):
+            yield f"{name} is at {shown['level']}, and its maintainers left it at {level}"
+    for change in history:
+        if change["kind"] not in ("formal", "expiry") and change["by"] != "mia":
+            yield f"the history has a {change['kind']} by {change['by']}"

@@ -1,0 +1,59 @@
+"""Promise 1: an acknowledged event reaches each repo that should get it."""
+
+from collections import defaultdict
+
+
+def missing(facts, shown_repos, given_up):
+    received = {(each.delivery_id, each.repo) for each in facts.dispatches}
+    unreached = [
+        (event, repo.name)
+        for event in facts.events
+        if event.is_relayed and event.is_acknowledged and not _is_superseded(event, facts)
+        for repo in facts.repos.values()
+        if repo.wants_pull_requests and (event.id, repo.name) not in received
+        if not _met_a_pause(event, repo.name, facts)
+    ]
+    for event, repo in unreached:
+        shown = shown_repos[repo]["unreachable"]
+        if not (repo in facts.uninstalled and shown and shown["cause"] and given_up["dispatch"] >= len(unreached)):
+            yield f"{repo} never got {event.id}, and it is not shown as given up"
+
+
+def repeated(facts):
+    """A repeat is due only to a fault that kept the sender from noting the copy before it."""
+    latest = {}
+    for dispatch in facts.dispatches:
+        before = latest.get((dispatch.delivery_id, dispatch.repo))
+        if before and before.sender.struck_at < before.at:
+            yield f"{dispatch.repo} got {dispatch.delivery_id} again, though nothing went wrong after it was sent"
+        latest[dispatch.delivery_id, dispatch.repo] = dispatch
+
+
+def out_of_order(facts):
+    """The run for an old head would cancel the new one's."""
+    updated_at = {event.id: event.payload["pull_request"]["updated_at"] for event in facts.events if event.pr_number}
+    newest = defaultdict(str)
+    for dispatch in facts.dispatches:
+        if time := updated_at.get(dispatch.delivery_id):
+            pull = dispatch.repo, dispatch.payload["pr_number"]
+            if time < newest[pull]:
+                yield f"{dispatch.repo} got {dispatch.delivery_id} after a later event of its pull request"
+            newest[pull] = max(time, newest[pull])
+
+
+def _is_superseded(event, facts):
+    if event.pr_number:
+        later = facts.events[facts.events.index(event) + 1 :]
+        return any(other.pr_number == event.pr_number and other.is_relayed for other in later)
+    # Pushes bear no time, so the later is the one that the relay stored later.
+    return event.payload["ref"].startswith("refs/tags/ciflow/trunk/") and any(
+        other.payload.get("ref") == event.payload["ref"] and other.acknowledged_at > event.first_sent_at
+        for other in facts.events
+        if other is not event
+    )
+
+
+def _met_a_pause(event, repo, facts):
+    return any(
+        facts.lowest_level(repo, each.began_at, each.ended_at) == "paused" for each in facts.tries(event.id, repo)
+    )

@@ -1,0 +1,79 @@
+"""What contributors and maintainers do. Whoever gets no answer from the relay tries again until they do."""
+
+import json
+import math
+
+from tests.simulation.facts import Downgrade, Event
+
+RETRY = 20
+
+
+class People:
+    def __init__(self, sandbox, facts, agenda):
+        self._facts, self._agenda = facts, agenda
+        self._wire = sandbox.wire
+        self.upstream = sandbox.upstream
+        self.maintainer = {"Authorization": f"Bearer {sandbox.sign_in('mia', 'maintain')}"}
+        self.busy = 0
+
+    def do(self, what, action, delays=(0,)):
+        """Does something on GitHub, which sends a copy of its webhook after each delay."""
+        with self.upstream.holding_webhooks() as held:
+            outcome = action()
+        (delivery,) = held
+        self._agenda.note(f"{what}: {delivery.id}")
+        event = Event(id=delivery.id, payload=delivery.payload)
+        self._facts.events.append(event)
+        for delay in delays:
+            self._start(self._deliver(delivery, event), delay)
+        return outcome
+
+    def open_pr(self, labels=(), delays=(0,)):
+        pull = self.do(f"open a pull request with {list(labels)}", lambda: self.upstream.open_pr(labels), delays)
+        self._facts.pulls.append(pull)
+        return pull
+
+    def tag_for_trunk(self, pull):
+        delivery = self.upstream.push(f"refs/tags/ciflow/trunk/{pull.number}", commits=0)
+        delivery.body = json.dumps(delivery.payload | {"after": pull.head_sha}).encode()
+
+    def downgrade(self, repo, level, *, seconds, restore_after=None):
+        """Of all repos, if `repo` is None. No repo may be named in two."""
+        self._start(self._downgrade(repo, level, seconds, restore_after))
+
+    def _start(self, actor, after=0):
+        def counted():
+            yield from actor
+            self.busy -= 1
+
+        self.busy += 1
+        self._agenda.start(counted(), after)
+
+    def _deliver(self, delivery, event):
+        event.first_sent_at = min(event.first_sent_at, self._agenda.now)
+        while True:
+            self._agenda.note(f"webhook {delivery.id}")
+            if self._is_answered(self.upstream.deliver(delivery), 202):
+                event.acknowledged_at = min(event.acknowledged_at, self._agenda.now)
+                return
+            yield RETRY
+
+    def _downgrade(self, repo, level, seconds, restore_after):
+        path = f"/api/v1/repos/{repo}/override" if repo else "/api/v1/override"
+        body = json.dumps({"level": level, "ttl_seconds": seconds, "reason": "runners are down"}).encode()
+        downgrade = Downgrade(repo, level, self._agenda.now, math.inf)
+        self._facts.downgrades.append(downgrade)
+        self._agenda.note(f"downgrade {repo or 'all'} to {level} for {seconds} s")
+        while not self._is_answered(self._wire.send("PUT", path, self.maintainer, body), 200):
+            yield RETRY
+        downgrade.until = self._agenda.now + seconds
+        if restore_after is not None:
+            yield restore_after
+            while not self._is_answered(self._wire.send("DELETE", path, self.maintainer, b""), 200):
+                yield RETRY
+            downgrade.until = min(downgrade.until, self._agenda.now)
+
+    def _is_answered(self, reply, expected):
+        if reply.status < 500 and reply.status != expected:
+            self._facts.wrongly_refused.append(f"a request was answered {reply.status} {reply.json}")
+        return reply.status < 500

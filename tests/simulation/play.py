@@ -1,0 +1,91 @@
+"""One run: the story under faults, then calm, then the oracle."""
+
+import random
+from collections import Counter
+from dataclasses import dataclass
+
+from tests.simulation import libraries
+from tests.simulation.agenda import HOUR, MINUTE
+from tests.simulation.faults import NoFaults, OneCrash, RandomFaults
+from tests.simulation.oracle import Oracle
+from tests.simulation.stage import Stage
+from tests.simulation.stories import FixedStory, RandomStory
+
+# Past the longest retry, a downgrade's expiry, the timeout, and the hour for which a run counts as alive.
+CALM = 2 * HOUR
+COMMAND = "python -m tests.simulation"
+
+
+@dataclass
+class Outcome:
+    command: str  # repeats it
+    violations: list
+    totals: Counter
+    injected: Counter
+    trace: list
+
+    def __str__(self):
+        return "\n".join([*self.trace, "", *map(str, self.violations), f"Repeat it with: {self.command}"])
+
+
+def play_seed(seed):
+    story = RandomStory(random.Random(f"story {seed}"))
+    command = f"{COMMAND} --first {seed} --seeds 1"
+    return _play(story, seed, lambda clock: RandomFaults(random.Random(f"faults {seed}"), clock), command)
+
+
+def play_crash(number, fault):
+    return _play(FixedStory(), 0, lambda _: OneCrash(number, fault), f"{COMMAND} --crash-at {number}")
+
+
+def calls_in_the_fixed_story():
+    counter = OneCrash(None, None)
+    _play(FixedStory(), 0, lambda _: counter, "")
+    return counter.calls
+
+
+def _play(story, seed, faults, command):
+    with libraries.repeatable(seed):
+        stage = Stage(story, random.Random(f"timing {seed}"))
+        agenda, oracle = stage.agenda, Oracle(stage)
+        with libraries.connected_to(stage.network):
+            stage.deployment.sweep()
+            agenda.start(stage.deployment.keep_sweeping())
+            agenda.run_for(story.begins_after)
+            stage.outside.faults = faults(agenda.clock)
+            _tell(story, stage)
+            stage.outside.faults = NoFaults()
+            agenda.note("THE FAULTS STOP")
+            while stage.people.busy or stage.downstream.busy:
+                agenda.run_for(MINUTE)
+            agenda.run_for(CALM)
+            violations = oracle.judge()
+    return Outcome(command, violations, _totals(stage.facts, oracle), stage.outside.injected, agenda.trace())
+
+
+def _tell(story, stage):
+    """Its steps are on the agenda, so that they too can happen in the middle of a call."""
+    is_told = False
+
+    def telling():
+        nonlocal is_told
+        yield from story.tell(stage)
+        is_told = True
+
+    stage.agenda.start(telling())
+    while not is_told:
+        stage.agenda.step(until=float("inf"))
+
+
+def _totals(facts, oracle):
+    reports = [report for run in facts.runs for report in run.reports]
+    return Counter(
+        {
+            "events acknowledged": sum(event.is_acknowledged for event in facts.events),
+            "dispatches": len(facts.dispatches),
+            "repeated dispatches": len(facts.dispatches) - len({(d.delivery_id, d.repo) for d in facts.dispatches}),
+            "results acknowledged": sum(report.is_acknowledged for report in reports if report.conclusion),
+            "passes of a gate": oracle.passes,
+            "intrusions": len(facts.intrusions),
+        }
+    )

@@ -1,0 +1,58 @@
+"""Puts the relay, the sandbox and those who use them together."""
+
+import yaml
+
+from crcr_cli.sandbox import Sandbox
+from tests.simulation.agenda import Agenda
+from tests.simulation.deployment import Deployment
+from tests.simulation.downstream import Downstream
+from tests.simulation.facts import TIMEOUT, Facts
+from tests.simulation.intruders import Intruders
+from tests.simulation.network import Network
+from tests.simulation.outside import Outside
+from tests.simulation.people import People
+
+
+class Stage:
+    def __init__(self, story, chance):
+        self.agenda = agenda = Agenda()
+        self.sandbox = sandbox = Sandbox("example/framework", agenda.clock, threads=0)
+        # Only its server stops: the relay reaches it within the process.
+        sandbox.close()
+        sandbox.publish_allowlist(_allowlist(story.repos))
+        settings = sandbox.settings() | {"POLICY_URL": sandbox.publish_policy(_policy(story.repos))}
+        self.outside = outside = Outside(agenda, chance)
+        self.facts = facts = Facts({repo.name: repo for repo in story.repos}, outside.invocations)
+        self.deployment = Deployment(settings, outside, agenda, chance)
+        self.network = Network(sandbox, outside, agenda, chance)
+        self.downstream = Downstream(sandbox, facts, agenda, story.plan)
+        self.people = People(sandbox, facts, agenda)
+        self.intruders = Intruders(sandbox, self.deployment, facts, agenda, chance)
+        sandbox.wire.send = self.deployment.request
+        self.network.watchers.append(self.downstream.watch)
+
+    def uninstall(self, repo):
+        self.agenda.note(f"the App is removed from {repo}")
+        self.facts.uninstalled.add(repo)
+        self.sandbox.world.uninstall(self.downstream.backends[repo].repo)
+
+    def get(self, path, *, as_maintainer=False):
+        reply = self.deployment.request("GET", path, self.people.maintainer if as_maintainer else {}, b"")
+        assert reply.status == 200, f"GET {path} was answered {reply.status} {reply.json}"
+        return reply.json
+
+
+def _allowlist(repos):
+    levels = {}
+    for repo in repos:
+        entry = {repo.name: {"oncalls": ["ana"], "events": ["pull_request" if repo.wants_pull_requests else "nightly"]}}
+        if repo.level == "L3":
+            levels.setdefault("L3", {})[repo.device] = entry
+        else:
+            levels.setdefault(repo.level, []).append(entry)
+    return yaml.safe_dump(levels).encode()
+
+
+def _policy(repos):
+    required = {repo.name: {"required_workflows": list(repo.workflows)} for repo in repos if repo.level == "L4"}
+    return yaml.safe_dump({"timeout": f"{TIMEOUT}s", "repos": required}).encode()
