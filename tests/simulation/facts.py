@@ -97,7 +97,7 @@ class Run:
 
 @dataclass(eq=False)
 class Downgrade:
-    """The time in which one that a maintainer asked for may have held."""
+    """The time in which a maintainer or the allowlist may have held a repo below its level."""
 
     repo: str | None  # None for all
     level: str
@@ -129,6 +129,13 @@ class Facts:
         held = [each for each in self.downgrades if each.since <= until and since < each.until]
         levels = [each.level for each in held if each.repo in (repo, None)]
         return min([self.repos[repo].level, *levels], key=RANKS.index)
+
+    def open_pulls(self):
+        return [pull for pull in self.pulls if pull.state.state == "open"]
+
+    def has_checks(self, repo, pull, now):
+        level = self.lowest_level(repo.name, now, now)
+        return level == repo.level and (level == "L4" or (level == "L3" and repo.label in pull.state.labels))
 
     def tries(self, delivery_id, repo):
         """The invocations that were given a message about that dispatch."""

@@ -3,18 +3,21 @@
 import json
 import math
 
+from tests.simulation import configuration
 from tests.simulation.facts import Downgrade, Event
 
 RETRY = 20
 
 
 class People:
-    def __init__(self, sandbox, facts, agenda):
+    def __init__(self, sandbox, deployment, facts, agenda):
+        self._sandbox, self._deployment = sandbox, deployment
         self._facts, self._agenda = facts, agenda
         self._wire = sandbox.wire
         self.upstream = sandbox.upstream
         self.maintainer = {"Authorization": f"Bearer {sandbox.sign_in('mia', 'maintain')}"}
         self.busy = 0
+        self._time_at_l2 = None
 
     def do(self, what, action, delays=(0,)):
         """Does something on GitHub, which sends a copy of its webhook after each delay."""
@@ -40,6 +43,36 @@ class People:
     def downgrade(self, repo, level, *, seconds, restore_after=None):
         """Of all repos, if `repo` is None. No repo may be named in two."""
         self._start(self._downgrade(repo, level, seconds, restore_after))
+
+    def write_allowlist(self, *, at_l2):
+        self._sandbox.publish_allowlist(configuration.allowlist(self._facts.repos.values(), at_l2))
+        if at_l2:
+            self._time_at_l2 = Downgrade(at_l2, "L2", self._agenda.now, math.inf)
+            self._facts.downgrades.append(self._time_at_l2)
+
+    def demote(self, repo):
+        self.write_allowlist(at_l2=repo)
+        self._start(self._await_level(repo, "L2"))
+
+    def promote(self):
+        """The repo that has been at L2, to its own level."""
+
+        def promotion():
+            repo = self._facts.repos[self._time_at_l2.repo]
+            self.write_allowlist(at_l2=None)
+            yield from self._await_level(repo.name, repo.level)
+            self._time_at_l2.until = self._agenda.now
+
+        self._start(promotion())
+
+    def _await_level(self, repo, level):
+        self._agenda.note(f"the allowlist moves {repo} to {level}")
+        while True:
+            self._deployment.sweep()
+            shown = self._wire.send("GET", "/api/v1/repos", {}, b"").json.get("repos", [])
+            if any((row["repo"], row["formal_level"]) == (repo, level) for row in shown):
+                return
+            yield RETRY
 
     def _start(self, actor, after=0):
         def counted():

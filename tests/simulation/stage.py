@@ -1,12 +1,11 @@
 """Puts the relay, the sandbox and those who use them together."""
 
-import yaml
-
 from crcr_cli.sandbox import Sandbox
+from tests.simulation import configuration
 from tests.simulation.agenda import Agenda
 from tests.simulation.deployment import Deployment
 from tests.simulation.downstream import Downstream
-from tests.simulation.facts import TIMEOUT, Facts
+from tests.simulation.facts import Facts
 from tests.simulation.intruders import Intruders
 from tests.simulation.network import Network
 from tests.simulation.outside import Outside
@@ -19,14 +18,14 @@ class Stage:
         self.sandbox = sandbox = Sandbox("example/framework", agenda.clock, threads=0)
         # Only its server stops: the relay reaches it within the process.
         sandbox.close()
-        sandbox.publish_allowlist(_allowlist(story.repos))
-        settings = sandbox.settings() | {"POLICY_URL": sandbox.publish_policy(_policy(story.repos))}
+        settings = sandbox.settings() | {"POLICY_URL": sandbox.publish_policy(configuration.policy(story.repos))}
         self.outside = outside = Outside(agenda, chance)
         self.facts = facts = Facts({repo.name: repo for repo in story.repos}, outside.invocations)
         self.deployment = Deployment(settings, outside, agenda, chance)
         self.network = Network(sandbox, outside, agenda, chance)
         self.downstream = Downstream(sandbox, facts, agenda, story.plan)
-        self.people = People(sandbox, facts, agenda)
+        self.people = People(sandbox, self.deployment, facts, agenda)
+        self.people.write_allowlist(at_l2=story.to_be_promoted)
         self.intruders = Intruders(sandbox, self.deployment, facts, agenda, chance)
         sandbox.wire.send = self.deployment.request
         self.network.watchers.append(self.downstream.watch)
@@ -40,19 +39,3 @@ class Stage:
         reply = self.deployment.request("GET", path, self.people.maintainer if as_maintainer else {}, b"")
         assert reply.status == 200, f"GET {path} was answered {reply.status} {reply.json}"
         return reply.json
-
-
-def _allowlist(repos):
-    levels = {}
-    for repo in repos:
-        entry = {repo.name: {"oncalls": ["ana"], "events": ["pull_request" if repo.wants_pull_requests else "nightly"]}}
-        if repo.level == "L3":
-            levels.setdefault("L3", {})[repo.device] = entry
-        else:
-            levels.setdefault(repo.level, []).append(entry)
-    return yaml.safe_dump(levels).encode()
-
-
-def _policy(repos):
-    required = {repo.name: {"required_workflows": list(repo.workflows)} for repo in repos if repo.level == "L4"}
-    return yaml.safe_dump({"timeout": f"{TIMEOUT}s", "repos": required}).encode()

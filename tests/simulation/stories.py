@@ -22,7 +22,13 @@ class RandomStory:
         # A new allowlist makes the relay look everything over for ten minutes, which would cover up lost work.
         self.begins_after = chance.choice([0, 11 * MINUTE, 11 * MINUTE, 11 * MINUTE])
         self._mishaps = chance.choice([0, 0.1, 0.3])
-        self._never_downgraded = [None, *(repo.name for repo in self.repos if repo.level in ("L3", "L4"))]
+        with_checks = [repo.name for repo in self.repos if repo.level in ("L3", "L4")]
+        moved = chance.choice(with_checks)
+        self.to_be_promoted, self._to_be_demoted = chance.choice([(moved, None), (None, moved), *[(None, None)] * 8])
+        self._never_downgraded = [
+            None,
+            *(name for name in with_checks if name not in (self.to_be_promoted, self._to_be_demoted)),
+        ]
 
     def plan(self, repo, workflow, attempt):
         chance, jobs = self._chance, repo.workflows[workflow]
@@ -65,8 +71,11 @@ class RandomStory:
             self._uninstall: 0.3,
             self._intrude: 3,
         }
+        chosen = chance.choices(list(steps), list(steps.values()), k=chance.randint(2, 7))
+        if self.to_be_promoted or self._to_be_demoted:
+            chosen.insert(chance.randint(0, len(chosen)), self._edit_allowlist)
         self._open(stage)
-        for step in chance.choices(list(steps), list(steps.values()), k=chance.randint(2, 7)):
+        for step in chosen:
             yield self._pause() * chance.choice([1, 1, 5])
             step(stage)
         yield chance.choice([10, MINUTE, 3 * MINUTE, 3 * MINUTE, 40 * MINUTE])
@@ -130,6 +139,12 @@ class RandomStory:
             seconds, restore_after = chance.choice([(30, None), (1_000, None), (24 * HOUR, None), *[(HOUR, 1)] * 3])
             stage.people.downgrade(repo, level, seconds=seconds, restore_after=restore_after and 3 * self._pause())
 
+    def _edit_allowlist(self, stage):
+        if self.to_be_promoted:
+            stage.people.promote()
+        else:
+            stage.people.demote(self._to_be_demoted)
+
     def _uninstall(self, stage):
         stage.uninstall(self._chance.choice(self.repos).name)
 
@@ -142,6 +157,7 @@ class FixedStory:
 
     repos = [NPU, XPU]
     begins_after = 11 * MINUTE
+    to_be_promoted = None
 
     def plan(self, repo, workflow, attempt):
         if repo is XPU:
@@ -154,7 +170,7 @@ class FixedStory:
         yield 3 * MINUTE
         people.downgrade(NPU.name, "paused", seconds=HOUR, restore_after=4 * MINUTE)
         yield 2 * MINUTE
-        people.do("push", partial(pull.push))
+        people.do("push", pull.push)
         yield 15 * MINUTE
         people.do("label", partial(pull.add_label, XPU.label))
         people.do("re-run the gate", partial(people.upstream.press, pull.gate))

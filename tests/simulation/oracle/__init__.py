@@ -29,7 +29,12 @@ class Oracle:
         given_up = stage.get("/health")["given_up"]
         stored = results.Stored(facts, rows)
         found = {
-            1: [*events.missing(facts, repos, given_up), *events.repeated(facts), *events.out_of_order(facts)],
+            1: [
+                *events.missing(facts, repos, given_up),
+                *events.not_caught_up(facts, now),
+                *events.repeated(facts),
+                *events.out_of_order(facts),
+            ],
             2: [
                 *results.lost(facts, stored),
                 *results.untrue(stored),

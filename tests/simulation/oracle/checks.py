@@ -28,14 +28,11 @@ def _allowed(facts, repo, head, results, now):
     """None where any state is right."""
     if repo.level in ("L1", "L2"):
         return {NO_CHECK}
-    pull = next((pull for pull in facts.pulls if pull.head_sha == head and pull.state.state == "open"), None)
+    pull = next((pull for pull in facts.open_pulls() if pull.head_sha == head), None)
     if pull is None:
         # Changes of level and label reach only the heads of open pull requests.
         return results if facts.lowest_level(repo.name, 0, now) == "L4" else None
-    level = facts.lowest_level(repo.name, now, now)
-    if level == repo.level and (level == "L4" or repo.label in pull.state.labels):
-        return results
-    return {NO_CHECK, *PASSING}
+    return results if facts.has_checks(repo, pull, now) else {NO_CHECK, *PASSING}
 
 
 def left_pending(facts, upstream):

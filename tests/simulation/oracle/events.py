@@ -19,6 +19,16 @@ def missing(facts, shown_repos, given_up):
             yield f"{repo} never got {event.id}, and it is not shown as given up"
 
 
+def not_caught_up(facts, now):
+    """Whatever was dropped during a pause, a repo whose checks count must come to have each open head."""
+    received = {(each.repo, each.tested_head) for each in facts.dispatches}
+    for pull in facts.open_pulls():
+        for repo in facts.repos.values():
+            is_owed = facts.has_checks(repo, pull, now) and repo.name not in facts.uninstalled
+            if is_owed and (repo.name, pull.head_sha) not in received:
+                yield f"{repo.name} never got {pull.head_sha}, the head of pull request {pull.number}"
+
+
 def repeated(facts):
     """A repeat is due only to a fault that kept the sender from noting the copy before it."""
     latest = {}

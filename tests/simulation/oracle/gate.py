@@ -18,13 +18,12 @@ def early(facts, head, began_at, now):
 
 
 def wrong(facts, stored, now):
-    for pull in facts.pulls:
-        if pull.state.state == "open":
-            parts = [_states(facts, stored, pull.head_sha, *each) for each in _required(facts, now, now)]
-            allowed = {min(states, key=WORST_FIRST.index, default="success") for states in product(*parts)}
-            shown = (pull.gate.conclusion or "pending") if pull.gate else "nothing"
-            if shown not in allowed:
-                yield f"the gate on {pull.head_sha} shows {shown}, not {' or '.join(sorted(allowed))}"
+    for pull in facts.open_pulls():
+        parts = [_states(facts, stored, pull.head_sha, *each) for each in _required(facts, now, now)]
+        allowed = {min(states, key=WORST_FIRST.index, default="success") for states in product(*parts)}
+        shown = (pull.gate.conclusion or "pending") if pull.gate else "nothing"
+        if shown not in allowed:
+            yield f"the gate on {pull.head_sha} shows {shown}, not {' or '.join(sorted(allowed))}"
 
 
 def _required(facts, since, until):
