@@ -60,7 +60,8 @@ class FaultyTable:
         self.due_times.pop(item.key, None)
         if item.due and not item.due.partition.endswith("given-up"):
             self.due_times[item.key] = float(item.due.sort)
-        if item.due or item.listing:
+        if item.due:
+            # As every new job, event, downgrade and waiver is.
             self._outside.invocation.stored_work = True
         lags = (item.due or item.listing) and self._outside.fault_at(Moment.INDEXING, item.key.partition)
         self._unindexed.append((self._agenda.now + (self._chance.uniform(0, LONGEST_INDEX_LAG) if lags else 0), item))

@@ -153,25 +153,25 @@ class RandomStory:
 
 
 class FixedStory:
-    """It passes through each kind of work once: a failure, its re-run, a silent job, a late label, a pause."""
+    """A pause and its catch-up, a failure and its re-run, a downgrade that expires, a late label, a silent job."""
 
-    repos = [NPU, XPU]
+    repos = [GPU, XPU]
     begins_after = 11 * MINUTE
     to_be_promoted = None
 
     def plan(self, repo, workflow, attempt):
         if repo is XPU:
             return RunPlan({"test": JobPlan(end_reports=())})
-        return RunPlan({"models": JobPlan("failure" if attempt == 1 else "success")}, lingers=0)
+        return RunPlan({"test": JobPlan("failure" if attempt == 1 else "success")}, lingers=0)
 
     def tell(self, stage):
         people = stage.people
+        people.downgrade(GPU.name, "paused", seconds=HOUR, restore_after=30)
+        yield 5
         pull = people.open_pr()
-        yield 3 * MINUTE
-        people.downgrade(NPU.name, "paused", seconds=HOUR, restore_after=4 * MINUTE)
-        yield 2 * MINUTE
-        people.do("push", pull.push)
+        yield 4 * MINUTE
+        people.downgrade(None, "L2", seconds=30)
         yield 15 * MINUTE
         people.do("label", partial(pull.add_label, XPU.label))
         people.do("re-run the gate", partial(people.upstream.press, pull.gate))
-        yield 20 * MINUTE
+        yield 5 * MINUTE

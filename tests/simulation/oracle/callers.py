@@ -6,7 +6,7 @@ def let_in(facts):
         if intrusion.reply.status < 400 and intrusion.reply.json.get("status") != "ignored":
             yield f"an intruder ({intrusion.what}) was answered {intrusion.reply.status}"
         if intrusion.invocation.stored_work:
-            yield f"an intruder ({intrusion.what}) had a record stored that is due or listed"
+            yield f"an intruder ({intrusion.what}) had work stored"
 
 
 def unentitled_jobs(stored):
