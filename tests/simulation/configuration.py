@@ -19,5 +19,8 @@ def allowlist(repos, at_l2=None):
 
 
 def policy(repos):
-    required = {repo.name: {"required_workflows": list(repo.workflows)} for repo in repos if repo.level == "L4"}
-    return yaml.safe_dump({"timeout": f"{TIMEOUT}s", "repos": required}).encode()
+    entries = {repo.name: {"required_workflows": list(repo.workflows)} for repo in repos if repo.level == "L4"}
+    for repo in repos:
+        if not repo.takes_drafts:
+            entries[repo.name]["filters"] = {"drafts": False}
+    return yaml.safe_dump({"timeout": f"{TIMEOUT}s", "repos": entries}).encode()

@@ -18,6 +18,7 @@ class Listed:
     level: str
     workflows: dict  # the names of each one's jobs
     wants_pull_requests: bool = True
+    takes_drafts: bool = True
 
     @property
     def device(self):
@@ -48,6 +49,14 @@ class Event(Exchange):
     @property
     def is_relayed(self):
         return "ref" in self.payload or self.payload["action"] in ("opened", "reopened", "synchronize", "closed")
+
+    @property
+    def head(self):
+        return self.pr_number and self.payload["pull_request"]["head"]["sha"]
+
+    @property
+    def is_of_a_draft(self):
+        return bool(self.pr_number and self.payload["pull_request"]["draft"])
 
     @property
     def pr_number(self):

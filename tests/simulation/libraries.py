@@ -41,7 +41,7 @@ def connected_to(network):
         yield
 
 
-def _prepared(session, method, url, *, params=None, data=None, headers=None, auth=None, timeout=None):
+def _prepared(session, method, url, *, params=None, data=None, headers=None, auth=None, **_):
     """Without the work on cookies, proxies and redirects, which would take a tenth of a run."""
     request = requests.PreparedRequest()
     request.method, request.url, request.body = method, f"{url}?{urlencode(params or {})}", data

@@ -31,8 +31,9 @@ class People:
             self._start(self._deliver(delivery, event), delay)
         return outcome
 
-    def open_pr(self, labels=(), delays=(0,)):
-        pull = self.do(f"open a pull request with {list(labels)}", lambda: self.upstream.open_pr(labels), delays)
+    def open_pr(self, labels=(), delays=(0,), *, draft=False):
+        what = f"open a {'draft' if draft else 'pull request'} with {list(labels)}"
+        pull = self.do(what, lambda: self.upstream.open_pr(labels, draft=draft), delays)
         self._facts.pulls.append(pull)
         return pull
 

@@ -19,6 +19,8 @@ class Stage:
         # Only its server stops: the relay reaches it within the process.
         sandbox.close()
         settings = sandbox.settings() | {"POLICY_URL": sandbox.publish_policy(configuration.policy(story.repos))}
+        self.has_hud = story.has_hud
+        settings |= sandbox.hud_settings() if story.has_hud else {}
         self.outside = outside = Outside(agenda, chance)
         self.facts = facts = Facts({repo.name: repo for repo in story.repos}, outside.invocations)
         self.deployment = Deployment(settings, outside, agenda, chance)

@@ -1,5 +1,6 @@
 """What happens in a run: a random story for each seed, and a fixed one to crash at every call."""
 
+from dataclasses import replace
 from functools import partial
 
 from tests.simulation.agenda import HOUR, MINUTE
@@ -19,6 +20,9 @@ class RandomStory:
         self._chance = chance
         others = chance.sample([XPU, XPU, SHOWN, HIDDEN, NIGHTLY], chance.choice([0, 1, 1, 2]))
         self.repos = [*chance.choice([[NPU], [NPU], [GPU], [GPU], [GPU], [NPU, GPU]]), *dict.fromkeys(others)]
+        self.has_hud = chance.random() < 0.3
+        self._begins_with_a_draft = chance.random() < 0.15
+        self.repos[0] = replace(self.repos[0], takes_drafts=not self._begins_with_a_draft)
         # A new allowlist makes the relay look everything over for ten minutes, which would cover up lost work.
         self.begins_after = chance.choice([0, 11 * MINUTE, 11 * MINUTE, 11 * MINUTE])
         self._mishaps = chance.choice([0, 0.1, 0.3])
@@ -74,14 +78,19 @@ class RandomStory:
         chosen = chance.choices(list(steps), list(steps.values()), k=chance.randint(2, 7))
         if self.to_be_promoted or self._to_be_demoted:
             chosen.insert(chance.randint(0, len(chosen)), self._edit_allowlist)
-        self._open(stage)
+        if self._begins_with_a_draft:
+            chosen.insert(chance.randint(0, len(chosen)), self._make_ready)
+        self._open(stage, draft=self._begins_with_a_draft)
         for step in chosen:
             yield self._pause() * chance.choice([1, 1, 5])
             step(stage)
         yield chance.choice([10, MINUTE, 3 * MINUTE, 3 * MINUTE, 40 * MINUTE])
 
-    def _open(self, stage):
-        stage.people.open_pr(self._chance.choice([[], [XPU.label]]), self._delays())
+    def _open(self, stage, *, draft=False):
+        stage.people.open_pr(self._chance.choice([[], [XPU.label]]), self._delays(), draft=draft)
+
+    def _make_ready(self, stage):
+        stage.people.do("#1 is made ready", partial(stage.facts.pulls[0].set_draft, False), self._delays())
 
     def _on_a_pull(self, stage):
         pull = self._chance.choice(stage.facts.pulls)
@@ -158,6 +167,7 @@ class FixedStory:
     repos = [GPU, XPU]
     begins_after = 11 * MINUTE
     to_be_promoted = None
+    has_hud = True
 
     def plan(self, repo, workflow, attempt):
         if repo is XPU:

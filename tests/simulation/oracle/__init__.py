@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tests.simulation.oracle import callers, checks, events, gate, results
+from tests.simulation.oracle import callers, checks, events, gate, hud, results
 
 
 class Violation(NamedTuple):
@@ -39,6 +39,7 @@ class Oracle:
                 *results.lost(facts, stored),
                 *results.untrue(stored),
                 *checks.wrong(facts, stored, upstream, now),
+                *(hud.wrong(facts, stored, stage.sandbox.world.hud_rows) if stage.has_hud else ()),
                 *facts.wrongly_refused,
                 *(f"{each.about} failed without a fault" for each in stage.deployment.failed_unprovoked),
             ],

@@ -17,9 +17,7 @@ def unentitled_jobs(stored):
 def unentitled_dispatches(facts):
     """The relay's own dispatches are all of a pull request, at a head that it has had."""
     relayed = {event.id for event in facts.events if event.is_relayed}
-    heads = {
-        (event.pr_number, event.payload["pull_request"]["head"]["sha"]) for event in facts.events if event.pr_number
-    }
+    heads = {(event.pr_number, event.head) for event in facts.events if event.pr_number}
     for dispatch in facts.dispatches:
         is_real = dispatch.delivery_id in relayed or (dispatch.payload.get("pr_number"), dispatch.tested_head) in heads
         if not (is_real and facts.repos[dispatch.repo].wants_pull_requests):

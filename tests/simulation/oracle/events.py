@@ -11,7 +11,7 @@ def missing(facts, shown_repos, given_up):
         if event.is_relayed and event.is_acknowledged and not _is_superseded(event, facts)
         for repo in facts.repos.values()
         if repo.wants_pull_requests and (event.id, repo.name) not in received
-        if not _met_a_pause(event, repo.name, facts)
+        if (repo.takes_drafts or not event.is_of_a_draft) and not _met_a_pause(event, repo.name, facts)
     ]
     for event, repo in unreached:
         shown = shown_repos[repo]["unreachable"]

@@ -11,6 +11,8 @@ WORST_FIRST = ["failure", "pending", "success"]
 def early(facts, head, began_at, now):
     """For a pass that is written now. Its writer must know of all that was acknowledged before it began."""
     for repo, workflow in _required(facts, began_at, now):
+        if _may_count_as_a_draft(facts, head, repo, began_at):
+            continue
         runs = [run for run in facts.runs_on(head, repo, workflow) if run.reports]
         known = [run for run in runs if any(report.acknowledged_at < began_at for report in run.reports)]
         if not any(_has_passed(run, began_at) for run in facts.maybe_newest(runs, known)):
@@ -29,6 +31,18 @@ def wrong(facts, stored, now):
 def _required(facts, since, until):
     repos = [repo for repo in facts.repos.values() if facts.lowest_level(repo.name, since, until) == "L4"]
     return [(repo.name, workflow) for repo in repos for workflow in repo.workflows]
+
+
+def _may_count_as_a_draft(facts, head, repo, known_by):
+    """Webhooks are acted on some time after they are acknowledged. A dispatch shows that the relay has done so."""
+    number = next(event.pr_number for event in facts.events if event.head == head)
+    was_draft = any(event.is_of_a_draft for event in facts.events if event.pr_number == number)
+    has_been_sent = any(
+        (each.repo, each.payload["payload"].get("number")) == (repo, number) and each.tested_head
+        for each in facts.dispatches
+        if each.at < known_by
+    )
+    return was_draft and not facts.repos[repo].takes_drafts and not has_been_sent
 
 
 def _has_passed(run, known_by):
