@@ -17,7 +17,7 @@ SOURCE = ROOT / "layers/relay/crcr"
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.simulation.mutants", description=__doc__)
-    parser.add_argument("--seeds", type=int, default=500, help="how many to try on each")
+    parser.add_argument("--seeds", type=int, default=2_000, help="how many to try on each")
     seeds = parser.parse_args().seeds
     missed = 0
     for bug in BUGS:

@@ -75,7 +75,8 @@ class RandomStory:
             self._uninstall: 0.3,
             self._intrude: 3,
         }
-        chosen = chance.choices(list(steps), list(steps.values()), k=chance.randint(2, 7))
+        length = chance.randint(8, 14) if chance.random() < 0.15 else chance.randint(2, 6)
+        chosen = chance.choices(list(steps), list(steps.values()), k=length)
         if self.to_be_promoted or self._to_be_demoted:
             chosen.insert(chance.randint(0, len(chosen)), self._edit_allowlist)
         if self._begins_with_a_draft:
