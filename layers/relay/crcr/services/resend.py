@@ -40,7 +40,8 @@ class ReadSending:
                     return Sending(expected_at=max(event.work.due_at or now, now) + AFTER_A_TRY)
                 # The fan-out may have ended between the two reads.
                 dispatch = self.dispatches.get(key)
-            if dispatch is not None and (dispatch.sent_at is not None or not dispatch.dropped):
+            # One that was dropped after a try without an answer has a `sent_at`, but may never have arrived.
+            if dispatch is not None and not dispatch.dropped:
                 return Sending(dispatch, sent.labels)
             was_filtered = was_filtered or (dispatch is not None and dispatch.dropped is Fate.FILTERED)
         if not pull.head.sent and now < pull.head.since + WEBHOOK_WAIT:
