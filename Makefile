@@ -10,7 +10,7 @@ SAM := PATH="$(TOOLS)/bin:$$PATH" SAM_CLI_TELEMETRY=0 \
 	$(UV) tool run --quiet --compile-bytecode --python $(BIN)/python --from aws-sam-cli==$(SAM_VERSION) sam
 LAYER_PINS := $(UV) export --quiet --frozen --only-group layer --no-header --no-annotate
 
-.PHONY: demo test test-stack bench lint format stack deploy test-built lock
+.PHONY: demo test test-stack soak bench lint format stack deploy test-built lock
 
 demo: $(READY)
 	$(BIN)/crcr demo $(ARGS)
@@ -22,12 +22,18 @@ test: $(READY)
 test-stack: $(READY)
 	$(BIN)/pytest -n auto --dist worksteal tests/scenarios -m moto_rest $(ARGS)
 
-BENCHMARKS ?= downgrade evaluate pages
-bench: export AWS_ACCESS_KEY_ID = testing
-bench: export AWS_SECRET_ACCESS_KEY = testing
-bench: export AWS_EC2_METADATA_DISABLED = true
-bench: $(READY)
-	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit 1; done
+bench soak: export AWS_ACCESS_KEY_ID = testing
+bench soak: export AWS_SECRET_ACCESS_KEY = testing
+bench soak: export AWS_DEFAULT_REGION = us-east-1
+bench soak: export AWS_EC2_METADATA_DISABLED = true
+
+soak: $(READY)
+	$(BIN)/python -m tests.simulation --seeds 10000 --every-crash --processes $$(getconf _NPROCESSORS_ONLN) $(ARGS)
+	$(BIN)/python -m tests.simulation.mutants
+
+BENCHMARKS ?= latency cold_start volume cost downgrade evaluate pages
+bench: $(READY) $(if $(filter cold_start,$(BENCHMARKS)),stack)
+	for name in $(BENCHMARKS); do PATH="$(TOOLS)/bin:$$PATH" $(BIN)/python -m benchmarks.$$name || exit 1; done
 
 lint: $(READY)
 	$(BIN)/ruff check .

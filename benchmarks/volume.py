@@ -71,17 +71,14 @@ def measure(events):
         seconds, megabytes = time.perf_counter() - began, rig.peak_megabytes()
         lost = sum(events - stored_jobs(rig, name) for name in NAMES) + sum(rig.get("/health")["given_up"].values())
     each = seconds / events
-    print(
-        f"| {events:,} | {events * len(NAMES):,} | {lost} | {seconds:.0f} s | {each * 1000:.0f} ms | {megabytes:.0f} MB |",
-        flush=True,
-    )
+    cells = f"{events:,}", f"{events * len(NAMES):,}", lost, f"{seconds:.0f} s", f"{each:.2f} s", f"{megabytes:.0f} MB"
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
     return lost, each, megabytes
 
 
 def main(events=100):
-    print(
-        "| Events | Callbacks | Lost | Time | For each event, with its 100 callbacks | Peak memory |\n|---|---|---|---|---|---|"
-    )
+    print("| Events | Callbacks | Lost | Time | For each event, with its callbacks | Peak memory |")
+    print("|---|---|---|---|---|---|")
     (lost, *small), (lost_too, *large) = measure(events), measure(10 * events)
     time_ratio, memory_ratio = (big / little for big, little in zip(large, small, strict=True))
     print(f"Ratios: time {time_ratio:.2f}, memory {memory_ratio:.2f}")

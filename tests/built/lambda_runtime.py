@@ -2,6 +2,7 @@
 
 import json
 import queue
+import subprocess
 import time
 import uuid
 from contextlib import contextmanager
@@ -13,6 +14,16 @@ from tests.harness.processes import PATIENCE, started
 from tests.harness.template import ROOT, resources
 
 BUILD = ROOT / ".aws-sam/build"
+RUNTIME_CLIENT = "awslambdaric==4.2.3"
+
+
+def install_runtime(folder):
+    """Returns the functions' Python, and the folder, which holds the runtime client alone."""
+    (name,) = {function["Runtime"] for function in resources("AWS::Lambda::Function").values()}
+    python = subprocess.check_output([name, "-c", "import sys; print(sys.executable)"], text=True).strip()
+    install = ["uv", "pip", "install", "-q", "--compile-bytecode", "--python", python, "--target", folder]
+    subprocess.run([*install, RUNTIME_CLIENT], check=True)
+    return python, folder
 
 
 class RuntimeApi:
@@ -42,16 +53,16 @@ class RuntimeApi:
 
 
 @contextmanager
-def built_function(name, variables, python, runtime_client, log):
+def built_function(code, variables, python, runtime_client, log):
     """Yields a function that invokes it. `-S` keeps every installed package off the path."""
     api, server = RuntimeApi(), HttpServer("127.0.0.1", 0)
     server.start(api, threads=2)
-    path = [BUILD / name, BUILD / "RelayLayer/python", runtime_client]
+    path = [code, BUILD / "RelayLayer/python", runtime_client]
     variables = variables | {
         "AWS_LAMBDA_RUNTIME_API": server.url.removeprefix("http://"),
         "PYTHONPATH": ":".join(map(str, path)),
     }
-    handler = resources("AWS::Lambda::Function")[name]["Handler"]
+    (handler,) = {function["Handler"] for function in resources("AWS::Lambda::Function").values()}
     try:
         with started([python, "-S", "-P", "-m", "awslambdaric", handler], log, variables):
             yield api.invoke

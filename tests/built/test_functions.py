@@ -1,61 +1,14 @@
 """What `sam build` made, end to end, with moto's server for AWS and the sandbox for GitHub."""
 
-import subprocess
 from contextlib import ExitStack
-from functools import cache
 
-import boto3
-import pytest
-from moto.server import DomainDispatcherApplication, create_backend_app
-
-from crcr_cli.http_server import HttpServer
-from tests.built.lambda_runtime import BUILD, built_function
-from tests.harness.driver import StackDriver
-from tests.harness.processes import eventually
-from tests.harness.provision import provision
+from tests.built.lambda_runtime import BUILD, install_runtime
+from tests.built.stack import BuiltStack
 from tests.harness.template import resources
 
-RUNTIME_CLIENT = "awslambdaric==4.2.3"
 
-
-@pytest.fixture(scope="module")
-def runtime(tmp_path_factory):
-    """The functions' Python, and a folder that holds the runtime client alone."""
-    (name,) = {function["Runtime"] for function in resources("AWS::Lambda::Function").values()}
-    python = subprocess.check_output([name, "-c", "import sys; print(sys.executable)"], text=True).strip()
-    folder = tmp_path_factory.mktemp("runtime")
-    subprocess.run(["uv", "pip", "install", "-q", "--python", python, "--target", folder, RUNTIME_CLIENT], check=True)
-    return python, folder
-
-
-class BuiltStack(StackDriver):
-    def __init__(self, settings, runtime, folder, cleanup):
-        moto = HttpServer("127.0.0.1", 0)
-        # On one thread, since moto's conditional writes are not atomic.
-        moto.start(DomainDispatcherApplication(create_backend_app), threads=1)
-        cleanup.callback(moto.stop, grace=1)
-        endpoint = moto.url
-        client = cache(lambda service: boto3.client(service, endpoint_url=endpoint))
-        super().__init__(provision(client, settings), client)
-        self.invoked = set()
-        self._functions = {
-            name: cleanup.enter_context(
-                built_function(
-                    name, self.stack.environment(name) | {"AWS_ENDPOINT_URL": endpoint}, *runtime, folder / name
-                )
-            )
-            for name in resources("AWS::Lambda::Function")
-        }
-
-    def invoke(self, function, event):
-        self.invoked.add(function)
-        return self._functions[function](event)
-
-    def work_until(self, condition):
-        eventually(lambda: not self.work() and condition())
-
-
-def test_a_pull_request_goes_through_every_built_function(sandbox, runtime, tmp_path):
+def test_a_pull_request_goes_through_every_built_function(sandbox, tmp_path):
+    runtime = install_runtime(tmp_path / "runtime")
     sandbox.publish_allowlist(b"L4: [acme/npu]")
     policy = sandbox.publish_policy(b"notices: {timezone: America/Los_Angeles}")
     npu = sandbox.backend("acme/npu")

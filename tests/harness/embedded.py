@@ -83,7 +83,6 @@ class EmbeddedRelay:
     def restart(self):
         self._platform = EmbeddedPlatform(self._settings, self._database, time.time)
         self.secret = self._platform.secret
-        self.measure = self._platform.measure
         self._gateway = Gateway(Relay(self._settings, self))
 
     def set_secret(self, name, value):
@@ -110,6 +109,9 @@ class EmbeddedRelay:
 
     def evaluate(self):
         self._gateway.evaluate()
+
+    def measure(self, measure, value):
+        self._platform.measure(measure, value)
 
     def tell_operators(self, subject, text):
         Breakable(self._platform, "topic", self.broken).tell_operators(subject, text)

@@ -1,6 +1,8 @@
 import pytest
 
+from crcr.domain.errors import ConfigError
 from crcr.domain.filters import matches
+from crcr.domain.policy_reader import read_policy
 
 
 @pytest.mark.parametrize(
@@ -18,3 +20,9 @@ from crcr.domain.filters import matches
 )
 def test_the_last_pattern_that_matches_decides(patterns, taken, left):
     assert (matches(tuple(patterns), taken), matches(tuple(patterns), left)) == (True, False)
+
+
+@pytest.mark.parametrize("pattern", ["/src/**", "./src/**", "!/docs", "src/*.{cpp,h}", "src/*.[ch]pp"])
+def test_a_pattern_of_another_tool_is_refused(pattern):
+    with pytest.raises(ConfigError, match="with no leading /"):
+        read_policy(f"repos: {{a/b: {{filters: {{labels: ['[wip]'], paths: ['{pattern}']}}}}}}".encode())

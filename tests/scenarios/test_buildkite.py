@@ -151,7 +151,7 @@ def test_the_gate_waits_for_final_and_github_is_never_asked_about_the_build(rela
 def test_a_silent_job_times_out_and_a_missing_final_is_named(relay, npu, pr):
     other = relay.open_pr()
     report(relay, npu, pr.opened.id, "pull_request", status="in_progress")
-    report(relay, npu, other.opened.id, "pull_request", run_id="8")
+    report(relay, npu, other.opened.id, "pull_request", {"build_number": 8}, run_id="8")
     relay.github.fail("GET .*/actions/runs$", 404, times=10)
     relay.clock.advance(hours=6, minutes=1)
 
@@ -169,3 +169,13 @@ def test_re_run_sends_the_head_again_once(relay, npu, pr):
     assert len(relay.github.calls(DISPATCH)) == before + 1
     assert npu.received[-1]["payload"]["action"] == "synchronize"
     assert relay.github.calls("rerun") == []
+
+
+def test_a_build_cannot_report_for_a_second_pull_request(relay, npu, pr):
+    red = relay.open_pr()
+    report(relay, npu, red.opened.id, "pull_request", {"build_number": 6}, run_id="6", conclusion="failure")
+    report(relay, npu, pr.opened.id, "pull_request", status="in_progress")
+    relay.clock.jump(minutes=1)
+
+    assert report(relay, npu, red.opened.id, "pull_request", run_id="made-up", final=True).status == 403
+    assert state(red.gate) == "failure"

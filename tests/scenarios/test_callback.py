@@ -286,3 +286,11 @@ def test_a_store_outage_is_a_503_and_a_repeat_then_works(relay, npu, run):
 
     assert run.finish().status == 200
     assert len(relay.jobs(npu)) == 1
+
+
+def test_a_repo_that_is_made_private_during_a_job_hides_its_failure_details(relay, npu, pr):
+    npu.start(pr)
+    npu.repo.private = True
+    npu.finish(pr, conclusion="failure", failed_tests_detail=[{"name": "test_secret_chip"}])
+
+    assert "test_secret_chip" not in json.dumps(relay.jobs(npu))

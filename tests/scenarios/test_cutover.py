@@ -153,3 +153,17 @@ def test_re_run_works_on_a_check_that_the_other_relay_completed(relay, npu):
 
     assert run.rerun().state.asked_for == "rerun-failed-jobs"
     assert state(pr.checks[CHECK]) == "success"
+
+
+def test_a_labelled_run_that_the_other_relay_dispatched_is_not_cancelled(relay):
+    relay.publish_policy(cutover=UNTIL, gate="off")
+    quick, slow = relay.backend("acme/quick"), relay.backend("acme/slow", level="L3")
+    pr, run = old_run(relay, quick, "ciflow/crcr/npu", started=False)
+    run.finish()
+    relay.clock.advance(minutes=5)
+
+    assert slow.received == []
+    assert (
+        "before the backend or this relay"
+        in relay.get(f"/api/v1/pulls/{pr.number}/explanation").json["repos"][0]["why"]
+    )

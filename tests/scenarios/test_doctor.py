@@ -116,3 +116,13 @@ def test_the_relays_own_faults_are_named(relay, npu):
 
     found = [each["found"] for each in relay.get("/api/v1/diagnosis").json["links"] if each["state"] == "broken"]
     assert ("sweeper" in found[0], "lacks checks: write" in found[1]) == (True, True)
+
+
+def test_an_unlisted_private_repo_is_not_given_away_and_a_strangers_token_breaks_nothing(relay, npu):
+    secret, run = relay.sandbox.backend("acme/secret"), npu.own_run()
+    secret.repo.private = True
+    secret.own_run().finish()
+    run.send(run.report(), relay.sandbox.issuer.token(run.claims(event_name="pull_request")))
+
+    assert [len(links(relay, secret.name, token)) for token in ("", relay.maintainer)] == [1, 2]
+    assert [each[:17] for each in faults(relay)] == ["warning callbacks"]

@@ -59,3 +59,25 @@ def test_an_event_that_was_superseded_or_given_up_says_so(relay):
     ]
     assert (rows["gone"]["outcome"], "not installed" in rows["gone"]["why"]) == ("given_up", True)
     assert relay.get("/api/v1/pulls/99/explanation").status == 404
+
+
+def test_a_required_backend_has_passed_only_when_the_gate_says_so(relay, npu):
+    relay.publish_policy(repos={npu.name: {"required_workflows": ["CI", "Slow"]}})
+    died, waiting, done = (relay.open_pr() for _ in range(3))
+    npu.finish(died, "build")
+    npu.run(died).end("failure")
+    for pr in waiting, done:
+        npu.complete(pr)
+    npu.new_run(done, "Slow").complete(conclusion="skipped")
+    relay.clock.advance(minutes=1)
+
+    rows = [explained(relay, pr)["npu"] for pr in (died, waiting, done)]
+    assert [(row["outcome"], row["why"], row["check"]) for row in rows] == [
+        (
+            "failed",
+            "1 of 1 reported jobs passed, but GitHub says that the run ended as failure",
+            "required, and fails the gate",
+        ),
+        ("running", "1 of 1 reported jobs passed, but Slow has not reported", "required, and holds the gate"),
+        ("passed", "1 of 2 reported jobs passed, and the rest were skipped or neutral", "required"),
+    ]

@@ -195,3 +195,56 @@ def test_pushes_go_by_their_ref_and_by_the_files_that_they_list(relay, npu, filt
     push("refs/heads/main")
 
     assert [each["delivery_id"] for each in npu.received] == [each.id for each in sent]
+
+
+def in_turn(relay, *acts):
+    for act in acts:
+        relay.clock.advance(minutes=1)
+        act()
+    relay.clock.advance(minutes=1)
+
+
+@pytest.mark.parametrize("reported", ["failure", "success"], ids=["a job failed", "the run died"])
+def test_nor_does_a_re_run_after_it(relay, npu, filtered, reported):
+    filtered(skip_labels=["skip-npu"])
+    pr = relay.open_pr()
+    npu.finish(pr, conclusion=reported)
+    npu.run(pr).end("failure")
+    in_turn(relay, lambda: pr.add_label("skip-npu"), lambda: relay.upstream.press(pr.gate))
+    npu.run(pr).rerun().start()
+
+    assert state(pr.gate) == "pending"
+
+
+@pytest.mark.parametrize("reports_its_end", [False, True])
+def test_a_run_that_closing_cancelled_is_made_up_for_when_the_filter_lifts(relay, npu, filtered, reports_its_end):
+    filtered(drafts=False)
+    pr = relay.open_pr()
+    run = npu.run(pr)
+    in_turn(relay, lambda: pr.set_draft(True), pr.close)
+    run.complete(conclusion="cancelled") if reports_its_end else run.end("cancelled")
+    in_turn(relay, pr.reopen, lambda: pr.set_draft(False), lambda: pr.add_label("any"))
+
+    assert (actions(npu), state(pr.gate)) == (["opened", "closed", "synchronize"], "pending")
+
+
+def test_a_catch_up_goes_by_the_paths_too(relay):
+    relay.backend("acme/other")
+    docs, kernel = relay.open_pr(files=[DOCS]), relay.open_pr()
+    relay.publish_policy(repos={"acme/npu": {"filters": {"paths": ["src/**"]}}})
+    npu = relay.backend("acme/npu", level="L4")
+    relay.clock.advance(minutes=1)
+
+    assert ([each["pr_number"] for each in npu.received], state(docs.gate)) == ([kernel.number], "success")
+
+
+def test_a_new_backend_gets_an_older_pull_request_only_when_its_filter_lifts(relay):
+    relay.backend("acme/other")
+    ready, draft = relay.open_pr(), relay.open_pr(draft=True)
+    with relay.upstream.holding_webhooks():
+        unseen = relay.open_pr(draft=True)
+    relay.publish_policy(repos={"acme/npu": {"filters": {"drafts": False}}})
+    npu = relay.backend("acme/npu")
+    in_turn(relay, lambda: ready.add_label("triaged"), lambda: draft.set_draft(False), lambda: unseen.set_draft(False))
+
+    assert [each["pr_number"] for each in npu.received] == [draft.number, unseen.number]

@@ -160,3 +160,16 @@ def test_the_reads_do_not_grow_with_the_days_results(embedded):
     elsewhere(embedded, npu, base="+" * 10, pulls="+" * 30)
 
     assert items_read_for_a_failure() == few < 120
+
+
+def test_a_timeout_that_was_a_cancellation_after_all_is_no_evidence(relay):
+    npu = relay.backend("acme/npu")
+    run = npu.run(relay.upstream.push("refs/heads/main"))
+    run.start()
+    del npu.repo.runs[run.id]
+    relay.clock.advance(hours=7)
+    run.send(run.report(conclusion="cancelled"))
+    pr = relay.open_pr()
+    npu.finish(pr, conclusion="failure")
+
+    assert blame(relay, npu, pr) == "unknown"

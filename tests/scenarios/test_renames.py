@@ -194,3 +194,15 @@ def test_a_strangers_installation_costs_no_call(relay, npu, pr):
     )
 
     assert len(relay.github.exchanges) == before
+
+
+def test_a_failure_that_a_re_run_has_mended_does_not_come_back_under_the_new_name(relay, npu, pr):
+    npu.complete(pr, "failure")
+    npu.run(pr).rerun().complete()
+    rename(relay, npu, "acme/npu2")
+    relay.publish_allowlist("L4:\n  - acme/npu2")
+
+    assert {name: state(check) for name, check in pr.checks.items()} == {
+        "crcr/gate": "success",
+        "crcr/acme/npu2/CI/test": "success",
+    }

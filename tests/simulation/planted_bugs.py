@@ -20,8 +20,8 @@ BUGS = [
     Bug(
         1,
         "dispatches are not swept",
-        "partial(self._nudge_overdue, store) for store in self.stores",
-        "partial(self._nudge_overdue, store) for store in self.stores if store.kind != 'dispatch'",
+        "partial(self._nudge_overdue, store)) or 0 for store in self.stores",
+        "partial(self._nudge_overdue, store)) or 0 for store in self.stores if store.kind != 'dispatch'",
     ),
     Bug(1, "an old head is sent after a new one", "if succession.supersedes(dispatch.delivery_id):", "if False:"),
     Bug(2, "a pass clears a later mark", "Work(due_at=self.due_at, attempted_at=", "Work(attempted_at="),

@@ -110,5 +110,8 @@ class FaultyPlatform:
     def tell_operators(self, subject, text):
         self._agenda.note(f"operators are told: {subject}")
 
+    def measure(self, measure, value):
+        pass
+
     def has_overdue_work(self):
         return any(at <= self._agenda.now for table in self._tables.values() for at in table.due_times.values())

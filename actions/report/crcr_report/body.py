@@ -49,6 +49,21 @@ def _dispatched_subject(options: Options, run: Run) -> dict[str, Any]:
         "delivery_id": delivery_id,
         "pr_number": dispatch.get("pr_number"),
         "head_sha": dispatch.get("head_sha"),
+        "payload": None if dispatch.get("pr_number") else _cause(dispatch.get("payload")),
+    }
+
+
+def _cause(payload: object) -> dict[str, Any] | None:
+    """What another relay dispatched, for one that has taken over from it and has no copy."""
+    if not isinstance(payload, dict):
+        return None
+    pull = payload.get("pull_request")
+    if not isinstance(pull, dict):
+        return _present({name: payload.get(name) for name in ("ref", "after", "deleted")})
+    head = pull["head"] if isinstance(pull.get("head"), dict) else {}
+    return {
+        "action": payload.get("action"),
+        "pull_request": {"number": pull.get("number"), "head": {"sha": head.get("sha")}},
     }
 
 

@@ -18,6 +18,9 @@ def pooled_session(url: str) -> requests.Session:
     # The cookie jar is the one part of a session that threads would change.
     session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))
     session.headers["User-Agent"] = f"crcr/{__version__}"
+    # Looked up once, and not for every call.
+    found = session.merge_environment_settings(url, {}, None, None, None)
+    session.proxies, session.verify, session.trust_env = found["proxies"], found["verify"], False
     return session
 
 

@@ -21,5 +21,6 @@ class Caller(Struct, frozen=True):
     repo_id: int | None = None
     run_id: str | None = None
     run_attempt: int | None = None
+    build: str | None = None  # names the run, though not as the body does
     untrusted_trigger: str | None = None  # one under which a stranger's code can run with the repo's identity
     private: bool = False

@@ -31,7 +31,18 @@ class Check(Struct, frozen=True):
     path_on_github: str | None = None
 
     def posted_as(self, check_run_id: int) -> PostedCheck:
-        return PostedCheck(check_run_id, self.conclusion, digest(msgspec.json.encode(self).decode()))
+        return PostedCheck(check_run_id, self.conclusion, digest(msgspec.json.encode(self).decode()), self._name_id)
+
+    def only_rewords(self, posted: PostedCheck | None) -> bool:
+        """Whether it would change just the words of a check that blocks nothing."""
+        if posted is None or posted.name_id not in (None, self._name_id):
+            # After a rename its older attempts take the new name, and would show if it did not.
+            return False
+        return self.conclusion is not None and self.conclusion.passes and self.conclusion is posted.conclusion
+
+    @property
+    def _name_id(self) -> str:
+        return digest(self.name)[:6]
 
 
 class FoundCheck(Struct, frozen=True):

@@ -36,6 +36,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     is_nightly: bool = False
     tests: tuple[str, ...] = ()  # the `fingerprint` of each failed one
     names_all_tests: bool = True
+    is_void: bool = False  # cancelled or skipped after all, which takes an earlier outcome back
 
 
 class Comparison(Struct, frozen=True, omit_defaults=True):
@@ -89,8 +90,10 @@ def compare(
     by_run = {outcome.run_id: outcome for outcome in in_order(on_base)}
     elsewhere = (each for each in on_pulls if each.pr_number != failure.pr_number and each.head_sha != failure.head_sha)
     by_pull = {outcome.pr_number: outcome for outcome in in_order(elsewhere)}
-    base = in_order(by_run.values())[::-1][:MOST_COMPARED]
-    pulls = sorted(by_pull.values(), key=lambda outcome: -outcome.at)[:MOST_COMPARED]
+    base = in_order(each for each in by_run.values() if not each.is_void)[::-1][:MOST_COMPARED]
+    pulls = sorted((each for each in by_pull.values() if not each.is_void), key=lambda outcome: -outcome.at)[
+        :MOST_COMPARED
+    ]
     failing_elsewhere = {test for outcome in base + pulls for test in outcome.tests}
     only_here = [test for test in failed_tests if fingerprint(test) not in failing_elsewhere] if base or pulls else []
     return Comparison(

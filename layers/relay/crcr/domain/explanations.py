@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from crcr.domain.comparisons import Blame
 from crcr.domain.dispatches import Dispatch, Fate
+from crcr.domain.findings import Finding, State
 from crcr.domain.jobs import Conclusion, Job
 from crcr.domain.levels import Level
 from crcr.domain.standings import Standing
@@ -65,6 +66,7 @@ class Trail(Struct, frozen=True):
     labels: Sequence[str]
     dispatches: Sequence[Dispatch]
     jobs: Sequence[Job]  # as `counted` leaves them, and as the reader may see them
+    finding: Finding | None  # the gate's
     exclusion: str | None
     is_waived: bool
     is_visible: bool
@@ -94,7 +96,17 @@ def _reported(trail: Trail) -> tuple[str, str]:
         return Progress.FAILED, f"{failed:,} of {total:,} reported jobs did not pass"
     if running := sum(job.result is None for job in trail.jobs):
         return Progress.RUNNING, f"{running:,} of {total:,} reported jobs have yet to end"
-    return Progress.PASSED, f"{total:,} of {total:,} reported jobs passed"
+    passed = sum(job.result is not None and job.result.conclusion is Conclusion.SUCCESS for job in trail.jobs)
+    so_far = f"{passed:,} of {total:,} reported jobs passed" + (
+        ", and the rest were skipped or neutral" * (passed < total)
+    )
+    if (finding := trail.finding) is None or not finding.state.blocks:
+        return Progress.PASSED, so_far
+    if finding.state is State.RUN_FAILED:
+        return Progress.FAILED, f"{so_far}, but GitHub says that the run ended as {finding.cause}"
+    waits_for = ", ".join(finding.missing_workflows)
+    rest = f"{waits_for} has not reported" if waits_for else "the run is not known to be over"
+    return Progress.RUNNING if finding.state is State.RUNNING else Progress.SILENT, f"{so_far}, but {rest}"
 
 
 def _unreported(trail: Trail, dispatches: list[Dispatch], now: float) -> tuple[str, str]:
@@ -111,7 +123,7 @@ def _unreported(trail: Trail, dispatches: list[Dispatch], now: float) -> tuple[s
         if latest is None and standing.is_paused:
             return Fate.PAUSED, "it is paused"
     if latest is None:
-        return Progress.NOT_SENT, "it was not listed when this head came, or that was over 35 days ago; push a commit"
+        return Progress.NOT_SENT, "this head came before the backend or this relay did, or over 35 days ago"
     if latest.fate is not Fate.SENT:
         return latest.fate, fate_of(latest)
     silence = f"{fate_of(latest)}, and silent for {duration(now - (latest.sent_at or now))}"
@@ -129,9 +141,15 @@ def _check(trail: Trail) -> str:
     if not standing.backend.subscribes_to("pull_request") or standing.backend.level < Level.L3:
         return f"no check at {standing.backend.level}" if standing.backend.level < Level.L3 else "no check"
     if standing.is_required:
-        return "not required here" if trail.exclusion and not any(job.has_failed for job in trail.jobs) else "required"
+        return _on_the_gate(trail.finding)
     label = standing.backend.label
     return "shown, and not blocking" if standing.has_checks(trail.labels) else f"no check: no label {label}"
+
+
+def _on_the_gate(finding: Finding | None) -> str:
+    if finding is None or not finding.state.blocks:
+        return "not required here" if finding and finding.state is State.NOT_APPLICABLE else "required"
+    return f"required, and {'fails' if finding.state.fails else 'holds'} the gate"
 
 
 def _failure(job: Job) -> Failure:

@@ -105,6 +105,15 @@ def counted(jobs: Sequence[Job]) -> list[Job]:
     return list({job.name_id: job for job in ordered if job.run_id == newest_run[job.workflow]}.values())
 
 
+def is_made_up_for(run: Run, jobs: Sequence[Job], sending: Sending) -> bool:
+    """Whether it was cancelled while filters kept the head away, and the head has been sent since they stopped."""
+    latest = sending.dispatch
+    if latest is None or latest.subject.started_for != "filter" or latest.delivery_id == run.delivery_id:
+        return False
+    results = [job.result.conclusion for job in jobs if job.result and job.run_id == run.run_id]
+    return Conclusion.CANCELLED in (*results, run.state and run.state.conclusion)
+
+
 def excused(standing: Standing, waiver: Waiver | None) -> Finding | None:
     """The findings that need no evidence."""
     if not standing.backend.subscribes_to("pull_request"):

@@ -99,16 +99,17 @@ def outdated(jobs: Sequence[Job], footing_of: Callable[[Job], Footing]) -> Itera
             footing = footing_of(job)
             wanted = wanted_check(job, footing)
             write = job_write(job, wanted, footing, [rival for rival in group if rival is not job])
-            if write is Write.UPDATE and wanted and job.check and _both_pass(job.check.conclusion, wanted.conclusion):
+            if (
+                wanted
+                and wanted.conclusion is not Conclusion.NEUTRAL
+                and write is Write.UPDATE
+                and wanted.only_rewords(job.check)
+            ):
                 # New words on a green check are not worth the quota.
                 write = Write.NOTHING
             # A worker that holds the claim may have read the old state, and one that failed may have written it.
             if write is not Write.NOTHING or job.work.is_unsettled:
                 yield job, wanted, write
-
-
-def _both_pass(posted: Conclusion | None, wanted: Conclusion | None) -> bool:
-    return posted is wanted and posted in (Conclusion.SUCCESS, Conclusion.SKIPPED)
 
 
 def left_pending(job: Job, found: Sequence[FoundCheck], rivals: Sequence[Job]) -> FoundCheck | None:

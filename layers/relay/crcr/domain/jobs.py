@@ -92,6 +92,7 @@ class PostedCheck(Struct, frozen=True, omit_defaults=True):
     id: int
     conclusion: Conclusion | None = None
     fingerprint: str = ""
+    name_id: str | None = None
 
 
 class Imported(Struct, frozen=True):
@@ -244,7 +245,13 @@ class Job(Checked, frozen=True, kw_only=True):
         result = self.result
         if result is None or result.conclusion in (Conclusion.CANCELLED, Conclusion.NEUTRAL, Conclusion.SKIPPED):
             return None
-        tests = result.failed_tests if self.has_failed else ()
+        return self.in_brief
+
+    @property
+    def in_brief(self) -> Outcome:
+        tests, failures = (
+            (self.result.failed_tests, self.result.failures) if self.result and self.has_failed else ((), 0)
+        )
         return Outcome(
             failed=self.has_failed,
             at=self.heard_at,
@@ -256,7 +263,7 @@ class Job(Checked, frozen=True, kw_only=True):
             pr_number=self.subject.pr_number,
             is_nightly=self.subject.is_self_report,
             tests=tuple(fingerprint(test.full_name) for test in tests),
-            names_all_tests=not self.has_failed or 0 < len(tests) == result.failures,
+            names_all_tests=not self.has_failed or 0 < len(tests) == failures,
         )
 
     def triaged(self, triage: Triage | None, *, late: bool) -> "Job":

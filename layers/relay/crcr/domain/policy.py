@@ -14,7 +14,15 @@ from crcr.domain.times import DAY, HOUR, MINUTE, WEEK, duration
 RepoName = Annotated[str, matching(REPO_PATTERN, "a repo as owner/repo", str.lower)]
 WorkflowName = Annotated[str, matching(".{1,500}", "a workflow's name")]
 
-Pattern = Annotated[str, matching("!?[^!].{0,499}", "a pattern such as docs/** or !*.md")]
+# What other tools' patterns can do would never match here, and a filter that matches nothing opens the gate.
+Pattern = Annotated[
+    str,
+    matching(
+        r"!?(?![!/]|\./)[^\[\]{}]{1,500}",
+        "a pattern such as docs/** or !*.md, with no leading / or ./, and no [ ] or { }",
+    ),
+]
+LabelPattern = Annotated[str, matching("!?[^!].{0,499}", "a label, or a pattern such as ciflow/*")]
 
 MOST_WEEKS = 8
 
@@ -120,8 +128,8 @@ class Filters(Section, frozen=True):
     ] = ()
     base_branches: Annotated[tuple[Pattern, ...], "Only pull requests into these."] = ()
     drafts: Annotated[bool, flag(), "Whether it gets draft pull requests."] = True
-    labels: Annotated[tuple[Pattern, ...], "Only pull requests with one of these."] = ()
-    skip_labels: Annotated[tuple[Pattern, ...], "No pull requests with one of these."] = ()
+    labels: Annotated[tuple[LabelPattern, ...], "Only pull requests with one of these."] = ()
+    skip_labels: Annotated[tuple[LabelPattern, ...], "No pull requests with one of these."] = ()
     pushes: Annotated[tuple[Pattern, ...], "Only pushes of these branches and tags; [] for none."] = ("**",)
 
     @property

@@ -14,6 +14,7 @@ from crcr.domain.succession import Succession, place_of
 MOST_SENT_TO_ALL = 5
 MOST_EARLIER_HEADS = 9
 MOST_DELIVERIES = 8
+MOST_UNSCREENED = 10
 
 
 class Sent(Struct, frozen=True, omit_defaults=True):
@@ -72,6 +73,8 @@ class PullRequest(Journaled, frozen=True, kw_only=True):
     events: Succession = Succession()
     trunk_pushes: Succession = Succession()
     deliveries: tuple[str, ...] = ()  # the latest relayed webhooks, as they arrived
+    # Its states on this head since the filters were last applied. None is one that the relay never saw.
+    unscreened: tuple[PullSnapshot | None, ...] = ()
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -116,6 +119,8 @@ class PullRequest(Journaled, frozen=True, kw_only=True):
 
     def after(self, event: Event, truth: PullSnapshot | None, now: float) -> "PullRequest":
         pull = self._changed_by(event, truth, now)
+        if event.client_payload is None and self.snapshot is None:
+            return replace(pull, unscreened=(None,))
         if event.client_payload is None or event.delivery_id in pull.deliveries:
             return pull
         return replace(pull, deliveries=(*pull.deliveries, event.delivery_id)[-MOST_DELIVERIES:])
@@ -145,10 +150,13 @@ class PullRequest(Journaled, frozen=True, kw_only=True):
         known = snapshots if self.snapshot is None else [*snapshots, self.snapshot]
         newest = max(known, key=lambda snapshot: snapshot.updated_at)
         if self.has_head(newest.head_sha):
-            return replace(self, snapshot=newest)
+            unscreened = self.unscreened if newest == self.snapshot else (*self.unscreened, self.snapshot)
+            return replace(self, snapshot=newest, unscreened=unscreened[-MOST_UNSCREENED:])
         left = (*self.left_heads, self.snapshot.head_sha) if self.snapshot else ()
         earlier = tuple(sha for sha in (*left[-1:], *self.earlier_heads) if sha != newest.head_sha)[:MOST_EARLIER_HEADS]
-        return replace(self, snapshot=newest, head=Head(since=now), left_heads=left, earlier_heads=earlier)
+        return replace(
+            self, snapshot=newest, head=Head(since=now), left_heads=left, earlier_heads=earlier, unscreened=()
+        )
 
     def accompanied_by(self, event: Event) -> "PullRequest":
         """With a dispatch in force that the relay starts itself."""

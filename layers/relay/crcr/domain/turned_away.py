@@ -8,6 +8,8 @@ from msgspec.structs import replace
 from crcr.domain.callers import Sender
 from crcr.domain.text import digest
 
+UNTRUSTED_TRIGGER = "a token minted under"
+
 
 class TurnedAway(Struct, frozen=True):
     """One sender's callbacks with one kind of fault."""

@@ -20,6 +20,7 @@ class Work(Struct, frozen=True, omit_defaults=True):
     due_at: float | None = None
     claimed_until: float | None = None
     attempted_at: float | None = None
+    claimed_from: float | None = None  # when it had been due
     # These five describe the passes since the last one that succeeded.
     attempts: int = 0
     failing_since: float | None = None
@@ -31,6 +32,11 @@ class Work(Struct, frozen=True, omit_defaults=True):
     def next_at(self) -> float | None:
         """When a worker should next look at the record."""
         return self.due_at if self.claimed_until is None else self.claimed_until
+
+    @property
+    def indexed_at(self) -> float | None:
+        """A claim leaves the index alone, which saves two writes a pass. The sweeper's nudges then find it claimed."""
+        return self.claimed_from if self.claimed_until is not None and self.claimed_from else self.next_at
 
     @property
     def in_doubt(self) -> bool:
@@ -55,7 +61,12 @@ class Work(Struct, frozen=True, omit_defaults=True):
     def claimed(self, now: float) -> "Work":
         work = self.abandoned(now)
         return replace(
-            work, due_at=None, claimed_until=now + CLAIM_SECONDS, attempted_at=now, attempts=work.attempts + 1
+            work,
+            due_at=None,
+            claimed_from=work.due_at,
+            claimed_until=now + CLAIM_SECONDS,
+            attempted_at=now,
+            attempts=work.attempts + 1,
         )
 
     def abandoned(self, now: float) -> "Work":

@@ -50,13 +50,16 @@ def _batch_handler(relay: Relay, steps: Callable[[], tuple[Step[Any], ...]]) -> 
 
     def handler(event: dict[str, Any], context: LambdaContext) -> PartialItemFailureResponse:
         # Powertools takes a batch one by one, where a slow repo would hold up those behind it.
-        with ThreadPoolExecutor(max(1, len(event["Records"]))) as pool:
-            outcomes = {record["messageId"]: pool.submit(work, record["body"]) for record in event["Records"]}
+        records = event["Records"]
+        with ThreadPoolExecutor(max(1, len(records))) as pool:
+            others = {record["messageId"]: pool.submit(work, record["body"]) for record in records[1:]}
 
-        def outcome(record: SQSRecord) -> None:
-            outcomes[record.message_id].result()
+            def outcome(record: SQSRecord) -> None:
+                # The first needs no thread of its own.
+                other = others.get(record.message_id)
+                return other.result() if other else work(record.body)
 
-        processor = BatchProcessor(EventType.SQS, raise_on_entire_batch_failure=False)
-        return process_partial_response(event, outcome, processor, context)
+            processor = BatchProcessor(EventType.SQS, raise_on_entire_batch_failure=False)
+            return process_partial_response(event, outcome, processor, context)
 
     return handler

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from crcr.domain import comparisons
 from crcr.domain.comparisons import Comparison
 from crcr.domain.jobs import Job, latest_pass
@@ -21,6 +23,8 @@ class Compare:
 
     def __call__(self, job: Job) -> Comparison | None:
         outcome, where = job.outcome, _where_it_ran(job)
+        if outcome is None and where and job.compared_as:
+            self.outcomes.enter(job, where, replace(job.in_brief, is_void=True))
         if outcome is None or job.result is None or where is None:
             return None
         self.outcomes.enter(job, where, outcome)

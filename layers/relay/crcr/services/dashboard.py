@@ -15,7 +15,7 @@ from crcr.domain.evaluation.cases import Case
 from crcr.domain.evaluation.figures import Targets
 from crcr.domain.evaluation.records import Evaluation, Scored
 from crcr.domain.findings import counted
-from crcr.domain.gates import Gate, conclusion_of
+from crcr.domain.gates import conclusion_of
 from crcr.domain.grid import Filters, Row, row_of, with_advice
 from crcr.domain.jobs import Job
 from crcr.domain.pins import Pin
@@ -167,8 +167,7 @@ class Dashboard:
         if pull is None or pull.snapshot is None:
             raise NotFound(f"the relay has not seen pull request {number}; it learns of one with its next push")
         sha = pull.snapshot.head_sha
-        gate = (self.gates.get(self.gates.key(sha)) or Gate(delivery_id="", head_sha=sha)).shared_with(number)
-        findings = sorted(self.read_gate(gate, standings).findings, key=lambda finding: finding.state.rank)
+        findings = self.read_gate.findings_on(pull, standings)
         listed = map(standings.of_backend, standings.rules.allowlist.backends)
         visible = sorted(
             (each for each in listed if for_maintainer or each.is_public), key=lambda each: each.backend.repo

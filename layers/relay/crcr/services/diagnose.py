@@ -69,9 +69,11 @@ class Diagnose:
             backend = self._entry(standings, repo)
         except NotFound as error:
             turned_away = self.turned_away.newest_first(repo)
-            may_see = any(each.sender.private for each in turned_away) and may_see_details(repo)
+            if any(each.sender.private for each in turned_away) and not may_see_details(repo):
+                # That it exists is a secret too.
+                turned_away = []
             unlisted = checkups.of_unlisted(repo, str(error), self.health.files()["allowlist"]["error"])
-            return repo, [unlisted, *(checkups.of_callbacks(turned_away, 0, may_see) if turned_away else ())]
+            return repo, [unlisted, *(checkups.of_callbacks(turned_away, 0, True) if turned_away else ())]
         return backend.repo, list(checkups.of_backend(self._chart(standings, backend, may_see_details)))
 
     def _entry(self, standings: Standings, repo: str) -> Backend:

@@ -38,8 +38,10 @@ class EnterJob:
         job = replace(job, **facts)
         self.ledger.enter(job.repo, [sample_of(job)], turn=int(turn))
         facts["entered_as"] = f"{int(turn) + 1}:{_digest_of((sample_of(job), job.triage))}"
+        # An open page is about to look for the comparison, and an excuse cannot be judged a second time.
+        note = self.jobs.update if job.comparison or job.excuse else self.jobs.update_soon
         self.pulses.beat(job)
-        self.jobs.update(self.jobs.key_of(job), partial(replace, **facts))
+        note(self.jobs.key_of(job), partial(replace, **facts))
         return job
 
     def _was_superseded(self, job: Job) -> bool:

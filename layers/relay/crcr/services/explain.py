@@ -9,8 +9,8 @@ from msgspec import to_builtins
 from crcr.domain.errors import NotFound
 from crcr.domain.explanations import Trail, explain
 from crcr.domain.findings import counted
+from crcr.services.read_gate import ReadGate
 from crcr.services.read_standings import ReadStandings
-from crcr.services.screen import ReadExclusion
 from crcr.stores.dispatches import Dispatches
 from crcr.stores.jobs import Jobs
 from crcr.stores.pulls import PullRequests
@@ -19,7 +19,7 @@ from crcr.stores.pulls import PullRequests
 @dataclass(frozen=True)
 class Explain:
     read_standings: ReadStandings
-    read_exclusion: ReadExclusion
+    read_gate: ReadGate
     pulls: PullRequests
     dispatches: Dispatches
     jobs: Jobs
@@ -36,6 +36,7 @@ class Explain:
         for job in self.jobs.of_commit(head_sha) if head_sha else ():
             jobs[job.repo.lower()].append(job if for_maintainer else job.for_visitors)
         backends = sorted(standings.rules.allowlist.backends, key=lambda backend: backend.repo.lower())
+        findings = {finding.repo: finding for finding in self.read_gate.findings_on(pull, standings)}
         trails = [
             Trail(
                 standing := standings.of_backend(backend),
@@ -43,7 +44,8 @@ class Explain:
                 pull.labels,
                 dispatches[backend.repo.lower()],
                 counted(jobs[backend.repo.lower()]),
-                self.read_exclusion(standings.rules.policy.of(backend.repo).filters, number, pull.snapshot),
+                findings.get(backend.repo),
+                self.read_gate.read_exclusion(standings.rules.policy.of(backend.repo).filters, number, pull.snapshot),
                 is_waived=pull.waiver_of(backend.repo, head_sha) is not None,
                 is_visible=for_maintainer or standing.is_public,
             )

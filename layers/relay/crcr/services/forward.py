@@ -80,5 +80,7 @@ class ForwardJob:
         def noted(stored: Job) -> Job:
             return replace(stored, forwarded=replace(hud.forwarded_so_far(stored), check_run_id=check_run_id, **facts))
 
-        stored = self.jobs.update(self.jobs.key_of(job), noted) or job
-        return replace(job, forwarded=stored.forwarded)
+        # If it is lost, the row is sent again. A second record sending this job's states must be known at once.
+        note = self.jobs.update if "queued" in facts else self.jobs.update_soon
+        note(self.jobs.key_of(job), noted)
+        return noted(job)

@@ -154,6 +154,4 @@ class Mend:
 
 
 def _rewords(record: Checked, wanted: Check | None) -> bool:
-    """Whether only the words of a check that blocks nothing would change."""
-    posted = record.check.conclusion if record.check and not record.work.is_unsettled else None
-    return posted is not None and posted.passes and wanted is not None and wanted.conclusion is posted
+    return wanted is not None and not record.work.is_unsettled and wanted.only_rewords(record.check)

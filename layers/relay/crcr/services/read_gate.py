@@ -15,7 +15,7 @@ from crcr.domain.pulls import PullRequest
 from crcr.domain.standings import Standing, Standings
 from crcr.services.resend import ReadSending
 from crcr.services.screen import ReadExclusion
-from crcr.stores.jobs import Jobs, Runs
+from crcr.stores.jobs import Gates, Jobs, Runs
 from crcr.stores.pulls import PullRequests
 
 
@@ -33,6 +33,7 @@ class Verdict(Struct, frozen=True):
 
 @dataclass(frozen=True)
 class ReadGate:
+    gates: Gates
     pulls: PullRequests
     jobs: Jobs
     runs: Runs
@@ -52,12 +53,19 @@ class ReadGate:
         gate = replace(gate, open_prs=tuple(sorted(pull.number for pull in pulls)))
         return Verdict(pulls, found, gate.wanted(found, standings.rules.policy))
 
+    def findings_on(self, pull: PullRequest, standings: Standings) -> list[Finding]:
+        """As they are now, whether or not its gate has been written. The worst come first."""
+        sha = pull.latest_commit or ""
+        gate = self.gates.get(self.gates.key(sha)) or Gate(delivery_id=pull.delivery_id, head_sha=sha)
+        return sorted(self(gate.shared_with(pull.number), standings).findings, key=lambda finding: finding.state.rank)
+
     def _finding(self, gate: Gate, pulls: list[PullRequest], standing: Standing, standings: Standings) -> Finding:
         repo, policy = standing.backend.repo, standings.rules.policy
         waiver = next(filter(None, (pull.waiver_of(repo, gate.head_sha) for pull in pulls)), None)
         if finding := findings.excused(standing, waiver):
             return finding
-        jobs = findings.counted(self.jobs.of_commit(gate.head_sha, repo))
+        attempts = self.jobs.of_commit(gate.head_sha, repo)
+        jobs = findings.counted(attempts)
         runs = (self.runs.get(self.runs.key(repo, run_id)) for run_id in sorted({job.run_id for job in jobs}))
         stored_runs = {run.run_id: run for run in runs if run}
         filters = policy.of(repo).filters
@@ -68,6 +76,9 @@ class ReadGate:
         exclusions = [self.read_exclusion(filters, pull.number, pull.snapshot) for pull, _ in sendings]
         # They share the gate, so one that the repo would take counts for all.
         pull, sending = sendings[exclusions.index(None) if None in exclusions else 0]
+        stored_runs = {
+            run_id: run for run_id, run in stored_runs.items() if not findings.is_made_up_for(run, jobs, sending)
+        }
         evidence = Evidence(
             [job for job in jobs if job.run_id in stored_runs],
             stored_runs,
@@ -77,7 +88,11 @@ class ReadGate:
             queued_until=gate.queued_until.get(repo, 0),
         )
         finding = replace(findings.judge(standing, evidence, policy, standings.now), pr_number=pull.number)
-        # A failure that is known stands, or a label would be a waiver that needs no maintainer.
-        if all(exclusions) and finding.state not in (State.JOB_FAILED, State.RUN_FAILED):
+        # A repo that has failed here stays required, or a label would be a waiver that needs no maintainer.
+        was_run_again = any(job.run_attempt > 1 for job in attempts) or any(
+            run.rerun_at for run in stored_runs.values()
+        )
+        has_failed = was_run_again or finding.state is State.RUN_FAILED or any(job.has_failed for job in attempts)
+        if all(exclusions) and not has_failed:
             return Finding(standing, State.NOT_APPLICABLE, cause=exclusions[0])
         return finding

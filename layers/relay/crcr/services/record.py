@@ -14,6 +14,7 @@ from crcr.domain.errors import Forbidden, Malformed, TooFrequent, Unauthenticate
 from crcr.domain.events import SELF_REPORTS
 from crcr.domain.json_body import check_size, read_object
 from crcr.domain.times import MINUTE
+from crcr.domain.turned_away import UNTRUSTED_TRIGGER
 from crcr.log import log_context, logger
 from crcr.ports.platform import Clock
 from crcr.ports.tokens import Token
@@ -71,7 +72,7 @@ class Record:
             caller.untrusted_trigger
             and not self.configurations.current().policy.of(backend.repo).allow_pull_request_tokens
         ):
-            raise Forbidden(f"a token minted under {caller.untrusted_trigger} may not report; use repository_dispatch")
+            raise Forbidden(f"{UNTRUSTED_TRIGGER} {caller.untrusted_trigger} may not report; use repository_dispatch")
         self._count_callback(backend, sender)
         try:
             return self._take(caller, backend, read_object(body))

@@ -94,7 +94,7 @@ class ReportJob:
             if not (is_start and (isinstance(error, QuotaShort) or has_waited)):
                 raise
             self.measure(Measure.STARTS_DROPPED, 1)
-            self.store.update(self.store.key_of(job), partial(replace, start_was_dropped=True))
+            self.store.update_soon(self.store.key_of(job), partial(replace, start_was_dropped=True))
             return job
         if written.check is None:
             return self._write(written, head_sha, footing)

@@ -11,6 +11,7 @@ from crcr.domain.findings import AFTER_A_TRY
 from crcr.domain.gates import Gate
 from crcr.domain.jobs import Job
 from crcr.domain.levels import Level
+from crcr.domain.policy import Filters
 from crcr.domain.pulls import PullRequest
 from crcr.domain.standings import Standings
 from crcr.ports.github import Upstream
@@ -52,11 +53,16 @@ class ReportPullRequest:
             self._settle_tie(pull, standings.now)
             return Done()
         again_at = self._send_where_owed(pull, jobs, standings) if pull.snapshot.is_open else None
-        seen = set(pull.left_heads)
-        return Done(
-            lambda stored: replace(stored, left_heads=tuple(sha for sha in stored.left_heads if sha not in seen)),
-            again_at,
-        )
+        seen, screened = set(pull.left_heads), () if again_at else pull.unscreened
+
+        def noted(stored: PullRequest) -> PullRequest:
+            return replace(
+                stored,
+                left_heads=tuple(sha for sha in stored.left_heads if sha not in seen),
+                unscreened=tuple(state for state in stored.unscreened if state not in screened),
+            )
+
+        return Done(noted, again_at)
 
     def _mark_gates(self, pull: PullRequest, head_sha: str, standings: Standings) -> None:
         is_wanted = standings.rules.has_gate and pull.is_open_at(head_sha)
@@ -89,17 +95,22 @@ class ReportPullRequest:
         owed: defaultdict[tuple[str, int | None], list[str]] = defaultdict(list)
         looks = []
         for backend, is_labelled in _candidates(pull, standings):
-            if backend.repo.lower() in reporting or not backend.subscribes_to("pull_request"):
+            filters = policy.of(backend.repo).filters
+            has_reported = backend.repo.lower() in reporting
+            if (has_reported and not filters.can_exclude_pulls) or not backend.subscribes_to("pull_request"):
                 continue
             sending = self.read_sending(pull, backend.repo)
-            if self.read_exclusion(policy.of(backend.repo).filters, pull.number, pull.snapshot):
+            if (has_reported and not sending.was_filtered) or self.read_exclusion(filters, pull.number, pull.snapshot):
                 continue
             if sending.expected_at is not None:
                 looks.append(sending.expected_at)
             elif sending.was_filtered:
                 owed["filter", None].append(backend.repo)
             elif sending.dispatch is None:
-                owed["label" if is_labelled else "filter", policy.catch_up.per_minute].append(backend.repo)
+                # The other relay has sent this head, and sending it again would cancel that run.
+                is_inherited = policy.cutover.is_on(standings.now) and not pull.head.sent
+                if not is_inherited and (is_labelled or self._may_have_been_excluded(pull, filters)):
+                    owed["label" if is_labelled else "filter", policy.catch_up.per_minute].append(backend.repo)
             elif not is_labelled or (backend.label or "").lower() in sending.labels:
                 continue
             elif sending.dispatch.work.next_at is not None:
@@ -110,6 +121,9 @@ class ReportPullRequest:
         for (cause, per_minute), repos in owed.items():
             self.resend(pull, repos, cause, per_minute)
         return min(looks, default=None)
+
+    def _may_have_been_excluded(self, pull: PullRequest, filters: Filters) -> bool:
+        return any(state is None or self.read_exclusion(filters, pull.number, state) for state in pull.unscreened)
 
 
 def _candidates(pull: PullRequest, standings: Standings) -> list[tuple[Backend, bool]]:

@@ -15,6 +15,7 @@ from crcr.log import logger
 from crcr.ports.github import Upstream
 from crcr.ports.platform import Clock
 from crcr.services.nudges import Nudges
+from crcr.services.screen import Screen
 from crcr.stores.access import Paces
 from crcr.stores.dispatches import Dispatches, Events
 from crcr.stores.pulls import PullRequests
@@ -43,7 +44,11 @@ class ReadSending:
             # One that was dropped after a try without an answer has a `sent_at`, but may never have arrived.
             if dispatch is not None and not dispatch.dropped:
                 return Sending(dispatch, sent.labels)
-            was_filtered = was_filtered or (dispatch is not None and dispatch.dropped is Fate.FILTERED)
+            if dispatch is not None and dispatch.dropped is Fate.FILTERED:
+                if dispatch.subject.action == "reopened":
+                    # The closing has cancelled whatever was sent before.
+                    return Sending(was_filtered=True)
+                was_filtered = True
         if not pull.head.sent and now < pull.head.since + WEBHOOK_WAIT:
             return Sending(expected_at=pull.head.since + WEBHOOK_WAIT)
         return Sending(was_filtered=was_filtered)
@@ -55,12 +60,13 @@ class Resend:
     events: Events
     dispatches: Dispatches
     paces: Paces
+    screen: Screen
     upstream: Upstream
     nudges: Nudges
     clock: Clock
 
     def __call__(self, pull: PullRequest, repos: Sequence[str], cause: str, per_minute: int | None = None) -> None:
-        """Sends the head as a `synchronize`, if GitHub says that it is still the head."""
+        """Sends the head as a `synchronize`, if GitHub says that it is still the head, and the filters agree."""
         if not repos or pull.snapshot is None:
             return
         key, head_sha = self.pulls.key(pull.number), pull.snapshot.head_sha
@@ -69,7 +75,7 @@ class Resend:
         if body is None or not truth.is_open or truth.head_sha != head_sha:
             self.nudges.mark(self.pulls, key, lambda stored: stored.seen_as([truth], self.clock()))
             return
-        for repo in repos:
+        for repo in self.screen(repos, pull.number, truth, body.get("changed_files")):
             at = self.paces.book(f"resend#{repo.lower()}", per_minute, ahead=True) if per_minute else self.clock()
             self._send(pull, repo, own_event(_delivery_id(pull, head_sha, repo), body, cause, at))
             logger.info("Started a dispatch", repo=repo, pr_number=pull.number, cause=cause)

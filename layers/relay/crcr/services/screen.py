@@ -1,5 +1,6 @@
 """Applies a repo's filters to a pull request. Its files are fetched once, and only if some repo goes by them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from crcr.domain.errors import GitHubError, TooLarge
@@ -9,6 +10,7 @@ from crcr.domain.policy import Filters
 from crcr.log import logger
 from crcr.ports.github import Upstream
 from crcr.ports.platform import Clock
+from crcr.stores.levels import Configurations
 from crcr.stores.pulls import ChangedFileLists
 
 # Well within a worker's time.
@@ -58,3 +60,20 @@ class ListChangedFiles:
             return None
         is_whole = body.get("changed_files") in (None, len(files))
         return tuple(name for names in files for name in names) if is_whole else None
+
+
+@dataclass(frozen=True)
+class Screen:
+    """For a dispatch that the relay starts itself, whose files no fan-out may have fetched."""
+
+    configurations: Configurations
+    files: ChangedFileLists
+    list_changed_files: ListChangedFiles
+
+    def __call__(self, repos: Sequence[str], number: int, pull: PullSnapshot, expected: int | None) -> list[str]:
+        """Those whose paths do not exclude it."""
+        filters = {repo: self.configurations.recent().policy.of(repo).filters for repo in repos}
+        by_path = {repo for repo in repos if needs_paths(filters[repo], pull)}
+        known = self.files.of(number, pull) if by_path else None
+        paths = known.paths if known else self.list_changed_files(number, pull, expected) if by_path else None
+        return [repo for repo in repos if repo not in by_path or not pull_exclusion(filters[repo], pull, paths)]

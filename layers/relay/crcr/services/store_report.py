@@ -16,7 +16,7 @@ from crcr.log import logger
 from crcr.ports.platform import Clock
 from crcr.services.nudges import Nudges
 from crcr.stores.dispatches import Dispatches, Events
-from crcr.stores.jobs import Counters, Jobs, Runs
+from crcr.stores.jobs import Builds, Counters, Jobs, Runs
 from crcr.stores.levels import Configurations
 from crcr.stores.self_runs import Directory
 
@@ -32,6 +32,7 @@ class StoreReport:
     dispatches: Dispatches
     jobs: Jobs
     runs: Runs
+    builds: Builds
     directory: Directory
     counters: Counters
     nudges: Nudges
@@ -70,6 +71,8 @@ class StoreReport:
             first = self._new_run(caller, backend, report, subject=subject, dispatched_at=0.0, inherited=True)
         else:
             raise Malformed(f"delivery_id {report.delivery_id} is unknown; dispatches are kept for 35 days")
+        if caller.build and (bound := self.builds.bind(caller.build, report.delivery_id)) != report.delivery_id:
+            raise Forbidden(f"this build belongs to delivery {bound}, which it reported first")
         run = self.runs.upsert(key, lambda stored: stored or first)
         if run.provider != caller.provider:
             raise Forbidden(f"run {run.run_id} belongs to another CI system, which reported it first")
@@ -118,7 +121,8 @@ class StoreReport:
                 counted = True
             job = stored if stored and stored.imported is None else new
             job = replace(job, url=job.url or report.url, check_run_id=job.check_run_id or report.check_run_id)
-            job = replace(job, final=job.final or report.final).triaged(report.triage, late=False)
+            job = replace(job, final=job.final or report.final, private=job.private or new.private)
+            job = job.triaged(report.triage, late=False)
             job = job.started(at) if report.result is None else job.completed(report.result, at)
             return job if job == stored else replace(job, work=job.work.marked(self.clock()))
 

@@ -42,6 +42,10 @@ class Worker:
         self._clock = clock
 
     def run(self, step: Step[W], key: Key) -> None:
+        with step.store.in_hand(key):
+            self._pass(step, key)
+
+    def _pass(self, step: Step[W], key: Key) -> None:
         record = self._claim(step.store, key)
         if record is None:
             return

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec import Struct
+
 from crcr.domain.gates import Gate
 from crcr.domain.hud import Forward
 from crcr.domain.jobs import Job, Run, commit_id
@@ -9,7 +11,7 @@ from crcr.domain.limits import DISPATCH_RETENTION, RESULT_RETENTION
 from crcr.domain.text import digest
 from crcr.domain.times import HOUR, MINUTE, sortable
 from crcr.ports.tables import Index, Key, Table
-from crcr.stores.records import WorkRecords
+from crcr.stores.records import Records, WorkRecords
 
 
 class Jobs(WorkRecords[Job]):
@@ -82,6 +84,26 @@ class Runs(WorkRecords[Run]):
 
     def _expires_at(self, record: Run) -> float:
         return record.reported_at + RESULT_RETENTION
+
+
+class Build(Struct, frozen=True):
+    name: str
+    delivery_id: str
+
+
+class Builds(Records[Build]):
+    shape = Build
+
+    def key_of(self, record: Build) -> Key:
+        return Key(f"build#{record.name}", "build")
+
+    def _expires_at(self, record: Build) -> float:
+        return self._clock() + RESULT_RETENTION
+
+    def bind(self, name: str, delivery_id: str) -> str:
+        """Returns the delivery that it reported first."""
+        first = Build(name, delivery_id)
+        return self.upsert(self.key_of(first), lambda stored: stored or first).delivery_id
 
 
 class Forwards(WorkRecords[Forward]):

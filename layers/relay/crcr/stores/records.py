@@ -2,7 +2,10 @@
 
 import zlib
 from collections.abc import Callable, Iterator
-from functools import partial
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import partial, reduce
 from typing import Any, ClassVar, Generic, TypeVar
 
 from msgspec.structs import replace
@@ -21,6 +24,17 @@ MAX_CONFLICTS = 100
 
 T = TypeVar("T")
 W = TypeVar("W", bound=Workable)
+
+
+@dataclass
+class _Held:
+    store: object
+    key: Key
+    written: tuple[int, Any] | None = None  # a version and its record
+    changes: list[Callable[[Any], Any]] = field(default_factory=list)
+
+
+_IN_HAND: ContextVar[_Held | None] = ContextVar("in hand", default=None)
 
 
 class Records(Generic[T]):
@@ -82,19 +96,48 @@ class Records(Generic[T]):
     def save(self, record: T) -> None:
         self.upsert(self.key_of(record), lambda _: record)
 
+    def update_soon(self, key: Key, change: Callable[[T], T]) -> None:
+        """For a fact that a crash may lose. While the record is in hand, it goes with the next write."""
+        if held := self._held(key):
+            held.changes.append(change)
+        else:
+            self.update(key, change)
+
+    @contextmanager
+    def in_hand(self, key: Key) -> Iterator[None]:
+        """Inside, a change starts from this thread's last write of the record, and reads it only after a conflict."""
+        token = _IN_HAND.set(_Held(self, key))
+        try:
+            yield
+        finally:
+            _IN_HAND.reset(token)
+
+    def _held(self, key: Key) -> "_Held | None":
+        held = _IN_HAND.get()
+        return held if held and held.store is self and held.key == key else None
+
     def _swap(self, key: Key, change: Callable[[T | None], T | None]) -> T | None:
+        held = self._held(key) or _Held(self, key)
         for _ in range(MAX_CONFLICTS):
-            item = self._table.get(key)
-            before = self._live(item)
-            after = change(before)
+            remembered, held.written = held.written, None
+            version, before = remembered or self._read(key)
+            after = change(before and reduce(lambda record, each: each(record), held.changes, before))
             if after is None or after == before:
+                if remembered:
+                    # No write would prove that it is still so.
+                    continue
                 return after
             try:
-                self._put(after, version=item.version + 1 if item else 1)
+                self._put(after, version + 1)
             except Conflict:
                 continue
+            held.written, held.changes = (version + 1, after), []
             return after
         raise Unavailable(f"too many writers at once on {key.partition}")
+
+    def _read(self, key: Key) -> tuple[int, T | None]:
+        item = self._table.get(key)
+        return item.version if item else 0, self._live(item)
 
     def _put(self, record: T, version: int) -> None:
         expires_at = self._expires_at(record)
@@ -154,8 +197,8 @@ class WorkRecords(Records[W]):
     def _due(self, record: W) -> Key | None:
         key = self.key_of(record)
         spread = zlib.crc32("".join(key).encode())
-        if record.work.next_at is not None:
-            return Key(f"{self.kind}#{spread % self.due_shards}", sortable(record.work.next_at))
+        if record.work.indexed_at is not None:
+            return Key(f"{self.kind}#{spread % self.due_shards}", sortable(record.work.indexed_at))
         if record.work.given_up_at is not None:
             return Key(f"{self.kind}#given-up", sortable(record.work.given_up_at))
         return None

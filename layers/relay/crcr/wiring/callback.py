@@ -21,7 +21,9 @@ def record(p: Parts) -> Record:
     return Record(
         Tokens(providers, p.settings.oidc_audience, p.clock).check_signature,
         Recognise(p.configurations, p.pins),
-        StoreReport(p.configurations, p.events, p.dispatches, p.jobs, p.runs, p.directory, counters, p.nudges, p.clock),
+        StoreReport(
+            p.configurations, p.events, p.dispatches, p.jobs, p.runs, p.builds, p.directory, counters, p.nudges, p.clock
+        ),
         AttachVerdicts(p.dispatches, p.directory, p.jobs, p.nudges),
         p.configurations,
         counters,

@@ -19,7 +19,7 @@ from crcr.stores.access import Inspections, Links, Paces, Pauses, Refusals
 from crcr.stores.dispatches import AccessChanges, Clicks, Dispatches, Events, Reruns
 from crcr.stores.evaluations import Evaluations, Scorecards
 from crcr.stores.history import History, Incidents
-from crcr.stores.jobs import Forwards, Gates, Jobs, Runs
+from crcr.stores.jobs import Builds, Forwards, Gates, Jobs, Runs
 from crcr.stores.ledger import InvalidCallbacks, Ledger
 from crcr.stores.levels import Censuses, Configurations, Heartbeats, Mendings, SyncStatuses
 from crcr.stores.missed_webhooks import LogReadings, MissedWebhooks
@@ -110,6 +110,7 @@ class Parts:
     self_runs = _store(SelfRuns, TableName.JOBS)
     directory = _store(Directory, TableName.JOBS)
     outcomes = _store(Outcomes, TableName.JOBS)
+    builds = _store(Builds, TableName.JOBS)
     forwards = _store(Forwards, TableName.JOBS)
 
     @property
@@ -135,7 +136,7 @@ class Parts:
         from crcr.services.screen import ReadExclusion
 
         sending = ReadSending(self.events, self.dispatches, self.clock)
-        return ReadGate(self.pulls, self.jobs, self.runs, sending, ReadExclusion(self.changed_files))
+        return ReadGate(self.gates, self.pulls, self.jobs, self.runs, sending, ReadExclusion(self.changed_files))
 
     @Once
     def github_http(self) -> GitHubHttp:

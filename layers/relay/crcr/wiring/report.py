@@ -23,6 +23,7 @@ from crcr.services.report_job import ReportJob
 from crcr.services.report_pull import ReportPullRequest
 from crcr.services.rerun import StartRerun
 from crcr.services.resend import Resend
+from crcr.services.screen import ListChangedFiles, Screen
 from crcr.services.watch import WatchRun
 from crcr.services.worker import Step
 from crcr.settings import HUD_KEY
@@ -34,7 +35,8 @@ def steps(p: Parts) -> tuple[Step[Any], ...]:
     check_runs = CheckRuns(p.upstream, p.paces, p.configurations, clock)
     commenter = Commenter(p.comments, p.paces, p.pulls, p.jobs, p.gates, standings, p.upstream, nudges)
     read_checks = ReadChecks(p.pulls, p.gates)
-    resend = Resend(p.pulls, p.events, p.dispatches, p.paces, p.upstream, nudges, clock)
+    screen = Screen(p.configurations, p.changed_files, ListChangedFiles(p.changed_files, p.upstream, clock))
+    resend = Resend(p.pulls, p.events, p.dispatches, p.paces, screen, p.upstream, nudges, clock)
     read_gate = p.read_gate
     enter = EnterJob(p.jobs, p.pulls, p.ledger, p.pulses, Compare(p.outcomes, p.jobs, p.pulls))
     inherit = Inherit(p.jobs, p.runs, p.pulls, p.turned_away, p.upstream, nudges, clock)

@@ -49,7 +49,7 @@ class WebServices:
         )
         self.read_self_runs = ReadSelfRuns(p.self_runs, p.jobs, p.read_standings)
         self.replay = Replay(p.work_stores, p.gates, p.nudges)
-        self.explain = Explain(p.read_standings, p.read_gate.read_exclusion, p.pulls, p.dispatches, p.jobs)
+        self.explain = Explain(p.read_standings, p.read_gate, p.pulls, p.dispatches, p.jobs)
         self.dashboard = Dashboard(
             self.health,
             p.read_standings,

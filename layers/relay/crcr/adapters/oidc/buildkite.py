@@ -50,7 +50,8 @@ def _caller(claims: Claims, rules: Rules) -> Caller:
                 f"ci_providers.yml requires this pipeline's {name} to be {' or '.join(map(quoted, allowed[:10]))}, "
                 f"not {quoted(claims[name])}"
             )
-    return Caller(NAME, pipeline.repo)
+    number = claim(claims, "build_number", "[0-9]{1,20}")
+    return Caller(NAME, pipeline.repo, build=number and f"{_pair(claims, 'id')}#{number}".lower())
 
 
 def _mapped(claims: Claims, rules: Rules) -> Pipeline | None:
