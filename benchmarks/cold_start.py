@@ -69,9 +69,8 @@ def main():
             sandbox.upstream.open_pr(body=description(number))
             npu.start(pr, f"job {number}")
     medians = {name: statistics.median(times) for name, times in stack.times.items()}
-    print(
-        f"| Function | Cold start | Ratio | Target |\n|---|---|---|---|\n| Baseline | {medians['baseline'] * 1000:.0f} ms | | |"
-    )
+    print("| Function | Cold start | Ratio | Target |\n|---|---|---|---|")
+    print(f"| Baseline | {medians['baseline'] * 1000:.0f} ms | | |")
     for name, target in TARGETS.items():
         print(f"| {name} | {medians[name] * 1000:.0f} ms | {medians[name] / medians['baseline']:.2f} | {target} |")
     if any(medians[name] > target * medians["baseline"] for name, target in TARGETS.items()):

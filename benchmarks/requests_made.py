@@ -120,7 +120,3 @@ def show(counts):
     print("| |", " | ".join(COLUMNS.values()), "|\n|" + "---|" * (len(COLUMNS) + 1))
     for name, each in counts.items():
         print(f"| {name} |", " | ".join(f"{round(each[column], 1) + 0:g}" for column in COLUMNS), "|")
-
-
-if __name__ == "__main__":
-    show(measure())

@@ -65,8 +65,7 @@ class AwsRelay(StackDriver):
         shared = session.Session()
         shared.register_component("data_loader", _loader)
         shared.register("before-parameter-build", self._check_call)
-        for user in "botocore.session", "pynamodb.connection.base":
-            self._patches.enter_context(mock.patch(f"{user}.get_session", return_value=shared))
+        self._patches.enter_context(mock.patch("botocore.session.get_session", return_value=shared))
 
     def close(self):
         self._patches.close()

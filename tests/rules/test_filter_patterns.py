@@ -26,3 +26,8 @@ def test_the_last_pattern_that_matches_decides(patterns, taken, left):
 def test_a_pattern_of_another_tool_is_refused(pattern):
     with pytest.raises(ConfigError, match="with no leading /"):
         read_policy(f"repos: {{a/b: {{filters: {{labels: ['[wip]'], paths: ['{pattern}']}}}}}}".encode())
+
+
+def test_a_plain_path_is_a_file_or_a_folder():
+    assert [matches(("src",), path, folders=True) for path in ("src", "src/a/b.c", "srcs/b.c")] == [True, True, False]
+    assert not matches(("main",), "main/old")

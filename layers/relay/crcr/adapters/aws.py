@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import boto3
+import botocore.session
 from aws_lambda_powertools.utilities.parameters import GetParameterError, SecretsProvider
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
@@ -87,12 +88,16 @@ class AwsPlatform:
         return self._settings.required("AWS_REGION", "the region, which Lambda sets")
 
     @cached_property
+    def _botocore_session(self) -> botocore.session.Session:
+        return botocore.session.get_session()
+
+    @cached_property
     def _session(self) -> boto3.Session:
-        return boto3.Session(region_name=self._region)
+        return boto3.Session(botocore_session=self._botocore_session, region_name=self._region)
 
     @cached_property
     def _dynamodb(self) -> DynamoDb:
-        return DynamoDb(self._region)
+        return DynamoDb(self._botocore_session, self._region)
 
     @cached_property
     def _sqs(self) -> "SQSClient":

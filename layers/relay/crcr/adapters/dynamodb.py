@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from botocore.exceptions import BotoCoreError
+from botocore.session import Session
 from pynamodb.attributes import BinaryAttribute, NumberAttribute, UnicodeAttribute
 from pynamodb.connection import Connection
 from pynamodb.exceptions import PutError, PynamoDBException
@@ -16,17 +17,28 @@ from crcr.log import logger
 from crcr.ports.tables import Conflict, Index, Item, Key
 
 
+class _Connection(Connection):
+    """On the other clients' session, since a second would read botocore's list of endpoints again."""
+
+    shared_session: Session
+
+    @property
+    def session(self) -> Session:
+        return self.shared_session
+
+
 class DynamoDb:
     """Opens tables on one connection, since each botocore client costs a cold start dearly."""
 
-    def __init__(self, region: str) -> None:
-        self._connection = Connection(
+    def __init__(self, session: Session, region: str) -> None:
+        self._connection = _Connection(
             region,
             connect_timeout_seconds=1,
             read_timeout_seconds=2,
             max_retry_attempts=2,
             max_pool_connections=100,
         )
+        self._connection.shared_session = session
         self._lock = threading.Lock()
 
     def table(self, name: str) -> "DynamoTable":

@@ -50,16 +50,16 @@ def needs_paths(filters: Filters, pull: PullSnapshot) -> bool:
     return bool(filters.paths) and pull_exclusion(filters, pull, None) is None
 
 
-def matches(patterns: tuple[str, ...], name: str) -> bool:
+def matches(patterns: tuple[str, ...], name: str, *, folders: bool = False) -> bool:
     """The last pattern that matches decides. A list that begins with an exception starts from everything."""
     for pattern in reversed(patterns):
-        if _compiled(pattern.removeprefix("!")).fullmatch(name):
+        if _compiled(pattern.removeprefix("!"), folders).fullmatch(name):
             return not pattern.startswith("!")
     return bool(patterns) and patterns[0].startswith("!")
 
 
 def _path_exclusion(filters: Filters, paths: Sequence[str] | None) -> str | None:
-    if filters.paths and paths and not any(matches(filters.paths, path) for path in paths):
+    if filters.paths and paths and not any(matches(filters.paths, path, folders=True) for path in paths):
         return "none of the changed files is among its paths"
     return None
 
@@ -78,10 +78,11 @@ def _pushed_paths(client_payload: str) -> tuple[str, ...] | None:
 
 
 @lru_cache(maxsize=10_000)
-def _compiled(pattern: str) -> re.Pattern[str]:
+def _compiled(pattern: str, folders: bool) -> re.Pattern[str]:
     """As in GitHub's own filters, `*` stops at a slash and `**` does not. `fnmatch` cannot tell them apart."""
     parts = re.split(r"(\*\*/|\*\*|\*|\?)", pattern + "**" if pattern.endswith("/") else pattern)
-    return re.compile("".join(_WILDCARDS.get(part) or re.escape(part) for part in parts), re.DOTALL)
+    inside = "(?:/.*)?" if folders and len(parts) == 1 else ""
+    return re.compile("".join(_WILDCARDS.get(part) or re.escape(part) for part in parts) + inside, re.DOTALL)
 
 
 def _in_lower_case(patterns: tuple[str, ...]) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from crcr.domain import job_checks, silence
 from crcr.domain.check_runs import Write
 from crcr.domain.errors import NotYet, QuotaShort
+from crcr.domain.findings import State
 from crcr.domain.job_checks import Footing
 from crcr.domain.jobs import Job
 from crcr.domain.levels import Level
@@ -59,7 +60,7 @@ class ReportJob:
             first_question = silence.first_question(job, standings.rules.policy.timeout_of(job.repo))
             self.nudges.mark(self.runs, self.runs.key(job.repo, job.run_id), at=first_question)
         head_sha, standing = job.subject.head_sha if job.can_have_check else None, standings.of(job.repo)
-        if head_sha and standing and standing.is_required:
+        if head_sha and standing and standing.is_required and not self._gate_knows(job, head_sha):
             # First, so that trouble with the HUD or this check cannot keep a failure from the gate.
             self.nudges.mark(self.gates, self.gates.key(head_sha))
         job = self.forward.first_try(job)
@@ -79,6 +80,14 @@ class ReportJob:
         if pull and job.has_failed and pull.is_open_at(head_sha):
             self.commenter.mention_oncalls(pull, job.repo, standings)
         return Done(partial(noted, written=shown), again_at=shown.look_for_strays_at)
+
+    def _gate_knows(self, job: Job, head_sha: str) -> bool:
+        """One more start in a run that it is waiting for changes nothing. A gate at work may have read too early."""
+        is_first_of_its_run = job.reported_at < job.run_reported_at + 1
+        if job.result or job.run_attempt > 1 or is_first_of_its_run:
+            return False
+        gate = self.gates.get(self.gates.key(head_sha))
+        return gate is not None and gate.states.get(job.repo) is State.RUNNING and not gate.work.is_unsettled
 
     def _write(self, job: Job, head_sha: str, footing: Footing) -> Job:
         if (wanted := job_checks.wanted_check(job, footing)) is None:

@@ -11,8 +11,9 @@ from crcr.adapters.github.config_file import content_in
 from crcr.adapters.github.http import Call, GitHubHttp, read
 from crcr.adapters.github.installations import Installations, Scope
 from crcr.domain.errors import GitHubError, Unreachable
-from crcr.domain.inspections import Inspection, WorkflowFile, read_workflow
+from crcr.domain.inspections import Inspection, WorkflowFile
 from crcr.domain.limits import CONFIG_BYTES
+from crcr.domain.workflow_reader import read_workflow
 from crcr.ports.platform import Clock
 
 THREADS = 8
