@@ -9,6 +9,7 @@ from unittest import mock
 
 import boto3
 from aws_lambda_powertools.utilities.typing import LambdaContext
+from boto3.dynamodb.types import TypeSerializer
 from botocore import loaders, session
 from botocore.exceptions import ClientError
 from moto import mock_aws
@@ -73,6 +74,12 @@ class AwsRelay(StackDriver):
 
     def restart(self):
         self._handlers.clear()
+
+    def take_in(self, rows):
+        """SQLite's columns are DynamoDB's attributes."""
+        for table, row in rows:
+            item = {name: TypeSerializer().serialize(value) for name, value in row.items() if value is not None}
+            admin("dynamodb").put_item(TableName=f"{table.capitalize()}Table", Item=item)
 
     def set_secret(self, name, value):
         resource = {"GITHUB_APP_SECRET": "WebhookSecret", "GITHUB_APP_PRIVATE_KEY": "PrivateKeySecret"}[name]

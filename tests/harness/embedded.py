@@ -85,6 +85,13 @@ class EmbeddedRelay:
         self.secret = self._platform.secret
         self._gateway = Gateway(Relay(self._settings, self))
 
+    def take_in(self, rows):
+        """For a file that had them before it was opened: the copy that stands for its indexes needs them too."""
+        for table, row in rows:
+            self._indexes.execute(
+                f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", list(row.values())
+            )
+
     def set_secret(self, name, value):
         self._environment[name] = value
         self._settings = Settings(self._environment)

@@ -13,6 +13,8 @@ from crcr.domain.policy import Filters
 # GitHub lists no more than these, and does not say when it stops short.
 MOST_FILES = 3_000
 MOST_COMMITS = 2_048
+# A longer one is not looked at, since its author could make a pattern with several `**` take minutes.
+LONGEST_PATH = 300
 
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
@@ -59,7 +61,10 @@ def matches(patterns: tuple[str, ...], name: str, *, folders: bool = False) -> b
 
 
 def _path_exclusion(filters: Filters, paths: Sequence[str] | None) -> str | None:
-    if filters.paths and paths and not any(matches(filters.paths, path, folders=True) for path in paths):
+    def is_wanted(path: str) -> bool:
+        return len(path) > LONGEST_PATH or matches(filters.paths, path, folders=True)
+
+    if filters.paths and paths and not any(map(is_wanted, paths)):
         return "none of the changed files is among its paths"
     return None
 

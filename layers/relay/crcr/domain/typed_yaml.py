@@ -7,6 +7,7 @@ from msgspec import Struct, structs, to_builtins
 from yaml import Node, SequenceNode
 
 from crcr.domain.errors import ConfigError
+from crcr.domain.limits import ALLOWLIST_REPOS
 from crcr.domain.scalars import Scalar
 from crcr.domain.text import quoted
 from crcr.domain.yaml_tree import is_empty, line_of, pairs_of, text_of
@@ -74,6 +75,8 @@ def _read_mapping(node: Node, kind: Any, path: str) -> dict[object, object]:
     names, values = get_args(kind)
     mapping: dict[object, object] = {}
     for key, value in [] if is_empty(node) else pairs_of(node, f"names{_under(path)}, each followed by a colon"):
+        if len(mapping) == ALLOWLIST_REPOS:
+            raise ConfigError(f"{path}: more than the limit of {ALLOWLIST_REPOS:,}", line_of(key))
         if (name := _read(key, names, path)) in mapping:
             raise ConfigError(f"{path}: {quoted(key.value)} is there twice", line_of(key))
         mapping[name] = _read(value, values, f"{path}.{key.value}")

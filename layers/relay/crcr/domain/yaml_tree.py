@@ -12,6 +12,7 @@ from crcr.domain.text import quoted
 MAX_DEPTH = 20
 MAX_EXPANDED_SIZE = 4 * limits.CONFIG_BYTES
 
+_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -104,7 +105,7 @@ def _check_bounds(text: str) -> None:
             depth += anchored[event.anchor][1]
         deepest[-1] = max(deepest[-1], depth)
         if depth > MAX_DEPTH:
-            raise ConfigError(f"nested deeper than the limit of {MAX_DEPTH} levels", line)
+            raise ConfigError(_TOO_DEEP, line)
         if size > MAX_EXPANDED_SIZE:
             raise ConfigError("with its aliases written out, the file is larger than the limit of 4 MB", line)
 
@@ -113,7 +114,10 @@ def _syntax_error(text: str, error: yaml.MarkedYAMLError) -> ConfigError:
     lines = text.splitlines()
     at = min(error.problem_mark.line, len(lines) - 1) if error.problem_mark else 0
     cause = f"not valid YAML: {error.problem}"
-    if "\t" in lines[at][: len(lines[at]) - len(lines[at].lstrip())]:
+    if "nesting depth" in cause:
+        # libyaml reads ahead, and so meets its own limit first.
+        cause = _TOO_DEEP
+    elif "\t" in lines[at][: len(lines[at]) - len(lines[at].lstrip())]:
         cause = "not valid YAML: indent with spaces, not tabs"
     elif spaced := [index for index, line in enumerate(lines[: at + 1]) if "\u00a0" in line.partition("#")[0]]:
         at, cause = spaced[0], "not valid YAML: it has a no-break space, as text copied from a page often does"

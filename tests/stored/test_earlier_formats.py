@@ -1,0 +1,106 @@
+"""What each format's release stored must open, whole, in every later one."""
+
+import json
+import sqlite3
+import zlib
+from contextlib import closing, contextmanager, suppress
+
+import msgspec
+import pytest
+
+import crcr.wiring.parts  # noqa: F401
+from crcr.ports.tables import TableName
+from crcr.stores import codec
+from crcr.stores.records import Records
+from tests.harness.story import running_relay
+from tests.stored.write import FOLDER
+
+DATA_SETS = sorted(FOLDER.glob("format-*"))
+each_data_set = pytest.mark.parametrize("data_set", DATA_SETS, ids=lambda folder: folder.name)
+
+
+def loaded(data_set, path=":memory:"):
+    database = sqlite3.connect(path)
+    database.executescript((data_set / "data.sql").read_text())
+    database.row_factory = sqlite3.Row
+    return closing(database)
+
+
+def rows(data_set):
+    with loaded(data_set) as database:
+        return [(table, dict(row)) for table in TableName for row in database.execute(f"SELECT * FROM {table}")]
+
+
+def holds(now, then):
+    """Later releases may add fields, and entries at the end of a record that is stored as an array."""
+    if isinstance(then, dict):
+        return isinstance(now, dict) and all(name in now and holds(now[name], each) for name, each in then.items())
+    if isinstance(then, list):
+        return isinstance(now, list) and len(now) >= len(then) and all(map(holds, now, then))
+    return now == then
+
+
+def with_defaults(value):
+    if isinstance(value, msgspec.Struct):
+        fields = msgspec.structs.asdict(value)
+        value = list(fields.values()) if value.__struct_config__.array_like else fields
+    if isinstance(value, dict):
+        return {str(name): with_defaults(each) for name, each in value.items()}
+    return list(map(with_defaults, value)) if isinstance(value, list | tuple) else msgspec.to_builtins(value)
+
+
+def shapes(store=Records):
+    return {getattr(store, "shape", None)}.union(*map(shapes, store.__subclasses__())) - {None}
+
+
+def opens_whole(body, shape):
+    with suppress(msgspec.ValidationError):
+        stored = json.loads(zlib.decompress(body[2:]) if body[1:2] == b"z" else body[2:])
+        return holds(with_defaults(codec.decode(body, shape)), stored)
+
+
+@contextmanager
+def relay_on(data_set, back_end, folder):
+    if back_end == "embedded":
+        with loaded(data_set, folder / "crcr.sqlite3"):
+            pass
+    with running_relay(back_end, folder) as relay:
+        relay.back_end.take_in(rows(data_set))
+        yield relay
+
+
+def test_the_present_format_has_its_data_set():
+    assert DATA_SETS[-1].name == f"format-{codec.FORMAT_VERSION}"
+
+
+@each_data_set
+def test_no_record_loses_a_field(data_set):
+    records = [row for _, row in rows(data_set) if row["body"]]
+    lost = [(row["pk"], row["sk"]) for row in records if not any(opens_whole(row["body"], shape) for shape in shapes())]
+
+    assert (len(records) > 50, lost) == (True, [])
+
+
+@each_data_set
+@pytest.mark.parametrize("back_end", ["embedded", "aws"])
+def test_the_api_answers_as_it_did_and_outstanding_work_is_done(data_set, back_end, tmp_path):
+    then = json.loads((data_set / "answers.json").read_text())
+    with relay_on(data_set, back_end, tmp_path) as relay:
+        relay.errors_expected = True
+        relay.clock.jump(seconds=then["at"] - relay.clock.now)
+        # In the order that gives the repos their ids again.
+        npu = relay.sandbox.backend("acme/npu2")
+        with relay.workers_held():
+            for path, answer in then["answers"].items():
+                now = relay.manage("GET", path).json
+                assert holds(without_wording(now), without_wording(answer)), path
+
+        relay.sandbox.publish_allowlist(b"L4: [acme/npu2]")
+        relay.clock.advance(seconds=65)
+        assert [each["payload"].get("ref") for each in npu.received] == ["refs/heads/outstanding"]
+
+
+def without_wording(answer):
+    if isinstance(answer, dict):
+        return {name: without_wording(each) for name, each in answer.items() if name not in ("why", "check")}
+    return list(map(without_wording, answer)) if isinstance(answer, list) else answer
