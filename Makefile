@@ -10,17 +10,17 @@ SAM := PATH="$(TOOLS)/bin:$$PATH" SAM_CLI_TELEMETRY=0 \
 	$(UV) tool run --quiet --compile-bytecode --python $(BIN)/python --from aws-sam-cli==$(SAM_VERSION) sam
 LAYER_PINS := $(UV) export --quiet --frozen --only-group layer --no-header --no-annotate
 
-.PHONY: demo test test-stack soak bench lint format stack deploy test-built lock
+.PHONY: demo test test-slow soak bench lint format stack deploy test-built lock
 
 demo: $(READY)
 	$(BIN)/crcr demo $(ARGS)
 
 test: $(READY)
-	$(BIN)/pytest -n auto --dist worksteal --ignore tests/built -m "not moto_rest" $(ARGS)
+	$(BIN)/pytest -n auto --dist worksteal --ignore tests/built -m "not slow" $(ARGS)
 
-# moto is slow, so `make test` runs only the key scenarios on it, and this runs the others.
-test-stack: $(READY)
-	$(BIN)/pytest -n auto --dist worksteal tests/scenarios -m moto_rest $(ARGS)
+# The long searches, and the scenarios on moto that `make test` leaves out.
+test-slow: $(READY)
+	$(BIN)/pytest -n auto --dist worksteal --ignore tests/built -m slow $(ARGS)
 
 bench soak: export AWS_ACCESS_KEY_ID = testing
 bench soak: export AWS_SECRET_ACCESS_KEY = testing

@@ -30,7 +30,7 @@ settings.load_profile("crcr")
 def pytest_itemcollected(item):
     is_on_moto = hasattr(item, "callspec") and item.callspec.params.get("relay") == "aws"
     if is_on_moto and not item.get_closest_marker("key_case"):
-        item.add_marker("moto_rest")
+        item.add_marker("slow")
 
 
 @pytest.fixture(params=["embedded", "aws"])

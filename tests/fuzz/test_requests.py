@@ -15,6 +15,8 @@ from tests.fuzz.damage import assert_no_fault, damaged_json, fuzzed, texts
 from tests.harness.pages import Reader
 from tests.harness.story import UPSTREAM, running_relay
 
+pytestmark = pytest.mark.slow
+
 VERDICT = {
     "category": "flake",
     "confidence": "low",

@@ -42,6 +42,7 @@ def python(*arguments):
     return crcr(*arguments, command=[sys.executable], settings={"MALLOC_ARENA_MAX": "1"}, cwd=ROOT)
 
 
+@pytest.mark.slow
 def test_each_limit_holds_and_is_named_under_a_cap_on_memory_and_cpu_time():
     finished = python("-m", "tests.limits.worst_cases")
     outcomes = dict(map(json.loads, finished.stdout.splitlines()))

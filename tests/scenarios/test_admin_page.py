@@ -14,7 +14,6 @@ def mia(relay, npu):
     return Reader(relay).sign_in()
 
 
-@pytest.mark.key_case
 def test_a_downgrade_is_previewed_confirmed_extended_and_restored(relay, npu, pr, mia):
     npu.complete(pr, "failure")
     preview = mia.post("/admin/preview", **OUTAGE)

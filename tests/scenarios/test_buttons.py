@@ -23,7 +23,6 @@ def asked_of(run):
 
 
 @pytest.mark.parametrize("pressed", [NAME, "crcr/gate", "the API"])
-@pytest.mark.key_case
 def test_a_waiver_frees_one_head_is_recorded_and_ends_with_the_next_push(relay, npu, pr, pressed):
     before, waived_sha = relay.jobs(npu), pr.head_sha
     if pressed == "the API":
@@ -100,7 +99,6 @@ def test_a_waiver_that_makes_no_sense_is_refused_and_the_policy_can_forbid_them(
 
 
 @pytest.mark.parametrize("pressed", [NAME, "crcr/gate"])
-@pytest.mark.key_case
 def test_rerun_starts_the_failed_jobs_of_that_run_and_its_result_takes_over(relay, npu, pr, pressed):
     run = npu.run(pr)
     relay.upstream.deliver(relay.upstream.press(pr.checks[pressed]))

@@ -50,7 +50,6 @@ def test_a_job_is_stored_with_the_relays_own_times(relay, npu, pr, run):
 
 
 @pytest.mark.parametrize("steps", ["finish", "finish start", "start finish start", "start start finish finish"])
-@pytest.mark.key_case
 def test_reports_in_any_order_give_one_completed_job_that_never_times_out(relay, npu, pr, run, steps):
     for step in steps.split():
         assert getattr(run, step)().status == 200
@@ -63,7 +62,6 @@ def test_reports_in_any_order_give_one_completed_job_that_never_times_out(relay,
     assert [check.conclusion for check in pr.check_runs if check.name.endswith("/test")] == ["success"]
 
 
-@pytest.mark.key_case
 def test_a_callback_before_github_has_answered_the_dispatch_is_accepted(relay, npu):
     replies = []
     with relay.upstream.holding_webhooks():
@@ -86,7 +84,6 @@ def test_two_jobs_of_one_run_are_two_jobs_and_two_checks(relay, npu, pr, run):
 
 
 @pytest.mark.parametrize("conclusions", [("failure", "success"), ("success", "failure")])
-@pytest.mark.key_case
 def test_of_two_completions_the_worse_stands_with_a_warning(relay, npu, pr, run, conclusions):
     first, second = (run.finish("test", conclusion) for conclusion in conclusions)
 
@@ -96,7 +93,6 @@ def test_of_two_completions_the_worse_stands_with_a_warning(relay, npu, pr, run,
     assert pr.checks["crcr/acme/npu/CI/test"].conclusion == "failure"
 
 
-@pytest.mark.key_case
 def test_the_stored_sha_and_labels_decide_not_the_echoed_ones(relay, npu, pr, run):
     gpu = relay.backend("acme/gpu", level="L3", device="gpu")
     victim = relay.open_pr()
@@ -111,7 +107,6 @@ def test_the_stored_sha_and_labels_decide_not_the_echoed_ones(relay, npu, pr, ru
     assert relay.jobs(npu)[0]["pytorch_head_sha"] == pr.head_sha
 
 
-@pytest.mark.key_case
 def test_repo_names_match_in_any_case_and_show_as_the_allowlist_spells_them(relay, npu, pr, run):
     token = relay.sandbox.issuer.token(run.claims(repository="Acme/NPU"))
     run.start()
@@ -121,7 +116,6 @@ def test_repo_names_match_in_any_case_and_show_as_the_allowlist_spells_them(rela
     assert [job["downstream_repo"] for job in relay.get("/api/v1/repos/ACME/npu/jobs").json["jobs"]] == ["acme/npu"]
 
 
-@pytest.mark.key_case
 def test_360_callbacks_in_a_loop_are_all_stored(relay):
     quiet = relay.backend("acme/quiet")
     run = quiet.run(relay.upstream.push("refs/heads/main"))
@@ -135,7 +129,6 @@ def test_360_callbacks_in_a_loop_are_all_stored(relay):
     )
 
 
-@pytest.mark.key_case
 def test_success_with_failed_tests_is_stored_as_sent_and_marked(relay, npu, pr, run):
     reply = run.finish(test_results={"passed": 50, "failed": 50, "skipped": 0, "total": 100})
 

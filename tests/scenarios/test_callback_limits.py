@@ -1,6 +1,8 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 
 def lean(run, job):
     body = run.report(job)
@@ -23,6 +25,7 @@ def test_a_repo_may_send_1200_callbacks_a_minute(embedded):
     assert run.finish().status == 200
 
 
+@pytest.mark.slow
 def test_a_dispatch_may_have_2000_jobs(embedded):
     npu = embedded.backend("acme/npu")
     push = embedded.upstream.push("refs/heads/main")

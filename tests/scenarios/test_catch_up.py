@@ -54,7 +54,6 @@ def test_a_quiet_pull_request_gets_a_button_instead(relay):
     assert (state(pr.gate), len(npu.received)) == ("pending", 1)
 
 
-@pytest.mark.key_case
 def test_when_the_gate_appears_pull_requests_from_before_the_relay_get_one(relay):
     with relay.upstream.holding_webhooks():
         old = relay.open_pr()

@@ -249,7 +249,6 @@ def test_a_check_run_that_github_has_deleted_is_made_again(relay, npu, pr):
 
 
 @pytest.mark.parametrize("added", ["before", "during", "after"])
-@pytest.mark.key_case
 def test_the_label_may_come_before_during_or_after_the_run(relay, added):
     npu = relay.backend("acme/npu", level="L3")
     pr = relay.open_pr()

@@ -78,7 +78,6 @@ def test_the_same_webhook_twice_is_one_dispatch(relay):
     assert [len(backend.received) for backend in backends] == [1, 1]
 
 
-@pytest.mark.key_case
 def test_a_description_of_60000_characters_is_trimmed(relay):
     npu = relay.backend("acme/npu")
     pr = relay.open_pr("bug", body="長" * 60_000, fork="someone/framework")
@@ -91,7 +90,6 @@ def test_a_description_of_60000_characters_is_trimmed(relay):
     assert sent == original
 
 
-@pytest.mark.key_case
 def test_a_push_of_2000_commits_is_trimmed(relay):
     npu = relay.backend("acme/npu")
     push = relay.upstream.push("refs/heads/main", commits=2000).payload
@@ -114,7 +112,6 @@ def test_a_payload_that_github_finds_too_large_is_cut_to_the_essentials(relay):
     assert dispatched["payload"]["pull_request"]["head"]["sha"] == pr.head_sha
 
 
-@pytest.mark.key_case
 def test_a_nightly_only_repo_gets_no_pull_request_or_push(relay):
     nightly = relay.backend("acme/wheels", events=["nightly"])
     other = relay.backend("acme/npu")
@@ -174,7 +171,6 @@ def test_retry_after_on_a_server_error_is_obeyed(relay):
     ],
     ids=["retry-after", "429", "primary", "no time given"],
 )
-@pytest.mark.key_case
 def test_a_rate_limit_pauses_that_installation_alone(relay, status, message, headers, wait):
     npu, gpu, other = relay.backends(["acme/npu", "acme/gpu", "other/tpu"])
     start = relay.clock.now
@@ -230,7 +226,6 @@ def test_no_call_is_made_once_github_says_that_the_quota_is_spent(relay):
     ],
     ids=["uninstalled", "suspended", "permission withdrawn"],
 )
-@pytest.mark.key_case
 def test_an_unreachable_repo_is_shown_with_the_cause_and_the_others_are_served(relay, lose_access, cause):
     gone, npu = relay.backends(["gone/backend", "acme/npu"])
     relay.open_pr()

@@ -44,7 +44,6 @@ def test_results_that_came_meanwhile_show_after_a_restore(relay, npu, pr):
     assert pr.gate.title == "Every required backend passed"
 
 
-@pytest.mark.key_case
 def test_an_expired_override_that_the_table_still_returns_is_ignored(relay, npu):
     relay.downgrade(npu, to="paused", minutes=5)
     relay.clock.jump(minutes=5)
@@ -77,7 +76,6 @@ def test_the_lowest_override_counts_and_none_raises_a_level(relay, npu, pr):
     assert state(pr.gate) == "pending"
 
 
-@pytest.mark.key_case
 def test_one_repos_downgrade_leaves_anothers_failure_in_force_and_says_so_first(relay, npu):
     gpu = relay.backend("other/gpu", level="L4")
     both, one = relay.open_pr(), relay.open_pr()
@@ -117,7 +115,6 @@ def test_extending_keeps_the_level_and_reason_and_moves_the_expiry_on_the_checks
 
 
 @pytest.mark.parametrize("change", ["L2", "unlisted"])
-@pytest.mark.key_case
 def test_a_formal_demotion_while_a_job_runs_leaves_no_check_pending(relay, npu, pr, change):
     npu.start(pr)
     if change == "L2":

@@ -55,7 +55,6 @@ def test_three_months_in_the_life_of_a_backend(embedded):
     assert {ref for ref, _ in npu.repo.files if ref.startswith("crcr/")} == set()
 
 
-@pytest.mark.key_case
 def test_running_twice_makes_one_notice_and_past_the_deadline_one_pull_request(relay, npu):
     npu.get_notice()
     relay.evaluate()
@@ -84,7 +83,6 @@ def test_running_twice_makes_one_notice_and_past_the_deadline_one_pull_request(r
     assert (npu.level, states(npu.issues), len(npu.proposals)) == ("L2", ["closed"], 1)
 
 
-@pytest.mark.key_case
 def test_a_repo_under_notice_that_goes_silent_has_not_recovered(relay, npu):
     npu.get_notice()
     npu.day(then=9)
@@ -114,6 +112,7 @@ def test_two_evaluations_at_once_make_one_notice(relay, npu):
     assert len(npu.issues) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("crash", ["before the call", "after the call", "with the answer lost"])
 def test_a_crash_at_any_step_makes_one_notice_and_one_pull_request(crash, tmp_path):
     def story(relay, crash_at):
@@ -168,7 +167,6 @@ def test_one_repos_failure_stops_no_others_evaluation(relay, npu):
     assert list(relay.get("/api/v1/scorecards").json["errors"]) == ["acme/npu"]
 
 
-@pytest.mark.key_case
 def test_with_the_store_unreachable_the_api_gives_an_error_and_nothing_changes(relay, npu):
     npu.day(passed=4, then=27)
     with relay.workers_held():
@@ -219,7 +217,6 @@ def test_without_a_policy_there_are_scorecards_and_nothing_else(relay):
     assert (npu.issues, npu.proposals, relay.back_end.told) == ([], [], [])
 
 
-@pytest.mark.key_case
 def test_enforce_holds_a_repo_down_and_leaves_a_maintainers_downgrade_alone(relay):
     npu = Vendor(relay, "L3", POLICY | {"evaluator": "enforce"})
     npu.get_notice()

@@ -1,5 +1,3 @@
-import pytest
-
 from tests.harness.story import FOREVER
 
 
@@ -8,7 +6,6 @@ def explained(relay, pr, token=""):
     return {row["repo"].partition("/")[2]: row for row in reply.json["repos"]}
 
 
-@pytest.mark.key_case
 def test_each_backend_has_its_outcome_and_the_reason(relay):
     names = "passed", "failed", "running", "silent", "filtered", "retrying", "paused"
     passed, failed, running, *_, paused = relay.backends([f"{name}/{name}" for name in names])

@@ -18,7 +18,6 @@ def actions(backend):
     return [each["payload"].get("action") for each in backend.received]
 
 
-@pytest.mark.key_case
 @pytest.mark.parametrize(
     ("filters", "details", "admit", "why"),
     [
@@ -248,3 +247,11 @@ def test_a_new_backend_gets_an_older_pull_request_only_when_its_filter_lifts(rel
     in_turn(relay, lambda: ready.add_label("triaged"), lambda: draft.set_draft(False), lambda: unseen.set_draft(False))
 
     assert [each["pr_number"] for each in npu.received] == [draft.number, unseen.number]
+
+
+@pytest.mark.parametrize(("length", "expected"), [(300, []), (301, ["opened"])])
+def test_a_path_too_long_to_match_counts_as_wanted(relay, npu, filtered, length, expected):
+    filtered(paths=["src/**"])
+    relay.open_pr(files=["docs/".ljust(length, "a")])
+
+    assert actions(npu) == expected

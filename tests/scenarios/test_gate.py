@@ -75,7 +75,6 @@ def test_a_job_that_died_before_its_first_report_fails_it(relay, npu, pr):
     assert "GitHub says that `CI` ended as failure" in pr.gate.summary
 
 
-@pytest.mark.key_case
 def test_a_quick_workflow_that_passes_before_a_required_slow_one_has_reported_leaves_it_pending(relay, npu, pr):
     relay.publish_policy(repos={"Acme/NPU": {"required_workflows": ["Quick", "Slow"]}})
     npu.new_run(pr, "Quick").complete()
@@ -141,7 +140,6 @@ def test_without_permission_to_ask_it_says_so_and_never_passes(relay, npu, pr):
     assert "`actions: read`" in pr.gate.summary
 
 
-@pytest.mark.key_case
 def test_a_repo_that_never_starts_is_waited_for_then_named_and_a_late_start_still_counts(relay, npu, pr):
     relay.clock.advance(hours=5, minutes=59)
     assert state(pr.gate) == "pending"
@@ -212,7 +210,6 @@ def test_a_repo_that_takes_no_pull_requests_is_not_applicable(relay):
     assert (state(pr.gate), "not applicable" in pr.gate.summary) == ("success", True)
 
 
-@pytest.mark.key_case
 def test_there_is_no_gate_before_the_first_l4_repo_and_it_stays_after_the_last(relay):
     npu = relay.backend("acme/npu", level="L3")
     early = relay.open_pr()

@@ -149,7 +149,6 @@ def test_the_row_goes_before_a_red_l3_check(relay):
     assert state(pr.checks[CHECK]) == "failure"
 
 
-@pytest.mark.key_case
 def test_an_l3_failure_is_neutral_until_the_hud_has_its_row(relay):
     npu = relay.backend("acme/npu", level="L3")
     pr = relay.open_pr(LABEL)

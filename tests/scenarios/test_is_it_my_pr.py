@@ -47,7 +47,6 @@ def test_a_failure_is_compared_with_the_base_and_other_pull_requests(embedded, b
     assert blame(embedded, npu, pr) == expected
 
 
-@pytest.mark.key_case
 def test_the_check_and_the_page_show_the_evidence_and_the_tests_that_fail_only_here(relay, npu):
     elsewhere(relay, npu, base="-", pulls="+", **failing("test_old"))
     pr = relay.open_pr()

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
@@ -198,5 +199,5 @@ class Levels(RuleBasedStateMachine):
             assert [run for run in hidden if run.name == "crcr/gate" and run.conclusion is None] == []
 
 
-TestLevels = Levels.TestCase
+TestLevels = pytest.mark.slow(Levels.TestCase)
 TestLevels.settings = settings(max_examples=settings().max_examples // 4, stateful_step_count=20)

@@ -111,7 +111,6 @@ def test_a_maintainer_sees_l1_results_and_a_private_repos_failures(relay):
     assert relay.manage("GET", "/repos/acme/new/jobs", token=relay.sandbox.sign_in("sam")).status == 403
 
 
-@pytest.mark.key_case
 def test_the_history_keeps_every_change_with_who_when_and_why_for_good(relay, npu):
     relay.publish_allowlist("L3: {npu: {acme/npu: []}}\nL1: [acme/new]", by="eve", message="Demote npu\n\nDetails")
     relay.clock.jump(seconds=1)
@@ -165,7 +164,6 @@ def test_the_history_is_paged(embedded):
     assert len(repos) == len(set(repos)) == 250
 
 
-@pytest.mark.key_case
 def test_an_incident_can_downgrade_all_until_it_is_ended(relay, npu, pr):
     incident = relay.manage("POST", "/incidents", {"reason": "main is broken", "downgrade_to": "L2"}).json
     assert (incident["state"], incident["until"], state(pr.gate)) == ("active", "2026-05-05T12:00:06Z", "success")

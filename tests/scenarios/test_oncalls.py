@@ -24,7 +24,6 @@ def test_backends_a_b_a_fail_and_each_ones_oncalls_are_told_once(relay, npu):
     assert ["This blocks the merge" in comment for comment in pr.comments] == [True, False]
 
 
-@pytest.mark.key_case
 def test_a_superseded_run_tells_nobody(relay, npu, pr):
     old_head = npu.run(pr)
     relay.clock.jump(seconds=1)
@@ -69,7 +68,6 @@ def test_a_lost_answer_leaves_one_comment(relay, npu, pr):
     assert (len(pr.comments), len(relay.github.calls(COMMENT))) == (1, 2)
 
 
-@pytest.mark.key_case
 def test_without_the_permission_the_checks_go_on_and_health_says_what_is_missing(relay, npu, pr):
     relay.errors_expected = True
     relay.upstream.repo.installation.permissions["pull_requests"] = "read"

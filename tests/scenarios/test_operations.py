@@ -63,7 +63,6 @@ def test_the_apps_key_rotates_without_a_lost_event(relay, npu, pr, old_key_goes)
     assert relay.get("/health").status == 200
 
 
-@pytest.mark.key_case
 def test_a_replayed_dispatch_is_sent_unless_superseded_and_its_gate_waits_again(relay, npu):
     relay.errors_expected = True
     relay.sandbox.world.uninstall(npu.repo)

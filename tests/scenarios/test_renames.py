@@ -45,7 +45,6 @@ def test_a_renamed_repo_keeps_working_and_is_flagged(relay, npu, pr, name, first
     assert f"It is now called {name}" in Reader(relay).get("/crcr").text
 
 
-@pytest.mark.key_case
 @pytest.mark.parametrize("was_announced", [True, False])
 def test_once_the_allowlist_has_caught_up_the_repo_has_all_that_it_had(relay, npu, was_announced):
     relay.publish_policy(repos={"acme/npu": {"required_workflows": ["CI"]}})
@@ -170,7 +169,6 @@ def test_a_repo_that_is_listed_by_an_old_name_from_the_start_works(relay):
     assert flags(relay, "acme/npu") == ("acme/npu2", None)
 
 
-@pytest.mark.key_case
 def test_installation_events_clear_the_caches(relay, npu, pr):
     world, old = relay.sandbox.world, npu.repo.installation
     world.uninstall(npu.repo)

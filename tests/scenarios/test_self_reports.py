@@ -151,7 +151,6 @@ def test_a_nightly_repo_that_is_silent_for_3_days_is_stale(relay, wheels):
     assert not relay.repo(wheels)["stale"]
 
 
-@pytest.mark.key_case
 def test_a_late_report_attaches_verdicts_to_the_callers_finished_jobs(relay, npu, pr):
     other = relay.backend("acme/other")
     nightly = npu.own_run()

@@ -5,7 +5,6 @@ from tests.harness.story import FOREVER
 NAME = "crcr/acme/npu/CI/test"
 
 
-@pytest.mark.key_case
 def test_a_job_that_runs_11_hours_gets_its_real_result(relay, npu, pr):
     npu.start(pr)
     relay.clock.advance(hours=11)

@@ -24,7 +24,6 @@ def pr(relay, npu):
     return pr
 
 
-@pytest.mark.key_case
 def test_pushes_that_arrive_out_of_order_send_the_newer_alone(relay, npu, pr):
     with relay.upstream.holding_webhooks():
         a = pr.push()
@@ -49,7 +48,6 @@ def test_a_retry_that_falls_after_a_newer_push_is_dropped(relay, npu, pr):
 
 
 @pytest.mark.parametrize("order", ["ab", "ba"])
-@pytest.mark.key_case
 def test_github_settles_two_pushes_in_one_second(relay, npu, pr, order):
     with relay.upstream.holding_webhooks():
         deliveries = {"a": pr.push(), "b": pr.push()}

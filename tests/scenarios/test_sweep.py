@@ -59,7 +59,6 @@ def test_a_bad_edit_leaves_the_last_good_list_in_force_and_shows_its_line(relay)
     assert levels(relay) == {"acme/npu": "L1"}
 
 
-@pytest.mark.key_case
 def test_a_level_in_lower_case_is_read_with_a_warning(relay):
     relay.publish_allowlist("l2:\n  - acme/npu\n")
 

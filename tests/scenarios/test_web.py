@@ -39,7 +39,6 @@ def test_repos_are_listed_as_the_allowlist_spells_them(relay):
     ]
 
 
-@pytest.mark.key_case
 def test_jobs_come_newest_first_in_pages_that_new_jobs_do_not_shift(relay):
     npu = relay.backend("acme/npu.v2")
     run = npu.run(relay.upstream.push("refs/heads/main"))

@@ -1,6 +1,7 @@
 """Judges the four promises from outside: by the facts, the sandbox and the public API. It imports none of the relay."""
 
 from typing import NamedTuple
+from urllib.parse import quote
 
 from tests.simulation.oracle import callers, checks, events, gate, hud, results
 
@@ -26,11 +27,10 @@ class Oracle:
         stage.deployment.sweep()
         repos = {row["repo"]: row for row in stage.get("/api/v1/repos")["repos"]}
         rows = [row for repo in repos.values() for row in self._jobs_of(repo)]
-        given_up = stage.get("/health")["given_up"]
         stored = results.Stored(facts, rows)
         found = {
             1: [
-                *events.missing(facts, repos, given_up),
+                *events.missing(facts, self._given_up()),
                 *events.not_caught_up(facts, now),
                 *events.repeated(facts),
                 *events.out_of_order(facts),
@@ -56,6 +56,15 @@ class Oracle:
     def _jobs_of(self, repo):
         is_hidden = "L1" in (repo["formal_level"], *(override["level"] for override in repo["overrides"]))
         return self._stage.get(f"/api/v1/repos/{repo['repo']}/jobs?limit=500", as_maintainer=is_hidden)["jobs"]
+
+    def _given_up(self):
+        rows, query = [], ""
+        while True:
+            page = self._stage.get(f"/api/v1/given-up{query}", as_maintainer=True)
+            rows += page["work"]
+            if not page["next"]:
+                return rows
+            query = f"?cursor={quote(page['next'])}"
 
     def _watch_checks(self, path, body, reply, invocation):
         if "/check-runs" not in path:

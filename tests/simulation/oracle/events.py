@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 
-def missing(facts, shown_repos, given_up):
+def missing(facts, given_up):
     received = {(each.delivery_id, each.repo) for each in facts.dispatches}
     unreached = [
         (event, repo.name)
@@ -13,9 +13,9 @@ def missing(facts, shown_repos, given_up):
         if repo.wants_pull_requests and (event.id, repo.name) not in received
         if (repo.takes_drafts or not event.is_of_a_draft) and not _met_a_pause(event, repo.name, facts)
     ]
+    explained = {(row["delivery_id"], row["repo"]) for row in given_up if row["kind"] == "dispatch" and row["cause"]}
     for event, repo in unreached:
-        shown = shown_repos[repo]["unreachable"]
-        if not (repo in facts.uninstalled and shown and shown["cause"] and given_up["dispatch"] >= len(unreached)):
+        if not (repo in facts.uninstalled and (event.id, repo) in explained):
             yield f"{repo} never got {event.id}, and it is not shown as given up"
 
 
