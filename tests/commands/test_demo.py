@@ -17,7 +17,11 @@ def test_the_demo_shows_four_levels_and_one_failure_then_keeps_running(tmp_path)
         assert re.findall(r"(?:Promote|Demote) \S+ from L. to (L.)", shown) == ["L2", "L3", "L2"]
         assert re.findall(r"(opens|closes) issue", shown) == ["opens", "closes", "opens"]
 
-        send = over_http(re.search(r"The relay runs at (\S+),", shown)[1])
+        offered = dict(re.findall(r"(CRCR_URL|GITHUB_TOKEN)=(\S+)", shown))
+        checkup = crcr("doctor", "acme/framework-npu", settings=offered)
+        assert checkup.returncode == 0, checkup.stdout
+
+        send = over_http(offered["CRCR_URL"])
         assert len(send("GET", "/api/v1/repos", {}, b"").json["repos"]) == 4
         page = send("GET", "/crcr/bigchip/framework-xpu", {}, b"").body.decode()
         assert ("its history is generated" in page, "Day by day" in page, "/crcr" in shown) == (True, True, True)

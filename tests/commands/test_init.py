@@ -62,6 +62,7 @@ def test_from_init_to_a_result_and_a_check(sandbox, runner, tmp_path):
     with serving(sandbox, tmp_path) as relay:
         made = crcr("init", "--url", relay.url, "--level", "L4", "--oncalls", "@ana,bo", *options, cwd=runner.clone)
         assert entry_in(made.stdout) == entry
+        assert "1. Commit .github" in made.stdout
         assert "crcr doctor acme/npu" in made.stdout
 
         pr = runner.open_pr({"framework.py": "ANSWER = 41"}, fork="stranger/framework")

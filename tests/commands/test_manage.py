@@ -152,6 +152,7 @@ def test_replay_lists_what_was_given_up_and_sends_what_is_named(desk):
         == desk.json("replay --all --kind forward")
         == {"work": [], "replayed": 0}
     )
+    assert "1 record, of these kinds: dispatch." in desk.run("replay --all --kind dispach").stdout
     assert "nothing was replayed" in desk.run(f"replay {work['id']} 00000000").stderr
     assert "1 record due again" in desk.run(f"replay {work['id']}").stdout
     desk.stage.wait_until(lambda: sandbox.world.repo("acme/npu").dispatches[1:], "the dispatch")

@@ -89,7 +89,7 @@ def init(
     if report_runner and workflow.shares_runners:
         warn("the tests and the reports share runners: unless each job gets a fresh machine, tests can forge reports")
     say(f"Wrote {top / WORKFLOW_PATH}, and its two actions in {ACTIONS_PATH}.", style="green")
-    _say_next_steps(repo, level, entry, workflow)
+    _say_next_steps(repo, level, entry, workflow, runs_default=test_command is None)
 
 
 def _relay_address(url: str | None) -> str:
@@ -140,9 +140,10 @@ def _write(top: Path, files: dict[Path, bytes], force: bool) -> None:
         fail(f"cannot write {error.filename}: {error.strerror}")
 
 
-def _say_next_steps(repo: str, level: Level, entry: str, workflow: Workflow) -> None:
+def _say_next_steps(repo: str, level: Level, entry: str, workflow: Workflow, runs_default: bool) -> None:
     say("\nNext:")
-    say(f'1. Put your build in the step "Build and test", and commit .github to the default branch of {repo}.')
+    commit = 'Put your build in the step "Build and test", and commit' if runs_default else "Commit"
+    say(f"1. {commit} .github to the default branch of {repo}.")
     say(f"2. Install the relay's GitHub App on {repo}. The upstream's maintainers have its address.")
     say(f"3. Propose this entry for the allowlist of {workflow.upstream or 'the upstream'}:\n")
     say(textwrap.indent(entry, "     "))

@@ -15,7 +15,7 @@ def replay(
     ids: Annotated[list[str] | None, typer.Argument(help="Those to try again.", show_default=False)] = None,
     everything: Annotated[bool, typer.Option("--all", help="Try again all that would be listed.")] = False,
     repo: Annotated[str | None, typer.Option(help="Only this backend's.")] = None,
-    kind: Annotated[str | None, typer.Option(help="Only this kind, such as dispatch or forward.")] = None,
+    kind: Annotated[str | None, typer.Option(help="Only this kind, as the list shows it.")] = None,
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
@@ -29,9 +29,10 @@ def replay(
     """
     with errors_shown(as_json):
         client, name = Client(url, may_sign_in=True), repo and repo_named(repo).lower()
+        given_up = list(client.pages("/given-up", "work"))
         work = [
             each
-            for each in client.pages("/given-up", "work")
+            for each in given_up
             if kind in (None, each["kind"]) and name in (None, (each["repo"] or "").lower())
             if not ids or each["id"] in ids
         ]
@@ -40,8 +41,11 @@ def replay(
         replayed = _replay(client, work) if ids or everything else None
     if as_json:
         print_json({"work": work, "replayed": replayed or 0})
+    elif not given_up:
+        say("Nothing has been given up.")
     elif not work:
-        say("Nothing of that sort has been given up." if repo or kind else "Nothing has been given up.")
+        kinds = ", ".join(sorted({each["kind"] for each in given_up}))
+        say(f"Nothing matches. `crcr replay` lists {counted(len(given_up), 'record')}, of these kinds: {kinds}.")
     else:
         show_table(["Id", "Kind", "Of", "Given up", "Cause"], map(_cells, work))
         if replayed is None:

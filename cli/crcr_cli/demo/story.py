@@ -19,6 +19,7 @@ from crcr_cli.sandbox.backends import WorkflowRun
 from crcr_cli.sandbox.upstream import Delivery
 from crcr_cli.sandbox.wire import Reply
 from crcr_cli.sandbox.world import CheckRun
+from crcr_cli.scaffold.files import Workflow, workflow_file
 from crcr_cli.terminal import say, show_markdown, show_table
 
 JOB_SECONDS = 1
@@ -42,6 +43,7 @@ class Story:
         self._backends = {entry: stage.sandbox.backend(entry.repo) for entry in allowlist.backends}
 
     def tell(self, event: CapturedEvent | None) -> None:
+        self._commit_workflows()
         delivery = self._send(event)
         self._stage.settle()
         self._show_dispatches()
@@ -53,6 +55,15 @@ class Story:
                 gate for gate in self._maintainer.get("/blocked")["gates"] if gate["conclusion"] == "failure"
             ]:
                 self._downgrade_and_restore(blocking[0])
+
+    def _commit_workflows(self) -> None:
+        """As `crcr init` writes them, so that `crcr doctor` finds what a real backend has."""
+        runner = ["ubuntu-latest"]
+        for path, content in workflow_file(
+            Workflow(self._stage.server.url, None, None, runner, runner, "true")
+        ).items():
+            for backend in self._backends.values():
+                backend.repo.files["main", path.as_posix()] = content
 
     def _send(self, event: CapturedEvent | None) -> Delivery:
         if event is None:

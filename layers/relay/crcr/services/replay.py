@@ -47,12 +47,12 @@ class Replay:
         with ThreadPoolExecutor(THREADS) as pool:
             return {"work": list(filter(None, pool.map(self._row, entries))), "next": following}
 
-    def __call__(self, handles: Sequence[str], by: str) -> int:
+    def __call__(self, handles: Sequence[str], by: str, reason: str | None) -> int:
         """Returns how many were made due. What is not given up is left alone."""
         named = list(map(self._named_by, dict.fromkeys(handles)))
         with ThreadPoolExecutor(THREADS) as pool:
             replayed = sum(pool.map(self._replay, named))
-        logger.info("Replayed", records=replayed, by=by)
+        logger.info("Replayed", records=replayed, by=by, reason=reason)
         return replayed
 
     def _newest_first(self, cursor: str | None) -> Iterator[_Entry]:

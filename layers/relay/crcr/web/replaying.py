@@ -24,4 +24,4 @@ def add_routes(app: HttpApp, relay: Relay) -> None:
     @app.post("/api/v1/replay")
     def replay() -> Response[str]:
         by, body = relay.web.maintainers.identify(app.bearer_token()), read_body(app.raw_body(), ReplayBody)
-        return json_response({"replayed": relay.web.replay(body.handles, by)})
+        return json_response({"replayed": relay.web.replay(body.handles, by, body.reason)})
