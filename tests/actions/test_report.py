@@ -6,6 +6,7 @@ import socket
 import pytest
 from werkzeug import Request, Response
 
+from crcr.domain.events import echoed_subject
 from crcr_cli.http_server import HttpServer
 from crcr_report.errors import Misconfigured
 from crcr_report.web import check_address
@@ -86,6 +87,21 @@ def test_it_sends_only_what_the_relay_needs(stage):
     }
     assert stage.bodies == [FLAT | {"workflow": workflow}]
     assert not (job.workspace / "owned").exists()
+
+
+@pytest.mark.parametrize(
+    ("event_type", "payload"),
+    [
+        ("pull_request", {"action": "opened", "pull_request": {"number": 42, "head": {"sha": "a" * 40}, "body": "x"}}),
+        ("push", {"ref": "refs/tags/ciflow/trunk/42", "after": "a" * 40, "deleted": False, "body": "x"}),
+    ],
+)
+def test_of_another_relays_dispatch_it_echoes_what_a_cutover_needs(stage, event_type, payload):
+    stage.report(dispatch={"event_type": event_type, "delivery_id": "old-1", "payload": payload})
+
+    subject = echoed_subject(stage.bodies[0], 0)
+    assert (subject.event_type, subject.pr_number, subject.head_sha) == (event_type, 42, "a" * 40)
+    assert '"body"' not in json.dumps(stage.bodies)
 
 
 def test_each_try_has_a_new_token(stage):

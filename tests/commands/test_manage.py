@@ -165,3 +165,5 @@ def test_accept_pins_the_entry_to_the_repo_that_has_the_name(desk):
 
     assert desk.run(f"accept acme/npu --id {again.id + 1}").exit_code == 1
     assert f"the id {again.id}" in desk.run(f"accept acme/npu --id {again.id}").stdout
+    desk.stage.settle()
+    assert re.search(r"acme/npu +accepted +\S+ +accepted as the repo", desk.run("history").stdout)

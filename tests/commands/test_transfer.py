@@ -2,7 +2,9 @@
 
 import gzip
 import json
+import os
 import shlex
+import subprocess
 import time
 
 import pytest
@@ -71,3 +73,15 @@ def test_without_a_token_l1_is_left_out_and_that_is_said(crcr):
         False,
         True,
     )
+
+
+def test_an_export_goes_through_a_pipe_and_leaves_it_in_place(crcr, tmp_path):
+    crcr("import hud.jsonl")
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with subprocess.Popen(["wc", "-l", pipe], stdout=subprocess.PIPE) as reader:
+        try:
+            crcr("export --output pipe")
+            assert pipe.is_fifo()
+            assert int(reader.stdout.read().split()[0]) == 1194
+        finally:
+            reader.kill()

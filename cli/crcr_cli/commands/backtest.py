@@ -9,7 +9,7 @@ import typer
 
 from crcr.domain.allowlist import Allowlist
 from crcr.domain.allowlist_reader import read_allowlist
-from crcr.domain.evaluation.backtest import MOVES, Happening, Replay, replay
+from crcr.domain.evaluation.backtest import MOVES, Backtest, Happening, run_backtest
 from crcr.domain.levels import Level
 from crcr.domain.policy import Policy
 from crcr.domain.times import DAY, utc
@@ -50,7 +50,7 @@ def backtest(
     if (last := export.last_time()) is None:
         fail(f"{jobs}: it has no job to replay")
     end = end or (last // DAY + 1) * DAY
-    results = [(name, _replay_all(export, listed, rules, end)) for name, rules in policies]
+    results = [(name, _run_all(export, listed, rules, end)) for name, rules in policies]
     if as_json:
         print_json(
             {
@@ -61,23 +61,23 @@ def backtest(
             }
         )
         return
-    for name, replays in results:
-        _show_steps(f"Under {name}, up to {utc(end).date()}", replays)
+    for name, backtests in results:
+        _show_steps(f"Under {name}, up to {utc(end).date()}", backtests)
     say("In all", "bold")
-    rows = [[name.capitalize(), *(f"{_totals(replays)[name]:,}" for _, replays in results)] for name in _totals([])]
+    rows = [[name.capitalize(), *(f"{_totals(backtests)[name]:,}" for _, backtests in results)] for name in _totals([])]
     rows += (
         [each[0].repo, *(_outcome(one) for one in each)]
-        for each in zip(*(replays for _, replays in results), strict=True)
+        for each in zip(*(backtests for _, backtests in results), strict=True)
         if any(one.steps for one in each)
     )
     show_table(["", *(name for name, _ in results)], rows)
 
 
-def _replay_all(export: Export, allowlist: Allowlist, policy: Policy, end: float) -> list[Replay]:
+def _run_all(export: Export, allowlist: Allowlist, policy: Policy, end: float) -> list[Backtest]:
     repos = [repo for _, repo in sorted(export.repos.items()) if any(job.time for job in repo.jobs.values())]
     with progress_bar() as bar:
         return [
-            replay(repo.name, repo.jobs.values(), _first_level(repo, allowlist), policy, end)
+            run_backtest(repo.name, repo.jobs.values(), _first_level(repo, allowlist), policy, end)
             for repo in bar.track(repos, description="Replaying")
         ]
 
@@ -87,19 +87,19 @@ def _first_level(repo: RepoJobs, allowlist: Allowlist) -> Level:
     return (steps[0][1] if steps else None) or allowlist.level_of(repo.name) or Level.L2
 
 
-def _totals(replays: list[Replay]) -> dict[str, int]:
-    counts = Counter(step.what for each in replays for step in each.steps)
-    return {what: counts[what] for what in Happening} | {"flaps": sum(each.flaps for each in replays)}
+def _totals(backtests: list[Backtest]) -> dict[str, int]:
+    counts = Counter(step.what for each in backtests for step in each.steps)
+    return {what: counts[what] for what in Happening} | {"flaps": sum(each.flaps for each in backtests)}
 
 
-def _outcome(one: Replay) -> str:
+def _outcome(one: Backtest) -> str:
     return f"{one.first_level} -> {one.last_level}" + (f", flapped {one.flaps}x" if one.flaps else "")
 
 
-def _show_steps(title: str, replays: list[Replay]) -> None:
+def _show_steps(title: str, backtests: list[Backtest]) -> None:
     say(title, "bold")
     steps = sorted(
-        ((step, each.repo) for each in replays for step in each.steps), key=lambda pair: (pair[0].on, pair[1])
+        ((step, each.repo) for each in backtests for step in each.steps), key=lambda pair: (pair[0].on, pair[1])
     )
     rows = [
         [str(step.on), repo, step.what + (f" to {step.to_level}" if step.what in MOVES else ""), step.reason]

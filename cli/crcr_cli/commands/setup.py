@@ -132,8 +132,7 @@ def _check_settings(settings: Settings) -> None:
     if missing := [f"give {option}" for name, option in needed.items() if not settings.optional(name)]:
         fail(*missing, status=2)
     try:
-        _ = settings.upstream_repo, settings.public_url, settings.admin_team, settings.api_url
-        _ = settings.optional("ALLOWLIST_URL") and settings.allowlist_source
+        settings.check_addresses()
     except SettingError as error:
         fail(str(error), status=2)
 

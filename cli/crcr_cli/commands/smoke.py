@@ -1,7 +1,6 @@
 """`crcr smoke`"""
 
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
@@ -84,8 +83,8 @@ def _settings(stack: str | None, region: str | None, env_file: Path | None) -> S
     if stack and env_file:
         raise SettingError("give --stack or --env-file, not both")
     settings = Settings(_stack_settings(stack, region) if stack else environment_with(env_file))
-    _ = settings.upstream_repo, settings.app_id, settings.api_url, settings.admin_team, settings.public_url
-    _ = settings.optional("ALLOWLIST_URL") and settings.allowlist_source
+    settings.check_addresses()
+    _ = settings.app_id
     settings.required(*WEBHOOK_SECRET)
     load_key(settings.required(*PRIVATE_KEY))
     return settings
@@ -111,11 +110,8 @@ def _relay_url(given: str | None, settings: Settings) -> str:
 def _public_file(given: str | None, settings: Settings) -> BlobUrl | None:
     if given is None and settings.server_url != GITHUB_COM:
         return None
-    # Such an address has the form of the allowlist's.
-    as_allowlist = Settings({"GITHUB_SERVER_URL": settings.server_url, "ALLOWLIST_URL": given or PUBLIC_FILE})
-    with suppress(SettingError):
-        if isinstance(file := as_allowlist.allowlist_source, BlobUrl):
-            return file
+    if file := settings.blob_at((given or PUBLIC_FILE).strip()):
+        return file
     raise SettingError(f"--public-file must be {settings.server_url}/<owner>/<repo>/blob/<ref>/<path>")
 
 

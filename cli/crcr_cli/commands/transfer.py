@@ -5,7 +5,7 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TextIO
@@ -20,6 +20,7 @@ from crcr_cli.commands.common import AsJson, Url, counted, errors_shown, print_j
 from crcr_cli.commands.export_options import Dates, Decimals, export_or_fail, named_few
 from crcr_cli.exports.rows import Export, Row
 from crcr_cli.terminal import note, progress_bar, say, warn
+from crcr_cli.whole_file import written_whole
 
 _FATES = {
     "added": "added",
@@ -49,7 +50,7 @@ def export(
         client = Client(url, may_sign_in=True)
         names = list(map(repo_named, repos)) if repos else [row["repo"] for row in client.get("/repos")["repos"]]
         rows, hidden = 0, []
-        with _written_whole(output) as file, progress_bar() as bar:
+        with _opened(output) as file, progress_bar() as bar:
             for name in bar.track(names, description="Exporting"):
                 try:
                     for job in client.pages(f"/repos/{name}/jobs", "jobs", limit=str(LARGEST_PAGE)):
@@ -141,17 +142,15 @@ def _time(time: float | None) -> str | None:
 
 
 @contextmanager
-def _written_whole(output: Path | None) -> Iterator[TextIO]:
+def _opened(output: Path | None) -> Iterator[TextIO]:
     """An export that fails halfway must not look like a short one, nor replace a good one."""
     if output is None:
         yield sys.stdout
         return
-    partial_file = output.with_name(f"{output.name}.part")
+    # A pipe or a device is written to, and must never be replaced.
+    target = nullcontext(output) if output.exists() and not output.is_file() else written_whole(output)
     try:
-        with gzip.open(partial_file, "wt") if output.suffix == ".gz" else partial_file.open("w") as file:
+        with target as path, gzip.open(path, "wt") if output.suffix == ".gz" else path.open("w") as file:
             yield file
-        partial_file.replace(output)
     except OSError as error:
         raise ApiError(f"cannot write {output}: {error.strerror}") from error
-    finally:
-        partial_file.unlink(missing_ok=True)

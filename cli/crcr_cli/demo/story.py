@@ -59,9 +59,8 @@ class Story:
     def _commit_workflows(self) -> None:
         """As `crcr init` writes them, so that `crcr doctor` finds what a real backend has."""
         runner = ["ubuntu-latest"]
-        for path, content in workflow_file(
-            Workflow(self._stage.server.url, None, None, runner, runner, "true")
-        ).items():
+        workflow = Workflow(self._stage.server.url, None, None, runner, runner, "true")
+        for path, content in workflow_file(workflow).items():
             for backend in self._backends.values():
                 backend.repo.files["main", path.as_posix()] = content
 

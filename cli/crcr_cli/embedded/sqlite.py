@@ -33,7 +33,7 @@ _DISK_FAULTS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY")
 
 
 def check_format(connection: sqlite3.Connection, path: Path) -> None:
-    """Files from before the format was marked say 0, and have format 1."""
+    """A new file says 0."""
     (version,) = connection.execute("PRAGMA user_version").fetchone()
     if version > FORMAT_VERSION:
         raise Unavailable(

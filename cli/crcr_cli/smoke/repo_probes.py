@@ -72,9 +72,7 @@ def fork_commit_names_pull(staging: Staging) -> str:
 
 def _locate(staging: Staging, file: BlobUrl, token: str) -> tuple[str, str]:
     """The ref and the path, which the URL alone does not tell apart."""
-    parts = file.ref_and_path.split("/")
-    for at in range(1, len(parts)):
-        ref, path = "/".join(parts[:at]), "/".join(parts[at:])
+    for ref, path in file.splits:
         try:
             staging.call(token, "GET", f"/repos/{file.repo}/contents/{quote(path)}", query={"ref": ref})
         except GitHubError as error:

@@ -30,6 +30,12 @@ class BlobUrl(Struct, frozen=True):
     def __str__(self) -> str:
         return self.url
 
+    @property
+    def splits(self) -> list[tuple[str, str]]:
+        """Each ref and path that it could mean, the shortest ref first."""
+        parts = self.ref_and_path.split("/")
+        return [("/".join(parts[:at]), "/".join(parts[at:])) for at in range(1, len(parts))]
+
 
 class Settings:
     def __init__(self, environ: Mapping[str, str]) -> None:
@@ -102,16 +108,24 @@ class Settings:
         team = self._matching("ADMIN_TEAM", pattern, f"a team of the upstream's organization, as {owner}/<slug>")
         return f"{owner}/{team.removeprefix('@').rpartition('/')[2]}"
 
+    def blob_at(self, url: str) -> BlobUrl | None:
+        servers = f"(?:{re.escape(GITHUB_COM)}|{re.escape(self.server_url)})"
+        match = re.fullmatch(rf"({servers}/({REPO_PATTERN})/blob/([^/?#]+/[^?#]+))(?:[?#].*)?", url)
+        return BlobUrl(match[1], match[2], unquote(match[3])) if match else None
+
+    def check_addresses(self) -> None:
+        """Raises SettingError now, for a command that would otherwise stop halfway."""
+        _ = self.upstream_repo, self.public_url, self.admin_team, self.api_url
+        _ = self.optional("ALLOWLIST_URL") and self.allowlist_source
+
     def _source(self, name: str) -> BlobUrl | Path:
         meaning = f"{self.server_url}/<owner>/<repo>/blob/<ref>/<path>, or a file's path for `crcr serve`"
         value = self.required(name, meaning)
         if "://" not in value:
             return Path(value).expanduser()
-        servers = f"(?:{re.escape(GITHUB_COM)}|{re.escape(self.server_url)})"
-        match = re.fullmatch(rf"({servers}/({REPO_PATTERN})/blob/([^/?#]+/[^?#]+))(?:[?#].*)?", value)
-        if match is None:
+        if (blob := self.blob_at(value)) is None:
             raise SettingError(f"{name} must be {meaning}")
-        return BlobUrl(match[1], match[2], unquote(match[3]))
+        return blob
 
     def _matching(self, name: str, pattern: str, meaning: str) -> str:
         if not re.fullmatch(pattern, value := self.required(name, meaning)):

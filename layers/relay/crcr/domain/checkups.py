@@ -39,7 +39,7 @@ class Checkup(Struct, frozen=True):
     mend: str | None = None
 
 
-class Chart(Struct, frozen=True):
+class RepoFacts(Struct, frozen=True):
     """All that is known of a listed repo."""
 
     standing: Standing
@@ -62,19 +62,19 @@ def of_unlisted(repo: str, hint: str, file_error: str | None) -> Checkup:
     return Checkup("allowlist", Condition.BROKEN, hint, mend)
 
 
-def of_backend(chart: Chart) -> Iterator[Checkup]:
-    yield from _listing(chart)
-    if isinstance(chart.inspection, str):
-        yield Checkup("installation", Condition.SKIPPED, chart.inspection)
+def of_backend(facts: RepoFacts) -> Iterator[Checkup]:
+    yield from _listing(facts)
+    if isinstance(facts.inspection, str):
+        yield Checkup("installation", Condition.SKIPPED, facts.inspection)
     else:
-        yield (installed := of_installation(chart.inspection))
+        yield (installed := of_installation(facts.inspection))
         if installed.state is Condition.OK:
-            yield _permissions(chart, chart.inspection)
-            yield from _workflows(chart, chart.inspection)
-    if chart.standing.backend.subscribes_to("pull_request"):
-        yield _dispatches(chart.dispatches)
-    yield from of_callbacks(chart.turned_away, chart.pulse.at if chart.pulse else 0, chart.may_see_details)
-    yield _results(chart)
+            yield _permissions(facts, facts.inspection)
+            yield from _workflows(facts, facts.inspection)
+    if facts.standing.backend.subscribes_to("pull_request"):
+        yield _dispatches(facts.dispatches)
+    yield from of_callbacks(facts.turned_away, facts.pulse.at if facts.pulse else 0, facts.may_see_details)
+    yield _results(facts)
 
 
 def of_installation(inspection: Inspection) -> Checkup:
@@ -113,11 +113,11 @@ def of_callbacks(turned_away: Sequence[TurnedAway], taken_at: float, may_see_det
             )
 
 
-def _listing(chart: Chart) -> Iterator[Checkup]:
-    backend, pin = chart.standing.backend, chart.pin
+def _listing(facts: RepoFacts) -> Iterator[Checkup]:
+    backend, pin = facts.standing.backend, facts.pin
     events = ", ".join(backend.events) or "nothing"
     yield Checkup("allowlist", Condition.OK, f"listed at {backend.level}, and subscribed to {events}")
-    for override in chart.standing.overrides:
+    for override in facts.standing.overrides:
         found = f"at {override.target} until {for_people(override.until)}, by {override.act.by}: {override.act.reason}"
         yield Checkup(
             "level", Condition.WARNING, found, f"A CI maintainer can end that with `crcr restore {backend.repo}`"
@@ -128,15 +128,15 @@ def _listing(chart: Chart) -> Iterator[Checkup]:
     if pin and pin.claimant:
         mend = "That repo gets no events and cannot report. Accept it only if it is to take the listed one's place"
         yield Checkup("name", Condition.WARNING if pin.renamed_to else Condition.BROKEN, pin.takeover, mend)
-    if backend.level is Level.L4 and backend.subscribes_to("pull_request") and not chart.policy.required_workflows:
+    if backend.level is Level.L4 and backend.subscribes_to("pull_request") and not facts.policy.required_workflows:
         mend = f"Set repos.{backend.repo}.required_workflows in the policy"
         yield Checkup(
             "gate", Condition.WARNING, "the policy lists no required_workflows, so the gate may pass early", mend
         )
 
 
-def _permissions(chart: Chart, inspection: Inspection) -> Checkup:
-    link, level = "permissions", chart.standing.backend.level
+def _permissions(facts: RepoFacts, inspection: Inspection) -> Checkup:
+    link, level = "permissions", facts.standing.backend.level
     if not inspection.grants("contents", "write"):
         return Checkup(
             link, Condition.BROKEN, "the App lacks contents: write, which dispatches need", ACCEPT_PERMISSIONS
@@ -150,18 +150,18 @@ def _permissions(chart: Chart, inspection: Inspection) -> Checkup:
     return Checkup(link, Condition.OK, "the App may send dispatches and follow runs")
 
 
-def _workflows(chart: Chart, inspection: Inspection) -> Iterator[Checkup]:
+def _workflows(facts: RepoFacts, inspection: Inspection) -> Iterator[Checkup]:
     if inspection.no_access:
         yield Checkup("workflow", Condition.BROKEN, inspection.no_access, "Mend the links above first")
         return
-    checkup = _listening(chart, inspection)
-    is_hidden = inspection.is_private and not chart.may_see_details
+    checkup = _listening(facts, inspection)
+    is_hidden = inspection.is_private and not facts.may_see_details
     yield Checkup(checkup.link, checkup.state, HIDDEN, checkup.mend) if is_hidden else checkup
     names = {file.name for file in inspection.workflows if file.takes("pull_request")}
     if (
         names
-        and not chart.pipelines
-        and (missing := [name for name in chart.policy.required_workflows if name not in names])
+        and not facts.pipelines
+        and (missing := [name for name in facts.policy.required_workflows if name not in names])
     ):
         found = f"the gate waits for {', '.join(missing)}, and no listening workflow has that name"
         yield Checkup(
@@ -169,14 +169,14 @@ def _workflows(chart: Chart, inspection: Inspection) -> Iterator[Checkup]:
         )
 
 
-def _listening(chart: Chart, inspection: Inspection) -> Checkup:
+def _listening(facts: RepoFacts, inspection: Inspection) -> Checkup:
     link, files, branch = "workflow", inspection.workflows, inspection.default_branch
     listening = [file for file in files if file.takes("pull_request")]
     paths = ", ".join(file.path for file in listening[:MOST_CAUSES])
     if inspection.is_archived:
         return Checkup(link, Condition.BROKEN, "the repo is archived, so it runs no workflow", "Unarchive it")
-    if listening and not (chart.pipelines or any(file.can_get_token for file in listening)):
-        state = Condition.WARNING if chart.standing.backend.level is Level.L1 else Condition.BROKEN
+    if listening and not (facts.pipelines or any(file.can_get_token for file in listening)):
+        state = Condition.WARNING if facts.standing.backend.level is Level.L1 else Condition.BROKEN
         mend = "Give the job that reports `permissions: {id-token: write}`"
         return Checkup(link, state, f"{paths} listens, but no job in it can get a token to report with", mend)
     if listening:
@@ -210,16 +210,16 @@ def _dispatches(dispatches: Sequence[Dispatch]) -> Checkup:
     return Checkup(link, Condition.OK, found)
 
 
-def _results(chart: Chart) -> Checkup:
-    link, pulse = "results", chart.pulse
-    if pulse and chart.is_stale:
+def _results(facts: RepoFacts) -> Checkup:
+    link, pulse = "results", facts.pulse
+    if pulse and facts.is_stale:
         found = f"its last nightly report came at {for_people(pulse.nightly_at or 0)}"
         return Checkup(
             link, Condition.WARNING, found, "See whether its schedule still runs, and the log of its report step"
         )
     if pulse:
         return Checkup(link, Condition.OK, f"its last report came at {for_people(pulse.at)}")
-    if any(dispatch.fate is Fate.SENT for dispatch in chart.dispatches):
+    if any(dispatch.fate is Fate.SENT for dispatch in facts.dispatches):
         mend = "See its Actions tab: whether a run started, and whether its report step has the relay's address"
         return Checkup(link, Condition.WARNING, "it has been sent events, and has never reported", mend)
     return Checkup(link, Condition.SKIPPED, "it has not reported yet")

@@ -21,6 +21,11 @@ class NotFound(RelayError):
     pass
 
 
+class UnseenPullRequest(NotFound):
+    def __init__(self, number: int) -> None:
+        super().__init__(f"the relay has not seen pull request {number}; it learns of one with its next push")
+
+
 class Stale(RelayError):
     """The request is about a state that has passed."""
 

@@ -28,7 +28,7 @@ class Row(Struct, frozen=True):
         return min((cell.state for cell in self.cells.values()), key=STATES.index)
 
 
-class Filters(Struct, frozen=True):
+class GridFilters(Struct, frozen=True):
     job: str = ""
     result: str = ""
     event: str = ""

@@ -1,11 +1,10 @@
-"""What each page shows. Whatever a visitor may not see is left out here, before any template has it."""
+"""What the backends' pages show. Whatever a visitor may not see is left out here, before any template has it."""
 
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
 from crcr.domain.allowlist import Backend
@@ -14,34 +13,25 @@ from crcr.domain.errors import NotFound, Unavailable
 from crcr.domain.evaluation.cases import Case
 from crcr.domain.evaluation.figures import Targets
 from crcr.domain.evaluation.records import Evaluation, Scored
-from crcr.domain.findings import counted
-from crcr.domain.gates import conclusion_of
-from crcr.domain.grid import Filters, Row, row_of, with_advice
-from crcr.domain.jobs import Job
+from crcr.domain.grid import GridFilters
 from crcr.domain.pins import Pin
 from crcr.domain.pulses import Pulse
 from crcr.domain.self_runs import by_commit
 from crcr.domain.standings import Standing, Standings
-from crcr.domain.text import digest
-from crcr.domain.times import HOUR, MINUTE, duration
+from crcr.domain.times import HOUR, duration
 from crcr.services.health import Health
-from crcr.services.read_gate import ReadGate
 from crcr.services.read_grid import ReadGrid
 from crcr.services.read_self_runs import ReadSelfRuns
 from crcr.services.read_standings import ReadStandings
 from crcr.stores.access import Links
 from crcr.stores.evaluations import Evaluations, Scorecards
 from crcr.stores.history import History, Incidents
-from crcr.stores.jobs import Gates, Jobs
+from crcr.stores.jobs import Jobs
 from crcr.stores.pins import Pins
-from crcr.stores.pulls import PullRequests
 from crcr.stores.pulses import Pulses
 from crcr.stores.records import OnePerRepo
 
 HISTORY_SHOWN = 20
-MOST_ADVISED = 30
-# The index of jobs can be this far behind a pulse.
-INDEX_LAG = 5
 EVALUATOR_SILENCE = 3 * HOUR
 
 
@@ -81,7 +71,6 @@ class Dashboard:
     health: Health
     read_standings: ReadStandings
     read_grid: ReadGrid
-    read_gate: ReadGate
     read_self_runs: ReadSelfRuns
     links: Links
     pins: Pins
@@ -91,27 +80,6 @@ class Dashboard:
     history: History
     incidents: Incidents
     jobs: Jobs
-    gates: Gates
-    pulls: PullRequests
-
-    def version(self, repo: str | None = None) -> str:
-        """Changes with every result of this repo, or of any."""
-        now = self.read_standings.clock()
-        pulses = [self.pulses.of(repo)] if repo else list(self.pulses.by_repo().values())
-        is_settling = any(pulse and now < pulse.at + INDEX_LAG for pulse in pulses)
-        return self.version_with(pulses, is_settling and now)
-
-    def version_of_pull(self, number: int) -> str:
-        pull = self.pulls.numbered(number)
-        gate = self.gates.get(self.gates.key(pull.snapshot.head_sha)) if pull and pull.snapshot else None
-        beats = {repo: pulse.pulls[number] for repo, pulse in self.pulses.by_repo().items() if number in pulse.pulls}
-        return self.version_with(pull, gate, beats)
-
-    def version_with(self, *records: object) -> str:
-        """Changes with these, with every downgrade and incident, and each minute for all else."""
-        minute = self.read_standings.clock() // MINUTE
-        state = records, self.read_standings.overrides.all(), self.incidents.all(), minute
-        return digest(msgspec.json.encode(state).decode())
 
     def overview(self, search: str, *, for_maintainer: bool) -> dict[str, Any]:
         standings = self.read_standings()
@@ -141,7 +109,7 @@ class Dashboard:
     def _per_repo(self) -> tuple[OnePerRepo[Any], ...]:
         return self.links, self.pins, self.pulses, self.scorecards, self.evaluations
 
-    def repo(self, repo: str, filters: Filters, cursor: str | None, *, for_maintainer: bool) -> dict[str, Any]:
+    def repo(self, repo: str, filters: GridFilters, cursor: str | None, *, for_maintainer: bool) -> dict[str, Any]:
         standings = self.read_standings()
         name = standings.readable(repo, for_maintainer=for_maintainer).repo
         return {
@@ -161,48 +129,6 @@ class Dashboard:
             raise NotFound("there is no such job; results are kept for 100 days")
         shown = (job if for_maintainer else job.for_visitors for job in sorted(jobs, key=lambda job: job.recency))
         return {"standings": standings, "attempts": self.read_grid.cells(shown, standings)[::-1]}
-
-    def pull_request(self, number: int, *, for_maintainer: bool) -> dict[str, Any]:
-        standings, pull = self.read_standings(), self.pulls.numbered(number)
-        if pull is None or pull.snapshot is None:
-            raise NotFound(f"the relay has not seen pull request {number}; it learns of one with its next push")
-        sha = pull.snapshot.head_sha
-        findings = self.read_gate.findings_on(pull, standings)
-        listed = map(standings.of_backend, standings.rules.allowlist.backends)
-        visible = sorted(
-            (each for each in listed if for_maintainer or each.is_public), key=lambda each: each.backend.repo
-        )
-        visible.sort(key=lambda standing: standing.backend.level, reverse=True)
-        jobs = {head: self.jobs.of_commit(head) for head in (sha, *pull.earlier_heads)}
-        heads = {head: self._rows_by_repo(each, visible, standings) for head, each in jobs.items()}
-        shown = [cell.job for row in heads[sha].values() for cell in row.cells.values()]
-        advised = with_advice(shown, jobs[sha])[:MOST_ADVISED]
-        filters = {each.backend.repo: standings.rules.policy.of(each.backend.repo).filters for each in visible}
-        return {
-            "advised": [job if for_maintainer else job.for_visitors for job in advised],
-            "exclusions": {
-                repo: self.read_gate.read_exclusion(each, number, pull.snapshot) for repo, each in filters.items()
-            },
-            "standings": standings,
-            "pull": pull,
-            "findings": findings,
-            "gate": conclusion_of([finding.state for finding in findings]) or "pending",
-            "backends": visible,
-            "heads": heads,
-        }
-
-    def _rows_by_repo(self, of_head: list[Job], visible: list[Standing], standings: Standings) -> dict[str, Row]:
-        """As for the gate, a workflow's earlier runs do not count."""
-        jobs: defaultdict[str, list[Job]] = defaultdict(list)
-        for job in of_head:
-            jobs[job.repo.lower()].append(job)
-        rows = {}
-        for name in (standing.backend.repo for standing in visible):
-            if runs := {job.run_id for job in counted(jobs[name.lower()])}:
-                rows[name] = row_of(
-                    self.read_grid.cells((job for job in jobs[name.lower()] if job.run_id in runs), standings)
-                )
-        return rows
 
     def _alarms(self, standings: Standings) -> list[str]:
         alarms = [

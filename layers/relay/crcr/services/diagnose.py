@@ -6,7 +6,7 @@ from itertools import islice
 
 from crcr.domain import checkups
 from crcr.domain.allowlist import Backend
-from crcr.domain.checkups import Chart, Checkup, Condition
+from crcr.domain.checkups import Checkup, Condition, RepoFacts
 from crcr.domain.configuration import FILES
 from crcr.domain.dispatches import Dispatch
 from crcr.domain.errors import NotFound, Unavailable
@@ -74,7 +74,7 @@ class Diagnose:
                 turned_away = []
             unlisted = checkups.of_unlisted(repo, str(error), self.health.files()["allowlist"]["error"])
             return repo, [unlisted, *(checkups.of_callbacks(turned_away, 0, True) if turned_away else ())]
-        return backend.repo, list(checkups.of_backend(self._chart(standings, backend, may_see_details)))
+        return backend.repo, list(checkups.of_backend(self._facts(standings, backend, may_see_details)))
 
     def _entry(self, standings: Standings, repo: str) -> Backend:
         rules = standings.rules
@@ -82,7 +82,7 @@ class Diagnose:
             repo = next((pin.repo for pin in self.pins.by_repo().values() if pin.name.lower() == repo.lower()), repo)
         return rules.require(repo)
 
-    def _chart(self, standings: Standings, backend: Backend, may_see_details: Callable[[str], bool]) -> Chart:
+    def _facts(self, standings: Standings, backend: Backend, may_see_details: Callable[[str], bool]) -> RepoFacts:
         repo, rules = backend.repo, standings.rules
         inspection: Inspection | str = "it takes no dispatches, so it has no need of the App"
         if backend.subscribes_to("pull_request"):
@@ -90,7 +90,7 @@ class Diagnose:
         pin, pulse, turned_away = self.pins.of(repo), self.pulses.of(repo), self.turned_away.newest_first(repo)
         is_private = isinstance(inspection, Inspection) and inspection.is_private
         is_private = is_private or any(each.sender.private for each in turned_away)
-        return Chart(
+        return RepoFacts(
             standings.of_backend(backend),
             rules.policy.of(repo),
             rules.pipelines.of_repo(repo) if rules.pipelines else (),

@@ -4,7 +4,7 @@ import uuid
 from dataclasses import dataclass
 
 from crcr.domain.configuration import Rules
-from crcr.domain.errors import Malformed
+from crcr.domain.errors import Malformed, NotFound
 from crcr.domain.history import ALL_REPOS, Act
 from crcr.domain.overrides import EVALUATOR, MAINTAINER, Override, Target
 from crcr.domain.times import duration
@@ -52,6 +52,15 @@ class Downgrades:
         self.nudges.send(self.overrides, [stored])
         logger.info("Downgraded", delivery_id=stored.delivery_id, repo=stored.repo, to=stored.target, by=stored.act.by)
         return stored
+
+    def extend(self, repo: str, by: str, seconds: float | None, *, shown_end: str) -> None:
+        """Only from the end that the maintainer was shown, so that a form that is sent twice extends once."""
+        held, now = self.overrides.get(self.overrides.key(repo)), self.clock()
+        if held is None or not held.holds(now):
+            raise NotFound("that downgrade has ended; start a new one")
+        if shown_end == str(int(held.until)):
+            more = seconds or self.configurations.current().policy.downgrades.default
+            self.apply(self.plan(held.repo, by, None, held.until - now + more, None))
 
     def clear(self, repo: str, by: str, reason: str | None) -> bool:
         """Ends what maintainers have set for just this repo, or for all. False if there was nothing."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import to_builtins
 
-from crcr.domain.errors import NotFound
+from crcr.domain.errors import UnseenPullRequest
 from crcr.domain.explanations import Trail, explain
 from crcr.domain.findings import counted
 from crcr.services.read_gate import ReadGate
@@ -27,7 +27,7 @@ class Explain:
     def __call__(self, number: int, *, for_maintainer: bool) -> dict[str, Any]:
         standings, pull = self.read_standings(), self.pulls.numbered(number)
         if pull is None:
-            raise NotFound(f"the relay has not seen pull request {number}; it learns of one with its next push")
+            raise UnseenPullRequest(number)
         head_sha = pull.latest_commit
         dispatches, jobs = defaultdict(list), defaultdict(list)
         for delivery_id in {*pull.deliveries, *(sent.delivery_id for sent in pull.head.sent)}:

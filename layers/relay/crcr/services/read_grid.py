@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from crcr.domain.findings import ALIVE_FOR
-from crcr.domain.grid import Cell, Filters, Grid, Row, row_of
+from crcr.domain.grid import Cell, Grid, GridFilters, Row, row_of
 from crcr.domain.jobs import Job
 from crcr.domain.standings import Standings
 from crcr.stores.jobs import Jobs, Runs
@@ -20,7 +20,7 @@ class ReadGrid:
     jobs: Jobs
     runs: Runs
 
-    def __call__(self, repo: str, filters: Filters, cursor: str | None, standings: Standings) -> Grid:
+    def __call__(self, repo: str, filters: GridFilters, cursor: str | None, standings: Standings) -> Grid:
         """A commit stands on the page that has its newest job, with all of its jobs."""
         check_cursor(cursor)
         rows: list[Row] = []

@@ -7,7 +7,7 @@ from typing import Any
 from crcr.domain import rows
 from crcr.domain.allowlist import Backend
 from crcr.domain.dispatches import Link
-from crcr.domain.errors import NotFound
+from crcr.domain.errors import UnseenPullRequest
 from crcr.domain.overrides import Override
 from crcr.domain.standings import Standings
 from crcr.domain.times import iso, iso_or_none
@@ -79,7 +79,7 @@ class Status:
     def pull_request(self, number: int) -> dict[str, Any]:
         pull = self.pulls.numbered(number)
         if pull is None or pull.snapshot is None:
-            raise NotFound(f"the relay has not seen pull request {number}")
+            raise UnseenPullRequest(number)
         gate = self.gates.get(self.gates.key(pull.snapshot.head_sha))
         return {
             "pr_number": number,

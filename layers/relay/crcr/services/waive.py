@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from crcr.domain.errors import Forbidden, Malformed, NotFound, Stale
+from crcr.domain.errors import Forbidden, Malformed, NotFound, Stale, UnseenPullRequest
 from crcr.domain.history import Act
 from crcr.domain.levels import Level
 from crcr.domain.pulls import PullRequest
@@ -50,6 +50,6 @@ class Waivers:
     def _change(self, number: int, change: Callable[[PullRequest], PullRequest]) -> PullRequest:
         pull = self.pulls.update(self.pulls.key(number), change)
         if pull is None:
-            raise NotFound(f"the relay has not seen pull request {number}")
+            raise UnseenPullRequest(number)
         self.nudges.send(self.pulls, [pull])
         return pull

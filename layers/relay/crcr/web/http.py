@@ -92,7 +92,7 @@ def error_response(error: Exception) -> Response[str]:
 
 def describe(error: Exception) -> tuple[HTTPStatus, str, dict[str, str]]:
     """Logs it too. Whatever is not the caller's fault is a 503, which tells a client to try again."""
-    status = _STATUSES.get(type(error), HTTPStatus.SERVICE_UNAVAILABLE)
+    status = next((each for kind, each in _STATUSES.items() if isinstance(error, kind)), HTTPStatus.SERVICE_UNAVAILABLE)
     if isinstance(error, errors.RelayError):
         detail = str(error)
         logger.warning("Refused a request", status=int(status), detail=detail)

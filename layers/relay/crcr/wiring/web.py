@@ -14,6 +14,8 @@ from crcr.services.health import Health
 from crcr.services.import_history import ImportHistory
 from crcr.services.incidents import ManageIncidents
 from crcr.services.maintainers import Maintainers
+from crcr.services.page_versions import PageVersions
+from crcr.services.pull_page import PullPage
 from crcr.services.read_grid import ReadGrid
 from crcr.services.read_self_runs import ReadSelfRuns
 from crcr.services.replay import Replay
@@ -50,11 +52,13 @@ class WebServices:
         self.read_self_runs = ReadSelfRuns(p.self_runs, p.jobs, p.read_standings)
         self.replay = Replay(p.work_stores, p.gates, p.nudges)
         self.explain = Explain(p.read_standings, p.read_gate, p.pulls, p.dispatches, p.jobs)
+        read_grid = ReadGrid(p.jobs, p.runs)
+        self.page_versions = PageVersions(p.read_standings, p.pulses, p.incidents, p.gates, p.pulls)
+        self.pull_page = PullPage(p.read_standings, read_grid, p.read_gate, p.jobs, p.pulls)
         self.dashboard = Dashboard(
             self.health,
             p.read_standings,
-            ReadGrid(p.jobs, p.runs),
-            p.read_gate,
+            read_grid,
             self.read_self_runs,
             p.links,
             p.pins,
@@ -64,8 +68,6 @@ class WebServices:
             p.history,
             p.incidents,
             p.jobs,
-            p.gates,
-            p.pulls,
         )
         self.downgrades = Downgrades(p.overrides, p.configurations, p.nudges, p.clock)
         self.incidents = ManageIncidents(p.incidents, self.downgrades, p.configurations, p.nudges, p.clock)

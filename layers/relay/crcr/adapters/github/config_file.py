@@ -48,8 +48,7 @@ class GitHubFile:
         self._installations = installations
         # Any installation's token can read a public repo that the App is not installed on.
         self._readers = list(dict.fromkeys((url.repo, upstream)))
-        parts = url.ref_and_path.split("/")
-        self._splits = [("/".join(parts[:at]), "/".join(parts[at:])) for at in range(1, len(parts))]
+        self._splits = url.splits
 
     def fetch(self, known_revision: str | None) -> File | None:
         for ref, path in list(self._splits):

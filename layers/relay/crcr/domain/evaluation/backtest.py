@@ -37,7 +37,7 @@ class Step(Struct, frozen=True):
     reason: str
 
 
-class Replay(Struct, frozen=True):
+class Backtest(Struct, frozen=True):
     repo: str
     first_level: Level
     last_level: Level
@@ -45,16 +45,16 @@ class Replay(Struct, frozen=True):
     flaps: int  # moves that go against the one before
 
 
-def replay(repo: str, jobs: Iterable[Sample], level: Level, policy: Policy, end: float) -> Replay:
+def run_backtest(repo: str, jobs: Iterable[Sample], level: Level, policy: Policy, end: float) -> Backtest:
     """From the repo's first job, at each midnight in UTC up to `end`."""
-    run = _Replay(repo, sorted((job for job in jobs if job.time), key=lambda job: job.time), level, policy)
+    run = _Run(repo, sorted((job for job in jobs if job.time), key=lambda job: job.time), level, policy)
     for now in range((int(run.began // DAY) + 1) * DAY, int(end) + 1, DAY):
         run.live_through(now)
     moves = [step.what for step in run.steps if step.what in MOVES]
-    return Replay(repo, level, run.level, tuple(run.steps), sum(one != other for one, other in pairwise(moves)))
+    return Backtest(repo, level, run.level, tuple(run.steps), sum(one != other for one, other in pairwise(moves)))
 
 
-class _Replay:
+class _Run:
     def __init__(self, repo: str, jobs: list[Sample], level: Level, policy: Policy) -> None:
         self.began = jobs[0].time
         self.level = level

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, urlencode
 
 from aws_lambda_powertools.event_handler import Response
 
-from crcr.domain.errors import Malformed, NotFound, Unauthenticated
+from crcr.domain.errors import Malformed, Unauthenticated
 from crcr.domain.history import ALL_REPOS, Act
 from crcr.domain.json_body import check_size
 from crcr.domain.overrides import MAINTAINER, Override
@@ -121,7 +121,7 @@ def add_routes(site: Site) -> None:
                 "asked": _asked(site, *FILLED_IN, "done", "cursor"),
             }
 
-        return site.versioned("admin.html", relay.web.dashboard.version_with(mending), session, cookies, read)
+        return site.versioned("admin.html", relay.web.page_versions.of_records(mending), session, cookies, read)
 
     @app.post("/admin/preview")
     def preview() -> Response[str]:
@@ -135,15 +135,9 @@ def add_routes(site: Site) -> None:
 
     @app.post("/admin/extend")
     def extend() -> Response[str]:
-        """From the end that the form showed, so that sending it twice extends once."""
-        (form, session), now = submitted(), relay.clock()
-        held = relay.overrides.get(relay.overrides.key(form["repo"][:200]))
-        if held is None or not held.holds(now):
-            raise NotFound("that downgrade has ended; start a new one")
-        more = form.number("lasting", read_duration) or relay.configurations.current().policy.downgrades.default
-        if form["until"] == str(int(held.until)):
-            downgrades = relay.web.downgrades
-            downgrades.apply(downgrades.plan(held.repo, session.login, None, held.until - now + more, None))
+        form, session = submitted()
+        more = form.number("lasting", read_duration)
+        relay.web.downgrades.extend(form["repo"][:200], session.login, more, shown_end=form["until"])
         return redirect("/admin?done=downgrade")
 
     @app.post("/admin/restore")

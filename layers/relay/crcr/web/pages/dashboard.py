@@ -6,7 +6,7 @@ from functools import partial
 from aws_lambda_powertools.event_handler import Response
 
 from crcr.domain.errors import Malformed, NotFound
-from crcr.domain.grid import RESULT_FILTERS, Filters
+from crcr.domain.grid import RESULT_FILTERS, GridFilters
 from crcr.web.bodies import read_pr_number, read_repo
 from crcr.web.pages.rendering import HEADERS, STATIC_TYPES, redirect, render, static_file
 from crcr.web.pages.site import Site
@@ -22,6 +22,9 @@ def add_routes(site: Site) -> None:
             raise Malformed(f"{name} must be one of {', '.join(options)}")
         return value
 
+    def version_of(repo: str | None = None) -> str:
+        return relay.web.page_versions.of_results(repo)
+
     @app.get("/")
     def home() -> Response[str]:
         return redirect("/crcr")
@@ -33,7 +36,7 @@ def add_routes(site: Site) -> None:
             return redirect(f"/pr/{search[1:]}")
         return site.live_page(
             "overview.html",
-            dashboard.version(),
+            version_of(),
             lambda may: dashboard.overview(search, for_maintainer=may) | {"search": search, "office": site.office},
         )
 
@@ -41,22 +44,22 @@ def add_routes(site: Site) -> None:
     def repo(owner: str, name: str) -> Response[str]:
         dashboard, repo, cursor = relay.web.dashboard, read_repo(owner, name), app.query("cursor")
         job = (app.query("job") or "").strip()[:200]
-        filters = Filters(job, chosen("result", tuple(RESULT_FILTERS)), chosen("event", ("pr", "push")))
+        filters = GridFilters(job, chosen("result", tuple(RESULT_FILTERS)), chosen("event", ("pr", "push")))
         shown = {"filters": filters, "cursor": cursor, "days": chosen("days", CHART_DAYS), "office": site.office}
         read = partial(dashboard.repo, repo, filters, cursor)
-        return site.live_page("repo.html", dashboard.version(repo), lambda may: read(for_maintainer=may) | shown)
+        return site.live_page("repo.html", version_of(repo), lambda may: read(for_maintainer=may) | shown)
 
     @app.get("/crcr/<owner>/<name>/job")
     def job(owner: str, name: str) -> Response[str]:
         dashboard, repo = relay.web.dashboard, read_repo(owner, name)
         read = partial(dashboard.job, repo, app.query("commit") or "", app.query("name") or "")
-        return site.live_page("job.html", dashboard.version(repo), lambda may: read(for_maintainer=may))
+        return site.live_page("job.html", version_of(repo), lambda may: read(for_maintainer=may))
 
     @app.get("/crcr/<owner>/<name>/run")
     def self_run(owner: str, name: str) -> Response[str]:
         repo = read_repo(owner, name)
         read = partial(relay.web.read_self_runs.one, repo, app.query("id") or "")
-        return site.live_page("run.html", relay.web.dashboard.version(repo), lambda may: read(for_maintainer=may))
+        return site.live_page("run.html", version_of(repo), lambda may: read(for_maintainer=may))
 
     @app.get("/crcr/<owner>/<name>/badge.svg")
     def badge(owner: str, name: str) -> Response[str]:
@@ -67,9 +70,9 @@ def add_routes(site: Site) -> None:
 
     @app.get("/pr/<number>")
     def pull_request(number: str) -> Response[str]:
-        dashboard, pr_number = relay.web.dashboard, read_pr_number(number)
-        version = dashboard.version_of_pull(pr_number)
-        return site.live_page("pull.html", version, lambda may: dashboard.pull_request(pr_number, for_maintainer=may))
+        pr_number = read_pr_number(number)
+        version = relay.web.page_versions.of_pull(pr_number)
+        return site.live_page("pull.html", version, lambda may: relay.web.pull_page(pr_number, for_maintainer=may))
 
     @app.get("/static/<name>")
     def static(name: str) -> Response[str]:
