@@ -83,6 +83,7 @@ def test_a_damaged_file_is_refused_or_can_be_stored(name, data):
         assert codec.decode(codec.encode(record), type(record)) == record
 
 
+@pytest.mark.slow
 @fuzzed
 @given(
     damaged_text(as_csv(ROWS))

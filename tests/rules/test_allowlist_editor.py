@@ -68,6 +68,7 @@ def check_only_one_moved(before, after, repo, level):
     assert new == old | {repo: replace(old[repo], level=level, device=new[repo].device)}
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(allowlists(), st.sampled_from(["\n", "\r\n"]), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]), st.data())
 def test_an_edit_changes_that_one_entry_and_keeps_every_other_line(lines, newline, encoding, data):

@@ -115,6 +115,7 @@ def test_the_forecast_is_the_first_day_on_which_it_would_qualify(jobs, days, wai
     assert (forecast and (forecast - card([]).at.date()).days) == wait
 
 
+@pytest.mark.slow
 @given(st.lists(st.integers(0, 12), min_size=14, max_size=14), st.integers(0, 40))
 def test_a_forecast_comes_true_if_the_repo_keeps_its_volume_and_passes(failures, tenure):
     jobs = [each for day, failed in enumerate(failures) for each in daily([day], passed=12 - failed, failure=failed)]

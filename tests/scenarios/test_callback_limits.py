@@ -9,6 +9,7 @@ def lean(run, job):
     return json.dumps({"delivery_id": body["delivery_id"], "workflow": body["workflow"]}).encode()
 
 
+@pytest.mark.slow
 def test_a_repo_may_send_1200_callbacks_a_minute(embedded):
     npu, gpu = embedded.backends(["acme/npu", "acme/gpu"])
     pr = embedded.open_pr()

@@ -2,8 +2,6 @@
 
 from collections import Counter
 
-import pytest
-
 from tests.harness.story import DISPATCH, FOREVER, state
 
 LABEL = "ciflow/crcr/npu"
@@ -137,7 +135,6 @@ def test_a_label_event_that_overtakes_its_opening_causes_no_second_dispatch(rela
     assert [sent["delivery_id"] for sent in npu.received] == [pr.opened.id]
 
 
-@pytest.mark.key_case
 def test_a_late_label_dispatches_again_to_that_device_alone_and_once(relay):
     npus = relay.backends(["acme/npu", "other/npu"], level="L3", device="npu")
     gpu, plain = relay.backend("acme/gpu", level="L3", device="gpu"), relay.backend("acme/plain")

@@ -55,7 +55,6 @@ def test_every_push_is_relayed_with_the_flat_fields_that_apply(relay):
     ]
 
 
-@pytest.mark.key_case
 def test_one_call_in_ten_answering_502_loses_nothing(relay):
     backends = relay.backends([f"org{n}/backend" for n in range(20)])
     relay.github.fail("", 502, every=10, times=FOREVER)

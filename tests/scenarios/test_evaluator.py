@@ -20,6 +20,7 @@ def states(things):
     return [each.state for each in things]
 
 
+@pytest.mark.slow
 def test_three_months_in_the_life_of_a_backend(embedded):
     npu = Vendor(embedded, "L1", {"evaluator": "propose", "repos": {"acme/npu": {"device": "npu"}}})
     story = []

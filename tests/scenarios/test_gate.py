@@ -174,7 +174,6 @@ def test_the_timeout_is_set_for_each_repo(relay, npu, pr):
     assert "silent for 1h 30m" in running.checks["crcr/acme/npu/CI/test"].summary
 
 
-@pytest.mark.key_case
 def test_a_repo_that_cannot_be_reached_fails_it_and_rerun_sends_the_head_again(relay, npu):
     relay.errors_expected = True
     relay.sandbox.world.uninstall(npu.repo)
@@ -280,6 +279,7 @@ def test_a_failure_stored_while_it_is_being_passed_turns_it_red(relay, npu, pr):
     assert state(pr.gate) == "failure"
 
 
+@pytest.mark.slow
 def test_it_fits_github_with_hundreds_of_required_repos(embedded):
     embedded.backends([f"org/backend-{'x' * 80}-{n}" for n in range(300)], level="L4", oncalls=["ana"])
     pr = embedded.open_pr()

@@ -1,7 +1,5 @@
 import re
 
-import pytest
-
 from tests.harness.story import COMMENT
 
 
@@ -9,7 +7,6 @@ def mentioned(pr):
     return [re.findall(r"@([\w/]+)", re.sub(r"(`+).*?\1", "", comment)) for comment in pr.comments]
 
 
-@pytest.mark.key_case
 def test_backends_a_b_a_fail_and_each_ones_oncalls_are_told_once(relay, npu):
     gpu = relay.backend("other/gpu", level="L3", device="gpu", oncalls=["bo"])
     other, pr = relay.open_pr(), relay.open_pr("ciflow/crcr/gpu", fork="someone/framework")

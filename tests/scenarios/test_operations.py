@@ -119,6 +119,7 @@ def test_when_the_hourly_quota_runs_short_starts_are_dropped_and_results_and_gat
     assert [name.rpartition("/")[2] for name in pr.checks][4:] == ["next hour"]
 
 
+@pytest.mark.slow
 def test_starts_leave_a_fifth_of_the_minutes_writes_to_gates_and_results(embedded):
     npu = embedded.backend("acme/npu", level="L4")
     embedded.publish_policy(pace={"check_writes_per_minute": 5})

@@ -1,5 +1,6 @@
 """Any order and any repetition of a job's reports, through the real callback, gives one result."""
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -21,6 +22,7 @@ def two_arrivals(draw):
     return [draw(st.permutations(reports + draw(st.lists(st.sampled_from(reports), max_size=3)))) for _ in range(2)]
 
 
+@pytest.mark.slow
 def test_order_and_repetition_never_change_a_result(embedded):
     embedded.backend("acme/npu")
     names = iter(range(10_000))

@@ -9,8 +9,19 @@ from crcr_cli.demo.stage import Stage, set_stage
 from crcr_cli.terminal import show_table
 
 REPO = "newcomer/framework-dsp"
-# A day, and how many of its jobs pass and fail.
-DAYS = ((0, 20, 0), (21, 20, 0), (31, 20, 0), (45, 6, 4), (46, 6, 4), (47, 20, 0), (80, 5, 5), (81, 5, 5), (86, 5, 5))
+# A day, and how many of its jobs pass and fail. A gap of over four weeks would draw a notice for silence.
+DAYS = (
+    (0, 20, 0),
+    (21, 20, 0),
+    (31, 20, 0),
+    (45, 6, 4),
+    (46, 6, 4),
+    (47, 20, 0),
+    (65, 20, 0),
+    (80, 5, 5),
+    (81, 5, 5),
+    (86, 5, 5),
+)
 
 
 def show_career() -> None:
