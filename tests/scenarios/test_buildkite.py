@@ -39,7 +39,6 @@ def report(relay, backend, delivery_id="nightly-1", kind="nightly", claims=(), *
     return backend.own_run().send(body, relay.sandbox.buildkite.token(usual | dict(claims)))
 
 
-@pytest.mark.key_case
 def test_a_report_with_a_uuid_and_no_payload_or_check_run_id_is_stored(relay, npu, pr):
     assert report(relay, npu).json == {"ok": True, "status": "completed"}
     assert report(relay, npu, pr.opened.id, "pull_request", job_name="test", conclusion="failure").status == 200

@@ -41,7 +41,6 @@ def test_it_is_off_by_default_and_ends_by_itself(relay):
     assert (first.finish().status, second.finish().status) == (200, 400)
 
 
-@pytest.mark.key_case
 def test_a_confirmed_job_counts_and_takes_over_the_pending_check(relay, npu):
     pr, run = old_run(relay, npu)
     run.complete()

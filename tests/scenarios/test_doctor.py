@@ -28,7 +28,6 @@ def faults(relay, **options):
     return [f"{each['state']} {each['link']}: {each['found']}" for each in links(relay, **options) if each["mend"]]
 
 
-@pytest.mark.key_case
 def test_a_healthy_backend_passes_every_link(relay, npu):
     npu.finish(relay.open_pr())
 

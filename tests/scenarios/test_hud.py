@@ -22,7 +22,6 @@ def states(relay):
     return [(row["downstream_repo_level"], row["workflow"]["conclusion"]) for row in rows(relay)]
 
 
-@pytest.mark.key_case
 def test_each_state_is_forwarded_from_the_relays_own_records(relay):
     npu = relay.backend("ACME/npu")
     npu.repo.name = "Acme/NPU"

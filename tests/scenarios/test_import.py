@@ -1,4 +1,3 @@
-import pytest
 
 from tests.harness.story import state
 
@@ -17,7 +16,6 @@ def row(pr, **changes):
     } | changes
 
 
-@pytest.mark.key_case
 def test_imported_jobs_count_in_the_metrics_and_cause_no_dispatch_check_or_comment(relay, npu, pr):
     body = {"jobs": [row(pr)], "levels": [{"repo": "acme/npu", "level": "L2", "since": "2026-01-01T00:00:00Z"}]}
     assert [relay.manage("POST", "/import", body).json["added"] for _ in range(2)] == [1, 0]

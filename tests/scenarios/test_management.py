@@ -25,7 +25,6 @@ def summary(changes):
     return [(each["kind"], each["repo"], each["from_level"], each["to_level"], each["by"]) for each in changes]
 
 
-@pytest.mark.key_case
 def test_every_change_needs_a_maintainer_and_others_are_told_who_can(relay, npu, pr):
     writer = relay.sandbox.sign_in("wes", "write")
     for method, path in CHANGES:

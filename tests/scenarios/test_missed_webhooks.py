@@ -22,7 +22,6 @@ def let_github_redeliver(relay, order=list, **duration):
         relay.upstream.deliver(delivery)
 
 
-@pytest.mark.key_case
 def test_what_github_could_not_deliver_is_redelivered_once(relay, npu, pr):
     npu.complete(pr, "failure")
     with relay_down(relay):

@@ -25,7 +25,6 @@ def spend_quota(relay, calls):
         relay.sandbox.world.limits.spend_call(relay.upstream.repo.installation.id)
 
 
-@pytest.mark.key_case
 def test_the_webhook_secret_rotates_without_a_refused_event(relay, npu):
     world, old, new = relay.sandbox.world, relay.sandbox.world.webhook_secret, "the new secret"
 

@@ -114,7 +114,6 @@ def test_a_former_name_that_is_listed_anew_starts_afresh(relay, npu, pr):
     assert (names_of_jobs(relay, "acme/npu"), names_of_jobs(relay, "acme/npu2")) == (["new"], ["old", "renamed"])
 
 
-@pytest.mark.key_case
 def test_a_repo_that_takes_the_old_name_gets_nothing_until_it_is_accepted(relay, npu, pr):
     rename(relay, npu, "acme/npu2")
     squatter = relay.sandbox.backend("acme/npu")

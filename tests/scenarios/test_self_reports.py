@@ -26,7 +26,6 @@ def late(run, *reports):
     return run.send({"event_type": "late-report", "reports": entries})
 
 
-@pytest.mark.key_case
 def test_a_nightly_only_repo_reports_with_its_own_times_and_gets_no_check(relay, wheels):
     pr = relay.open_pr()
     run = wheels.own_run(sha=pr.head_sha)

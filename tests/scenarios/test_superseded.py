@@ -36,7 +36,6 @@ def test_pushes_that_arrive_out_of_order_send_the_newer_alone(relay, npu, pr):
     assert relay.github.calls("GET .*/pulls/") == []
 
 
-@pytest.mark.key_case
 def test_a_retry_that_falls_after_a_newer_push_is_dropped(relay, npu, pr):
     relay.github.fail(DISPATCH, 503, headers={"Retry-After": "10"})
     pr.push()

@@ -5,7 +5,6 @@ from tests.harness.story import state
 CHECK = "crcr/acme/npu/CI/test"
 
 
-@pytest.mark.key_case
 def test_a_trunk_tag_gets_checks_on_its_commit_under_its_pull_request(relay, npu):
     trunk = relay.upstream.push("refs/tags/ciflow/trunk/123")
     main = relay.upstream.push("refs/heads/main")
