@@ -1,4 +1,3 @@
-
 from tests.harness.story import state
 
 
