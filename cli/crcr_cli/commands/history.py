@@ -59,7 +59,7 @@ def _what(change: dict[str, Any]) -> str:
         return f"imported: {new}"
     if kind == "formal":
         return f"allowlist: {old or 'unlisted'} -> {new or 'unlisted'}"
-    if kind in ("renamed", "accepted"):
+    if not (old or new):
         return str(kind)
     until = f" until {shown_time(change['until'])}" if change["until"] else ""
     return f"{kind}: {old or 'own level'} -> {new or 'own level'}{until}"
