@@ -147,9 +147,9 @@ def _opened(output: Path | None) -> Iterator[TextIO]:
     if output is None:
         yield sys.stdout
         return
-    # A pipe or a device is written to, and must never be replaced.
-    target = nullcontext(output) if output.exists() and not output.is_file() else written_whole(output)
     try:
+        # A pipe or a device is written to, and must never be replaced.
+        target = nullcontext(output) if output.exists() and not output.is_file() else written_whole(output)
         with target as path, gzip.open(path, "wt") if output.suffix == ".gz" else path.open("w") as file:
             yield file
     except OSError as error:
