@@ -47,6 +47,7 @@ def new_tab(browser, stage):
 
     def open_tab(**options):
         tabs.append(tab := browser.new_page(base_url=stage.server.url, **options))
+        tab.set_default_timeout(PATIENCE * 1_000)
         tab.on("pageerror", complaints.append)
         tab.on("console", lambda line: "Content Security Policy" in line.text and complaints.append(line.text))
         return tab

@@ -6,11 +6,17 @@ SET_HIDDEN = "hidden => Object.defineProperty(document, 'hidden', {value: hidden
 COUNT_POLLS = "window.polls = 0; const real = fetch; window.fetch = (...given) => (window.polls++, real(...given))"
 
 
+def follow(control):
+    """A click returns before its page has loaded, and until then Chromium may refuse the next navigation."""
+    with control.page.expect_event("load"):
+        control.click()
+
+
 def sign_in(stage, tab, login, role):
     stage.sandbox.sign_in(login, role)
     stage.sandbox.world.in_the_browser = login
     tab.goto("/admin")
-    tab.get_by_role("link", name="Sign in with GitHub").click()
+    follow(tab.get_by_role("link", name="Sign in with GitHub"))
 
 
 def test_a_maintainer_frees_a_pull_request_by_keyboard_and_restores_it(stage, blocked, new_tab):
@@ -20,14 +26,16 @@ def test_a_maintainer_frees_a_pull_request_by_keyboard_and_restores_it(stage, bl
 
     sign_in(stage, admin, "mia", "maintain")
     admin.locator("#downgrade").get_by_label("Reason").focus()
-    admin.keyboard.type("runners are down\n")
+    with admin.expect_event("load"):
+        admin.keyboard.type("runners are down\n")
     expect(admin.locator("main")).to_contain_text("It frees 1 open pull request")
     expect(admin.get_by_role("button", name="Confirm")).to_be_focused()
-    admin.keyboard.press("Enter")
+    with admin.expect_event("load"):
+        admin.keyboard.press("Enter")
     expect(author.locator("#gate")).to_contain_text("No backend blocks the merge")
     stage.wait_until(lambda: state(pr.gate) == "success", "the gate to pass")
 
-    admin.get_by_role("button", name="Restore").click()
+    follow(admin.get_by_role("button", name="Restore"))
     stage.wait_until(lambda: state(pr.gate) == "failure", "the gate to fail")
     stage.settle()
     admin.reload()
