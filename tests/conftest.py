@@ -1,3 +1,4 @@
+import gc
 import os
 import time
 from pathlib import Path
@@ -25,6 +26,12 @@ from tests.harness.story import UPSTREAM, running_relay  # noqa: E402
 settings.register_profile("crcr", deadline=None, suppress_health_check=[HealthCheck.too_slow], database=None)
 settings.register_profile("long", settings.get_profile("crcr"), max_examples=2_000)
 settings.load_profile("crcr")
+
+
+def pytest_collection_finish():
+    """By default, a tenth of the suite's time goes to searching the imported libraries for garbage."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def pytest_itemcollected(item):
