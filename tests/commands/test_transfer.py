@@ -29,10 +29,10 @@ def crcr(tmp_path, monkeypatch):
     with set_stage(UPSTREAM, ALLOWLIST) as stage:
         token = stage.sandbox.sign_in("mia", "maintain")
 
-        def crcr(line, token=token):
+        def crcr(line, token=token, exit_code=0):
             environment = {"CRCR_URL": stage.server.url, "GITHUB_TOKEN": token, "GH_TOKEN": None, "PATH": ""}
             result = CliRunner().invoke(app, shlex.split(line), env=environment, catch_exceptions=False)
-            assert result.exit_code == 0, result.output
+            assert result.exit_code == exit_code, result.output
             return json.loads(result.stdout) if "--json" in line else result
 
         yield crcr
@@ -85,3 +85,16 @@ def test_an_export_goes_through_a_pipe_and_leaves_it_in_place(crcr, tmp_path):
             assert int(reader.stdout.read().split()[0]) == 1194
         finally:
             reader.kill()
+
+
+def test_an_export_that_fails_names_the_cause_and_keeps_the_earlier_file(crcr, tmp_path):
+    (earlier := tmp_path / "out.jsonl").write_text("earlier")
+
+    for arguments, cause in (
+        ("--output absent/out.jsonl", "No such file"),
+        ("--output out.jsonl/below", "Not a directory"),
+        (f"--output {'x' * 300}", "File name too long"),
+        ("--output out.jsonl acme/npu acme/gone", "not in the allowlist"),
+    ):
+        assert cause in " ".join(crcr(f"export {arguments}", exit_code=1).stderr.split())
+    assert (earlier.read_text(), list(tmp_path.glob(".*"))) == ("earlier", [])
