@@ -21,7 +21,7 @@ inputs:
   artifact-url:
     description: Where the job's logs or artifacts are.
   final:
-    description: true on the run's last report, so that the gate need not ask GitHub whether the run is over.
+    description: true on the run's last report. It tells the gate that the run is over, where the App cannot ask GitHub.
     default: "false"
   wait-minutes:
     description: For another job's start, how long to wait until it has a runner. Needs the permission actions read.

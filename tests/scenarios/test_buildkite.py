@@ -147,6 +147,21 @@ def test_the_gate_waits_for_final_and_github_is_never_asked_about_the_build(rela
     assert relay.github.calls("actions/runs") == []
 
 
+def test_a_final_from_before_a_retry_does_not_end_the_build(relay, npu, pr):
+    def send(job, **fields):
+        relay.clock.jump(minutes=1)
+        assert report(relay, npu, pr.opened.id, "pull_request", job_name=job, **fields).status == 200
+
+    send("build", conclusion="failure")
+    send("summary", final=True)
+    send("build", run_attempt=2)
+    assert (state(pr.gate), "the step that sends that must run again" in pr.gate.summary) == ("pending", True)
+
+    send("test")
+    send("summary", run_attempt=2, final=True)
+    assert state(pr.gate) == "success"
+
+
 def test_a_silent_job_times_out_and_a_missing_final_is_named(relay, npu, pr):
     other = relay.open_pr()
     report(relay, npu, pr.opened.id, "pull_request", status="in_progress")

@@ -126,10 +126,27 @@ def test_a_push_gets_a_gate_of_its_own(relay, npu, pr):
     assert [gate["head_sha"] for gate in relay.get("/api/v1/blocked").json["gates"]] == [pr.head_sha]
 
 
-def test_final_ends_a_run_without_asking_github(relay, npu, pr):
+def test_final_ends_a_run_that_github_will_not_be_asked_about(relay, npu, pr):
+    del npu.repo.installation.permissions["actions"]
     npu.finish(pr, final=True)
 
-    assert (state(pr.gate), relay.github.calls(ASK_RUN)) == ("success", [])
+    assert state(pr.gate) == "success"
+
+
+def test_final_hides_no_job_that_died_before_its_first_report_even_after_a_re_run(relay, npu, pr):
+    run = npu.run(pr)
+    run.finish("docs", final=True)
+    assert state(pr.gate) == "pending"
+    run.end("failure")
+    relay.clock.advance(seconds=3)
+    assert state(pr.gate) == "failure"
+
+    relay.upstream.press(pr.gate)
+    relay.clock.advance(minutes=45)
+    assert state(pr.gate) == "pending"
+    run.rerun().end("failure")
+    relay.clock.advance(minutes=6)
+    assert state(pr.gate) == "failure"
 
 
 def test_without_permission_to_ask_it_says_so_and_never_passes(relay, npu, pr):

@@ -87,6 +87,7 @@ class Finding(Struct, frozen=True):
     missing_workflows: tuple[str, ...] = ()
     may_pass_early: bool = False
     awaits_final: bool = False  # of another CI system, which the relay cannot ask
+    had_final: bool = False  # in such a run, from before a retry
     # What the relay has to do about it.
     look_at: float | None = None
     polls: Mapping[str, float] = {}  # by run id
@@ -148,6 +149,7 @@ def judge(standing: Standing, evidence: Evidence, policy: Policy, now: float) ->
         missing_workflows=tuple(name for name in required if name not in seen),
         may_pass_early=not required,
         awaits_final=any(view.awaits_final for view in runs),
+        had_final=any(job.final for view in runs if view.awaits_final for job in view.jobs),
     )
     timeout = policy.timeout_of(standing.backend.repo)
     if jobs and not finding.missing_workflows and not unfinished & set(required or seen):
@@ -208,14 +210,20 @@ class _RunView:
             run.state.conclusion if run.state and run.state.attempt >= attempt else None
         )
         is_on_github = run.provider == GITHUB
-        # Elsewhere it is a job that is tried again, and not the run.
-        is_final = any(job.final and (job.run_attempt == attempt or not is_on_github) for job in jobs)
-        has_ended = self.conclusion is not None or is_final
+        has_ended = self.conclusion is not None or any(self._is_ended_by(job, attempt) for job in jobs if job.final)
         is_quiet = all(job.result is not None for job in jobs)
         self.is_over = is_quiet and has_ended
         # Between a build and its tests, or about to end: only GitHub knows which.
         self.is_idle = is_quiet and not has_ended and is_on_github
         self.awaits_final = is_quiet and not has_ended and not is_on_github
+
+    def _is_ended_by(self, final: Job, attempt: int) -> bool:
+        if self.run.provider != GITHUB:
+            # There it is a job that is tried again, which can set off others that never started.
+            return not any(job.run_attempt > 1 and job.reported_at > final.heard_at for job in self.jobs)
+        # Only GitHub knows of a job that died before its first report, so this counts only where it will not say.
+        is_current = final.run_attempt == attempt and final.heard_at > (self.run.rerun_at or 0)
+        return is_current and self.run.no_access is not None
 
     @property
     def next_poll(self) -> float:

@@ -104,7 +104,9 @@ def _remarks(finding: Finding) -> str:
         remarks.append(f"Yet to report: {', '.join(map(code, finding.missing_workflows))}.")
     if finding.cause and finding.state in (State.RUNNING, State.SILENT):
         remarks.append(f"The App needs `actions: read` there to learn when the run is over: {code(finding.cause)}.")
-    if finding.awaits_final and finding.state is State.SILENT:
+    if finding.had_final:
+        remarks.append("A job was retried after its run's last report, so the step that sends that must run again.")
+    elif finding.awaits_final and finding.state is State.SILENT:
         remarks.append("Its CI system must send `workflow.final: true` with a run's last report.")
     if finding.state.blocks:
         remarks.append(f"Ask {whom_to_ask(finding.repo, finding.standing.backend)}.")
