@@ -193,3 +193,12 @@ def test_a_build_cannot_report_for_a_second_pull_request(relay, npu, pr):
 
     assert report(relay, npu, red.opened.id, "pull_request", run_id="made-up", final=True).status == 403
     assert state(red.gate) == "failure"
+
+
+def test_a_map_that_takes_a_new_name_before_the_allowlist_loses_no_result(relay, npu, pr):
+    relay.sandbox.world.rename(npu.repo, "acme/npu2")
+    relay.sandbox.publish_providers(PROVIDERS.replace("Acme/NPU", "acme/npu2").encode())
+    relay.clock.advance(minutes=2)
+    report(relay, npu, pr.opened.id, "pull_request", final=True)
+
+    assert state(pr.gate) == "success"

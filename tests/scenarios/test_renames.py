@@ -2,7 +2,7 @@ import pytest
 
 from crcr_cli.sandbox import shapes
 from tests.harness.pages import Reader
-from tests.harness.story import DISPATCH, state
+from tests.harness.story import CREATE_CHECK, DISPATCH, FOREVER, state
 
 
 def flags(relay, name):
@@ -203,3 +203,34 @@ def test_a_failure_that_a_re_run_has_mended_does_not_come_back_under_the_new_nam
         "crcr/gate": "success",
         "crcr/acme/npu2/CI/test": "success",
     }
+
+
+@pytest.mark.parametrize("was_announced", [True, False])
+def test_a_policy_that_takes_the_new_name_before_the_allowlist_still_holds(relay, npu, pr, was_announced):
+    required = {"required_workflows": ["Quick", "Slow"]}
+    relay.publish_policy(repos={"acme/npu": required})
+    npu.new_run(pr, "Quick").complete()
+    rename(relay, npu, "acme/npu2")
+    if was_announced:
+        relay.upstream.announce_rename(npu.repo)
+
+    relay.publish_policy(repos={"acme/npu2": required})
+    assert state(pr.gate) == "pending"
+    relay.publish_allowlist("L4: [acme/npu2]")
+    assert state(pr.gate) == "pending"
+    npu.new_run(pr, "Slow").complete()
+    assert (state(pr.gate), names_of_jobs(relay, "acme/npu2")) == ("success", ["test", "test"])
+
+
+def test_a_check_whose_answer_was_lost_is_found_under_the_old_name(relay, npu, pr):
+    relay.github.fail(CREATE_CHECK, 504, after_work=True)
+    outage = relay.github.fail("GET .*/check-runs", times=FOREVER)
+    npu.start(pr)
+    rename(relay, npu, "acme/npu2")
+    relay.publish_allowlist("L4: [acme/npu2]")
+    outage.stop()
+    npu.complete(pr)
+    relay.clock.advance(minutes=2)
+
+    checks = [(check.name, state(check)) for check in pr.check_runs if check.name != "crcr/gate"]
+    assert checks == [("crcr/acme/npu2/CI/test", "success")]

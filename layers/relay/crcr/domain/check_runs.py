@@ -60,6 +60,7 @@ class Identity(Struct, frozen=True):
     head_sha: str
     mark: str  # stands in the summary
     replaced: Check  # for a pending run that another has taken over from
+    former_names: tuple[str, ...] = ()
 
 
 class Write(Enum):

@@ -29,10 +29,17 @@ class Configuration(Journaled, frozen=True, kw_only=True):
     def rules(self) -> "Rules | None":
         if self.allowlist is None or self.policy is None:
             return None
-        # A renamed repo keeps its settings until the policy has caught up too.
+        # A renamed repo keeps its settings, whichever file takes the new name first.
         repos = {self.names.latest(repo).lower(): each for repo, each in self.policy.repos.items()} | self.policy.repos
         policy = replace(self.policy, repos=repos)
         return Rules(self.allowlist, policy, self.has_had_l4, self.l4_since, self.pipelines, self.names)
+
+    def with_new_names(self, listed_as: dict[str, str]) -> "Configuration":
+        names = self.names
+        for name, listed in listed_as.items():
+            if self.allowlist and not self.allowlist.find(name):
+                names = names.also_called(listed, name)
+        return replace(self, names=names)
 
     def with_pipelines(self, pipelines: Pipelines, now: float) -> "Configuration":
         if pipelines == self.pipelines:

@@ -4,13 +4,15 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from crcr.domain.callers import GITHUB
 from crcr.domain.check_runs import Button, Check, FoundCheck, Identity, Write, write_for
 from crcr.domain.clicks import CHECK_PREFIX
 from crcr.domain.jobs import Conclusion, Job
 from crcr.domain.levels import Level
-from crcr.domain.pulls import PullRequest, Waiver
+from crcr.domain.names import Names
+from crcr.domain.pulls import PullRequest, Waiver, waiver_among
 from crcr.domain.standings import Standing, Standings
 from crcr.domain.text import clip
 from crcr.domain.wording import buttons
@@ -22,7 +24,7 @@ _MARK_START = "<!-- crcr "
 
 
 class Footing(Struct, frozen=True):
-    """How one repo counts on one head of a pull request."""
+    """How one repo counts on one head. A label or a waiver on any of its pull requests counts for all."""
 
     standing: Standing | None  # None once it has left the allowlist
     waiver: Waiver | None
@@ -31,12 +33,12 @@ class Footing(Struct, frozen=True):
     needs_hud_row: bool  # PyTorch's merge bot excuses a red check only through a row stamped L3
 
     @classmethod
-    def of(cls, job: Job, pull: PullRequest | None, standings: Standings) -> "Footing":
+    def of(cls, job: Job, pulls: Sequence[PullRequest], standings: Standings) -> "Footing":
         standing = standings.of(job.repo)
         return cls(
             standing,
-            waiver=pull.waiver_of(job.repo, job.subject.head_sha) if pull else None,
-            is_shown=standing is not None and standing.has_checks(pull.labels if pull else ()),
+            waiver=waiver_among(pulls, job.repo, job.subject.head_sha),
+            is_shown=standing is not None and standing.has_checks([label for pull in pulls for label in pull.labels]),
             may_waive=standing is not None and standing.is_required and standings.rules.policy.allow_waivers,
             needs_hud_row=standings.has_hud and standing is not None and standing.backend.level is Level.L3,
         )
@@ -51,9 +53,10 @@ def external_id_of(job: Job) -> str:
     return f"{job.run_id}:{job.subject.pr_number}"
 
 
-def identity_of(job: Job, head_sha: str) -> Identity:
+def identity_of(job: Job, head_sha: str, names: Names) -> Identity:
     replaced = Check(name_of(job), external_id_of(job), Conclusion.NEUTRAL, wording.REPLACED_TITLE, wording.REPLACED)
-    return Identity(head_sha, _mark(job), replaced)
+    former = (name_of(replace(job, repo=repo)) for repo in names.former(job.repo))
+    return Identity(head_sha, _mark(job), replaced, tuple(former))
 
 
 def wanted_check(job: Job, footing: Footing) -> Check | None:
@@ -89,16 +92,19 @@ def job_write(job: Job, wanted: Check | None, footing: Footing, rivals: Sequence
     return write
 
 
-def outdated(jobs: Sequence[Job], footing_of: Callable[[Job], Footing]) -> Iterator[tuple[Job, Check | None, Write]]:
+def outdated(
+    jobs: Sequence[Job], footing_of: Callable[[Job, Sequence[Job]], Footing]
+) -> Iterator[tuple[Job, Check | None, Write]]:
     """Those of a commit's jobs that need a pass, with what it will write."""
     namesakes = defaultdict(list)
     for job in jobs:
         namesakes[job.repo.lower(), job.name_id].append(job)
     for group in namesakes.values():
         for job in group:
-            footing = footing_of(job)
+            rivals = [rival for rival in group if rival is not job]
+            footing = footing_of(job, rivals)
             wanted = wanted_check(job, footing)
-            write = job_write(job, wanted, footing, [rival for rival in group if rival is not job])
+            write = job_write(job, wanted, footing, rivals)
             if (
                 wanted
                 and wanted.conclusion is not Conclusion.NEUTRAL

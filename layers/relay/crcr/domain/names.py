@@ -23,6 +23,16 @@ class Names(Struct, frozen=True, omit_defaults=True):
     def is_former(self, repo: str) -> bool:
         return self.latest(repo).lower() != repo.lower()
 
+    def former(self, repo: str) -> list[str]:
+        """Its other names. Only the first that it was listed by keeps its spelling."""
+        filed = self.filed(repo)
+        names = {name: name for name, other in self.filed_as.items() if other == filed} | {filed.lower(): filed}
+        return [name for key, name in names.items() if key != repo.lower()]
+
+    def also_called(self, listed: str, name: str) -> "Names":
+        """For a new name that the allowlist does not have yet."""
+        return replace(self, filed_as=self.filed_as | {name.lower(): self.filed(listed)})
+
     def renamed(self, old: str, new: str) -> "Names":
         return self._filing(new, self.filed(old))
 

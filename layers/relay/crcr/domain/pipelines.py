@@ -14,6 +14,10 @@ class Pipelines(Struct, frozen=True):
     by_provider: dict[str, dict[str, Pipeline]] = {}  # then by immutable id, in lower case
     has_file: bool = True
 
+    @property
+    def repos(self) -> set[str]:
+        return {pipeline.repo for pipelines in self.by_provider.values() for pipeline in pipelines.values()}
+
     def of_repo(self, repo: str) -> list[str]:
         return [
             f"{provider} {key}"

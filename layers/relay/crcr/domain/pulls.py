@@ -1,6 +1,6 @@
 """A pull request's current state."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -188,3 +188,7 @@ class PullRequest(Journaled, frozen=True, kw_only=True):
             unrecorded=(*self.unrecorded, Change(kind, repo, act, pr_number=self.number, head_sha=sha)),
             work=self.work.marked(act.at),
         )
+
+
+def waiver_among(pulls: Iterable[PullRequest], repo: str, sha: str | None) -> Waiver | None:
+    return next(filter(None, (pull.waiver_of(repo, sha) for pull in pulls)), None)

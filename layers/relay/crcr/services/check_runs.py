@@ -38,7 +38,8 @@ class CheckRuns:
         now, in_doubt = self.clock(), record.work.in_doubt
         if not in_doubt and (record.look_for_strays_at is None or now < record.look_for_strays_at):
             return record
-        listed = self.upstream.find_checks(identity.head_sha, identity.replaced.name)
+        names = identity.replaced.name, *identity.former_names
+        listed = (check for name in names for check in self.upstream.find_checks(identity.head_sha, name))
         found = sorted((check for check in listed if identity.mark in check.summary), key=lambda check: check.id)
         posted = record.check
         if found and (posted is None or found[-1].id >= posted.id):

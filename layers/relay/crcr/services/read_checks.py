@@ -1,11 +1,14 @@
 """Finds how a job counts, and which of a commit's checks no longer show that."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from crcr.domain import job_checks
 from crcr.domain.check_runs import Check, Write
 from crcr.domain.job_checks import Footing
 from crcr.domain.jobs import Job
+from crcr.domain.levels import Level
 from crcr.domain.pulls import PullRequest
 from crcr.domain.standings import Standings
 from crcr.stores.jobs import Gates
@@ -17,21 +20,41 @@ class ReadChecks:
     pulls: PullRequests
     gates: Gates
 
-    def pull_of(self, job: Job) -> PullRequest | None:
-        """Its own, unless only another is open at that commit: GitHub then shows the check there."""
-        sha, own = job.subject.head_sha or "", self.pulls.numbered(job.subject.pr_number)
-        gate = None if own and own.is_open_at(sha) else self.gates.get(self.gates.key(sha))
-        others = (self.pulls.numbered(number) for number in (gate.pr_numbers if gate else ()))
-        return next((pull for pull in others if pull and pull.is_open_at(sha)), own)
+    def pulls_of(self, job: Job, rivals: Sequence[Job], standings: Standings) -> list[PullRequest]:
+        return _showing(job, rivals, standings, self.pulls.numbered, self.numbers_at)
 
     def outdated(
         self, jobs: list[Job], pull: PullRequest, standings: Standings
     ) -> list[tuple[Job, Check | None, Write]]:
-        pulls: dict[int | None, PullRequest | None] = {pull.number: pull}
+        numbers_at = cache(self.numbers_at)
 
-        def footing_of(job: Job) -> Footing:
-            if job.subject.pr_number not in pulls:
-                pulls[job.subject.pr_number] = self.pull_of(job)
-            return Footing.of(job, pulls[job.subject.pr_number], standings)
+        @cache
+        def numbered(number: int | None) -> PullRequest | None:
+            return pull if number == pull.number else self.pulls.numbered(number)
+
+        def footing_of(job: Job, rivals: Sequence[Job]) -> Footing:
+            return Footing.of(job, _showing(job, rivals, standings, numbered, numbers_at), standings)
 
         return list(job_checks.outdated(jobs, footing_of))
+
+    def numbers_at(self, sha: str) -> tuple[int, ...]:
+        """The pull requests that have shared the gate of that commit."""
+        gate = self.gates.get(self.gates.key(sha))
+        return gate.pr_numbers if gate else ()
+
+
+def _showing(
+    job: Job,
+    rivals: Sequence[Job],
+    standings: Standings,
+    numbered: Callable[[int | None], PullRequest | None],
+    numbers_at: Callable[[str], tuple[int, ...]],
+) -> list[PullRequest]:
+    """GitHub shows a check on every pull request that is open at its commit. With none, the job's own counts."""
+    sha, own = job.subject.head_sha or "", numbered(job.subject.pr_number)
+    numbers = {rival.subject.pr_number for rival in rivals}
+    may_block = (job.result is None or job.has_failed) and standings.rules.allowlist.level_of(job.repo) is Level.L4
+    if may_block or not (own and own.is_open_at(sha)):
+        numbers.update(numbers_at(sha))
+    known = [own, *map(numbered, sorted(filter(None, numbers - {job.subject.pr_number})))]
+    return [pull for pull in known if pull and pull.is_open_at(sha)] or ([own] if own else [])

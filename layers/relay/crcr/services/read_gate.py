@@ -11,7 +11,7 @@ from crcr.domain.check_runs import Check
 from crcr.domain.findings import Evidence, Finding, State
 from crcr.domain.gates import Gate
 from crcr.domain.levels import Level
-from crcr.domain.pulls import PullRequest
+from crcr.domain.pulls import PullRequest, waiver_among
 from crcr.domain.standings import Standing, Standings
 from crcr.services.resend import ReadSending
 from crcr.services.screen import ReadExclusion
@@ -61,8 +61,7 @@ class ReadGate:
 
     def _finding(self, gate: Gate, pulls: list[PullRequest], standing: Standing, standings: Standings) -> Finding:
         repo, policy = standing.backend.repo, standings.rules.policy
-        waiver = next(filter(None, (pull.waiver_of(repo, gate.head_sha) for pull in pulls)), None)
-        if finding := findings.excused(standing, waiver):
+        if finding := findings.excused(standing, waiver_among(pulls, repo, gate.head_sha)):
             return finding
         attempts = self.jobs.of_commit(gate.head_sha, repo)
         jobs = findings.counted(attempts)

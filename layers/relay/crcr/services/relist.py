@@ -1,5 +1,6 @@
-"""Finds the entries of a new allowlist that are known repos under new names, which then keep their records."""
+"""Finds the entries of a new file that are known repos under new names, which then keep their records."""
 
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -45,6 +46,14 @@ class Relist:
         backends = tuple(backend for backend in allowlist.backends if backend.repo.lower() not in left_behind)
         warnings = (f"{old} is now {names.latest(old)}, which is listed too: remove {old}" for old in left_behind)
         return Allowlist(backends, (*allowlist.warnings, *warnings)), replace(names, left_behind=tuple(left_behind))
+
+    def listed_as(self, repos: Iterable[str]) -> dict[str, str]:
+        """Of another file's repos, those that the allowlist still has by an old name, with that name."""
+        stored = self.configurations.get(self.configurations.KEY)
+        if stored is None or (allowlist := stored.allowlist) is None:
+            return {}
+        pins = self._pins_behind([repo for repo in repos if not allowlist.find(stored.names.latest(repo))])
+        return {name: pin.repo for name, pin in pins.items() if pin and allowlist.find(pin.repo)}
 
     def _pins_behind(self, added: list[str]) -> dict[str, Pin | None]:
         pins = list(self.pins.by_repo().values()) if added else []

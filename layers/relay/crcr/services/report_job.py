@@ -68,17 +68,19 @@ class ReportJob:
             return Done()
         if job.inherited and not job.has_looked_for_check and standing and standing.backend.level >= Level.L3:
             job = self.inherit.with_old_check(job, head_sha)
-        pull = self.read_checks.pull_of(job)
-        footing = Footing.of(job, pull, standings)
-        shown = self._write(self.check_runs.recover(job, job_checks.identity_of(job, head_sha)), head_sha, footing)
+        shown = self.check_runs.recover(job, job_checks.identity_of(job, head_sha, standings.rules.names))
+        may_be_shown = shown.check or (standing and standing.backend.level >= Level.L3)
+        rivals = self.store.rivals_of(job) if may_be_shown else []
+        pulls = self.read_checks.pulls_of(job, rivals, standings)
+        shown = self._write(shown, head_sha, Footing.of(job, pulls, standings), rivals)
         if shown.check and (job.work.in_doubt or job.check is None or job.check.id != shown.check.id):
             newest = max([job, *self.store.rivals_of(job)], key=lambda rival: rival.recency)
             if newest is not job:
                 # A newer attempt turned up meanwhile, and its check may now be the older of the two.
                 self.store.update(self.store.key_of(job), partial(noted, written=shown))
                 self.nudges.mark(self.store, self.store.key_of(newest))
-        if pull and job.has_failed and pull.is_open_at(head_sha):
-            self.commenter.mention_oncalls(pull, job.repo, standings)
+        if pulls and job.has_failed and pulls[0].is_open_at(head_sha):
+            self.commenter.mention_oncalls(pulls[0], job.repo, standings)
         return Done(partial(noted, written=shown), again_at=shown.look_for_strays_at)
 
     def _gate_knows(self, job: Job, head_sha: str) -> bool:
@@ -89,10 +91,10 @@ class ReportJob:
         gate = self.gates.get(self.gates.key(head_sha))
         return gate is not None and gate.states.get(job.repo) is State.RUNNING and not gate.work.is_unsettled
 
-    def _write(self, job: Job, head_sha: str, footing: Footing) -> Job:
+    def _write(self, job: Job, head_sha: str, footing: Footing, rivals: list[Job]) -> Job:
         if (wanted := job_checks.wanted_check(job, footing)) is None:
             return job
-        write = job_checks.job_write(job, wanted, footing, self.store.rivals_of(job))
+        write = job_checks.job_write(job, wanted, footing, rivals)
         if write is Write.NOTHING:
             return job
         is_start = job.check is None and wanted.conclusion is None
@@ -106,7 +108,7 @@ class ReportJob:
             self.store.update_soon(self.store.key_of(job), partial(replace, start_was_dropped=True))
             return job
         if written.check is None:
-            return self._write(written, head_sha, footing)
+            return self._write(written, head_sha, footing, rivals)
         # Only where a result ends a pending check: a label or a change of level can bring a write about days later.
         if job.result and job.check and job.check.conclusion is None:
             self.measure(Measure.CHECK_SECONDS, self.clock() - job.heard_at)

@@ -45,6 +45,7 @@ class ReportPullRequest:
             return Done()
         standings = self.read_standings()
         self._mark_gates(pull, pull.snapshot.head_sha, standings)
+        self._mark_twins_left_behind(pull)
         jobs = self.jobs.of_commit(pull.snapshot.head_sha)
         for job, *_ in self.read_checks.outdated(jobs, pull, standings):
             self.nudges.mark(self.jobs, self.jobs.key_of(job))
@@ -72,6 +73,13 @@ class ReportPullRequest:
         )
         for sha in pull.left_heads:
             self.nudges.mark(self.gates, self.gates.key(sha))
+
+    def _mark_twins_left_behind(self, pull: PullRequest) -> None:
+        """Their checks may still show this one's labels or waivers."""
+        for sha in pull.left_heads:
+            for number in set(self.read_checks.numbers_at(sha)) - {pull.number}:
+                if (twin := self.store.numbered(number)) and twin.is_open_at(sha):
+                    self.nudges.mark(self.store, self.store.key_of(twin))
 
     def _settle_tie(self, pull: PullRequest, now: float) -> None:
         body = self.upstream.pull_request(pull.number)

@@ -29,13 +29,16 @@ def allowlist_edit(relist: Relist, content: bytes, source: ConfigSource, now: fl
     return partial(Configuration.with_allowlist, allowlist=allowlist, names=names, now=now, edit=edit)
 
 
-def pipelines_edit(content: bytes, source: ConfigSource, now: float) -> Edit:
+def pipelines_edit(relist: Relist, content: bytes, source: ConfigSource, now: float) -> Edit:
     pipelines = Pipelines(has_file=False) if isinstance(source, NoFile) else read_pipelines(content)
-    return partial(Configuration.with_pipelines, pipelines=pipelines, now=now)
+    listed_as = relist.listed_as(pipelines.repos)
+    return lambda stored: stored.with_new_names(listed_as).with_pipelines(pipelines, now)
 
 
-def policy_edit(content: bytes, _source: ConfigSource, now: float) -> Edit:
-    return partial(Configuration.with_policy, policy=read_policy(content), now=now)
+def policy_edit(relist: Relist, content: bytes, _source: ConfigSource, now: float) -> Edit:
+    policy = read_policy(content)
+    listed_as = relist.listed_as(policy.repos)
+    return lambda stored: stored.with_new_names(listed_as).with_policy(policy, now)
 
 
 class NoFile:

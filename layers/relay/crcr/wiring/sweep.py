@@ -18,9 +18,9 @@ def sweep(p: Parts) -> Sweep:
     relist = Relist(p.configurations, p.pins, p.downstream, p.clock)
     # The policy first: when one commit changes both, a new L4 repo must meet its required workflows.
     files = (
-        ("policy", p.settings.policy_source, policy_edit),
+        ("policy", p.settings.policy_source, partial(policy_edit, relist)),
         ("allowlist", p.settings.allowlist_source, partial(allowlist_edit, relist)),
-        ("ci_providers", p.settings.providers_source, pipelines_edit),
+        ("ci_providers", p.settings.providers_source, partial(pipelines_edit, relist)),
     )
     syncs = [
         Sync(name, _source(p, location), edit_for, p.configurations, p.sync_statuses, p.nudges, p.clock)
