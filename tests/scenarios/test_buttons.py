@@ -158,6 +158,23 @@ def test_a_run_that_is_too_old_and_a_paused_backend_say_why(relay, npu, pr):
     assert "the backend is paused" in pr.checks[NAME].summary
 
 
+@pytest.mark.parametrize("meanwhile", ["a push", "a pause"])
+def test_a_rerun_that_was_held_up_is_not_started_once_it_is_unwanted(relay, npu, pr, meanwhile):
+    run = npu.run(pr)
+    run.complete("test", "failure")
+    outage = relay.github.fail("POST .*/rerun", times=FOREVER)
+    relay.upstream.press(pr.gate)
+    relay.clock.advance(minutes=1)
+    if meanwhile == "a push":
+        pr.push()
+    else:
+        relay.downgrade(npu, "paused")
+    outage.stop()
+    relay.clock.advance(minutes=5)
+
+    assert len(npu.repo.runs[run.id]) == 1
+
+
 def test_a_rerun_of_a_job_that_never_reports_can_still_pass_the_gate(relay, npu):
     pr = relay.open_pr()
     run = npu.run(pr)

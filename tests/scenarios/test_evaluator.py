@@ -235,6 +235,16 @@ def test_enforce_holds_a_repo_down_and_leaves_a_maintainers_downgrade_alone(rela
     assert [override["by"] for override in relay.repo(npu.backend)["overrides"]] == ["mia"]
 
 
+def test_a_hold_does_not_keep_a_repo_out_of_the_gate_once_it_is_listed_at_l4(relay):
+    npu = Vendor(relay, "L3", POLICY | {"evaluator": "enforce"})
+    npu.get_notice()
+    npu.wait(days=1, hours=1)
+    assert npu.level == "L2"
+
+    relay.backend("acme/npu", level="L4")
+    assert state(relay.open_pr().gate) == "pending"
+
+
 def test_a_notice_that_could_not_be_given_starts_no_deadline(relay):
     npu = Vendor(relay, "L3", POLICY | {"evaluator": "enforce"})
     relay.errors_expected, npu.repo.has_issues = True, False

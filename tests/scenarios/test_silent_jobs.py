@@ -41,6 +41,20 @@ def test_a_passing_outage_of_github_does_not_time_out_a_long_job(relay, npu, pr)
     assert pr.checks[NAME].status == "in_progress"
 
 
+@pytest.mark.parametrize(("failures", "conclusion"), [(3, "success"), (FOREVER, "timed_out")])
+def test_after_a_long_outage_of_the_relay_github_is_given_some_minutes_to_answer(relay, npu, pr, failures, conclusion):
+    run = npu.run(pr)
+    run.start()
+    with relay.outage("store"):
+        assert run.complete().status == 503
+        relay.clock.jump(hours=7)
+    relay.github.fail("GET .*/actions/runs/", times=failures)
+    relay.sweep()
+    relay.clock.advance(minutes=25)
+
+    assert pr.checks[NAME].conclusion == conclusion
+
+
 def test_when_the_run_has_ended_a_job_takes_githubs_conclusion_well_before_6_hours(relay, npu, pr):
     run = npu.run(pr)
     run.start("test")

@@ -184,3 +184,18 @@ def test_waiting_for_an_older_event_does_not_lengthen_the_first_retry(relay, npu
     relay.clock.advance(seconds=4)
 
     assert npu.received[-1]["head_sha"] == pr.head_sha
+
+
+def test_a_replay_does_not_cancel_the_run_that_a_button_has_started_since(relay):
+    npu = relay.backend("acme/npu", level="L4")
+    relay.errors_expected = True
+    relay.sandbox.world.uninstall(npu.repo)
+    pr = relay.open_pr()
+    relay.clock.advance(minutes=25)
+    relay.sandbox.world.install(npu.repo)
+    relay.upstream.press(pr.gate)
+    (given_up,) = relay.manage("GET", "/given-up").json["work"]
+    relay.manage("POST", "/replay", {"handles": [given_up["handle"]]})
+
+    assert [each["payload"]["action"] for each in npu.received] == ["synchronize"]
+    assert relay.manage("GET", "/given-up").json["work"] == []

@@ -7,6 +7,9 @@ from crcr.domain.times import HOUR, MINUTE
 
 FIRST_QUESTION = 30 * MINUTE
 LONGEST_GAP = HOUR
+# A question this long after a job's deadline means that the relay itself was down.
+LATE = 5 * MINUTE
+LATE_PATIENCE = 10 * MINUTE
 
 
 class RunStatus(Struct, frozen=True):
@@ -33,6 +36,11 @@ def next_question(job: Job, run: Run, timeout: float, now: float) -> float:
 def is_overlong(job: Job, timeout: float, now: float) -> bool:
     """Whether it is worth a further call to ask about the job itself, though its run goes on."""
     return now >= job.reported_at + timeout / 3
+
+
+def deserves_retry(job: Job, run: Run, timeout: float, now: float) -> bool:
+    """After an outage its report may have been refused, and one failed question must not decide."""
+    return deadline(job, run, timeout) + LATE < now < (run.work.failing_since or now) + LATE_PATIENCE
 
 
 def inferred_result(job: Job, run: Run, status: RunStatus | None, timeout: float, now: float) -> Result | None:

@@ -8,7 +8,7 @@ from crcr.domain.allowlist import Backend
 from crcr.domain.configuration import Rules
 from crcr.domain.errors import Forbidden
 from crcr.domain.levels import Level
-from crcr.domain.overrides import Override, Target
+from crcr.domain.overrides import EVALUATOR, Override, Target
 
 
 class Standing(Struct, frozen=True):
@@ -62,6 +62,9 @@ class Standings(Struct, frozen=True):
 
     def of_backend(self, backend: Backend) -> Standing:
         lower = [each for each in self.overrides if each.covers(backend.repo) and each.target.is_below(backend.level)]
+        if backend.level is Level.L4:
+            # Only people move a repo to or from L4, so a hold from before that no longer stands.
+            lower = [each for each in lower if each.setter != EVALUATOR]
         holding = sorted((each for each in lower if each.holds(self.now)), key=lambda o: (o.target.rank, -o.until))
         ends = [each.until for each in lower if not each.holds(self.now)]
         return Standing(backend, tuple(holding), max([self.rules.l4_since.get(backend.repo.lower(), 0), *ends]))

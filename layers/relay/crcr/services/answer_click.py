@@ -22,6 +22,7 @@ from crcr.services.comment import Commenter
 from crcr.services.nudges import Nudges
 from crcr.services.read_gate import ReadGate, Verdict
 from crcr.services.read_standings import ReadStandings
+from crcr.services.rerun import objection
 from crcr.services.resend import Resend
 from crcr.services.waive import Waivers
 from crcr.services.worker import Done
@@ -78,9 +79,7 @@ class AnswerClick:
             logger.warning("A button was pressed on a check that has no stored job", check=click.check_name)
             return
         _, run_id, pr_number = named
-        pull = self.pulls.numbered(pr_number)
-        if not (pull and pull.snapshot) or pull.has_head(click.head_sha):
-            self._start_rerun(click, standing.backend.repo, run_id, None)
+        self._start_rerun(click, standing.backend.repo, run_id, pr_number, None)
 
     def _on_gate(self, click: Click, standings: Standings) -> None:
         verdict = self._verdict(click, standings)
@@ -122,13 +121,13 @@ class AnswerClick:
         self.nudges.mark(self.gates, self.gates.key(click.head_sha))
 
     def _rerun(self, click: Click, job: Job, standings: Standings) -> None:
-        standing, pull = standings.of(job.repo), self.pulls.numbered(job.subject.pr_number)
-        if standing is None or standing.is_paused:
-            self._note(click, job, notes.not_rerun("the backend is paused, or has left the allowlist"))
-        elif pull and job.subject.event_type == "pull_request" and not pull.has_head(click.head_sha):
-            self._note(click, job, notes.not_rerun("this is an old head, and its run would cancel the new one's"))
+        pull = self.pulls.numbered(job.subject.pr_number)
+        # A trunk tag may be on another commit than the head.
+        bound_to = pull if job.subject.event_type == "pull_request" else None
+        if note := objection(standings.of(job.repo), bound_to, click.head_sha):
+            self._note(click, job, note)
         elif job.provider == GITHUB:
-            self._start_rerun(click, job.repo, job.run_id, self.jobs.key_of(job))
+            self._start_rerun(click, job.repo, job.run_id, bound_to.number if bound_to else None, self.jobs.key_of(job))
         elif pull is None or not pull.is_open_at(click.head_sha):
             self._note(click, job, notes.not_rerun(f"retry the job on {job.provider.capitalize()}"))
         else:
@@ -138,7 +137,9 @@ class AnswerClick:
                 self.resend(pull, [job.repo], "button")
             self._note(click, job, notes.SENT_AGAIN)
 
-    def _start_rerun(self, click: Click, repo: str, run_id: str, job_key: tuple[str, str] | None) -> None:
+    def _start_rerun(
+        self, click: Click, repo: str, run_id: str, pr_number: int | None, job_key: tuple[str, str] | None
+    ) -> None:
         rerun = Rerun(
             delivery_id=click.delivery_id,
             repo=repo,
@@ -147,6 +148,7 @@ class AnswerClick:
             head_sha=click.head_sha,
             job_key=job_key,
             from_gate=click.check_name == gates.NAME,
+            pr_number=pr_number,
             work=Work(due_at=click.received_at),
         )
         self.nudges.create(self.reruns, rerun)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from crcr.domain import payloads
 from crcr.domain.dispatches import UNREACHABLE_GRACE, Dispatch, Fate
 from crcr.domain.errors import GitHubError, NotYet, Unreachable
+from crcr.domain.pulls import PullRequest
 from crcr.domain.standings import Standings
 from crcr.log import logger
 from crcr.ports.github import Downstream
@@ -65,6 +66,8 @@ class Deliver:
             return None
         if subject.started_for and not pull.is_open_at(subject.head_sha):
             return Fate.SUPERSEDED
+        if self._was_made_up_for(dispatch, pull):
+            return Fate.SUPERSEDED
         succession = pull.succession_of(subject)
         if succession.supersedes(dispatch.delivery_id):
             # Pushes carry no reliable order, so each gets its first try.
@@ -76,6 +79,16 @@ class Deliver:
             if older is not None and older.work.is_claimed(self.clock()):
                 raise NotYet("an older event of this pull request is being sent", retry_at=self.clock())
         return None
+
+    def _was_made_up_for(self, dispatch: Dispatch, pull: PullRequest) -> bool:
+        """Whether the relay has since sent this head by itself. A late retry or a replay would cancel that run."""
+        subject, latest = dispatch.subject, next(iter(pull.head.sent_to(dispatch.repo)), None)
+        if latest is None or latest.repo is None or latest.delivery_id == dispatch.delivery_id:
+            return False
+        if subject.event_type == "push" or not subject.tests_a_pull_request or not pull.has_head(subject.head_sha):
+            return False
+        own = self.store.get(self.store.key(latest.delivery_id, dispatch.repo))
+        return own is not None and own.fate is Fate.SENT and own.subject.received_at > subject.received_at
 
     def _send(self, dispatch: Dispatch) -> None:
         payload = self._payload_of(dispatch.delivery_id)

@@ -88,6 +88,8 @@ class WatchRun:
                 return RunStatus(None)
             return RunStatus(conclusion, self.downstream.ended_jobs(run.repo, run.run_id, attempt))
         except GitHubError as error:
+            if not error.is_final and any(silence.deserves_retry(job, run, timeout, self.clock()) for job in jobs):
+                raise
             # The next question is the retry, and the timeout must hold without GitHub's help.
             logger.warning("Could not ask about a run", repo=run.repo, run_id=run.run_id, error=str(error))
             return None

@@ -96,7 +96,7 @@ def steps(p: Parts) -> tuple[Step[Any], ...]:
             p.people,
             nudges,
         ),
-        StartRerun(p.reruns, p.jobs, p.runs, p.gates, p.downstream, nudges, clock),
+        StartRerun(p.reruns, p.jobs, p.runs, p.gates, p.pulls, standings, p.downstream, nudges, clock),
         AnnounceOverride(p.overrides, p.configurations, ask_for_mending, journal, clock),
         Announce(p.incidents, journal),
         Announce(p.pins, journal),
