@@ -234,3 +234,41 @@ def test_a_check_whose_answer_was_lost_is_found_under_the_old_name(relay, npu, p
 
     checks = [(check.name, state(check)) for check in pr.check_runs if check.name != "crcr/gate"]
     assert checks == [("crcr/acme/npu2/CI/test", "success")]
+
+
+def test_a_policy_that_took_the_new_name_before_the_rename_holds_after_it(relay, npu, pr):
+    relay.publish_policy(repos={"acme/npu2": {"required_workflows": ["Quick", "Slow"]}})
+    npu.new_run(pr, "Quick").complete()
+    rename(relay, npu, "acme/npu2")
+    relay.upstream.announce_rename(npu.repo)
+    relay.sweep()
+
+    assert state(pr.gate) == "pending"
+
+
+def test_the_policy_loads_though_github_will_not_say_who_an_unlisted_name_is(relay, npu, pr):
+    relay.github.fail(r"GET .*/repos/acme/gone$", 403, "Repository access blocked", times=FOREVER)
+    relay.publish_policy(gate="off", repos={"acme/gone": {"required_workflows": ["CI"]}})
+
+    assert state(pr.gate) == "neutral"
+
+
+@pytest.mark.parametrize("old_name", ["acme/legacy", "acme/next"], ids=["succeeded", "swapped"])
+def test_a_listed_repo_that_takes_anothers_name_keeps_its_own_level_and_results(relay, old_name):
+    old, new = relay.backend("acme/npu", level="L2"), relay.backend("acme/next", level="L4")
+    pr = relay.open_pr()
+    old.run(pr).complete("old")
+    new.run(pr).complete("new", "failure")
+    for backend, name in (old, "acme/aside"), (new, "acme/npu"), (old, old_name):
+        rename(relay, backend, name)
+        relay.upstream.announce_rename(backend.repo)
+
+    relay.errors_expected = True
+    relay.publish_allowlist(f"L4: [{', '.join(dict.fromkeys(['acme/npu', 'acme/next', old_name]))}]")
+    assert "give both repos their new names in one edit" in relay.get("/health").json["allowlist"]["error"]
+
+    relay.publish_allowlist(f"L2: [{old_name}]\nL4: [acme/npu]")
+    assert (names_of_jobs(relay, old_name), names_of_jobs(relay, "acme/npu")) == (["old"], ["new"])
+    assert [flags(relay, name)[0] for name in (old_name, "acme/npu")] == [None, None]
+    new.complete(later := relay.open_pr())
+    assert (state(pr.gate), state(later.gate)) == ("failure", "success")

@@ -34,12 +34,16 @@ class Configuration(Journaled, frozen=True, kw_only=True):
         policy = replace(self.policy, repos=repos)
         return Rules(self.allowlist, policy, self.has_had_l4, self.l4_since, self.pipelines, self.names)
 
-    def with_new_names(self, listed_as: dict[str, str]) -> "Configuration":
+    @property
+    def repos_in_other_files(self) -> set[str]:
+        return {*(self.policy.repos if self.policy else ()), *(self.pipelines.repos if self.pipelines else ())}
+
+    def with_new_names(self, listed_as: dict[str, str], now: float) -> "Configuration":
         names = self.names
         for name, listed in listed_as.items():
             if self.allowlist and not self.allowlist.find(name):
                 names = names.also_called(listed, name)
-        return replace(self, names=names)
+        return self if names == self.names else replace(self, names=names, work=self.work.marked(now))
 
     def with_pipelines(self, pipelines: Pipelines, now: float) -> "Configuration":
         if pipelines == self.pipelines:
@@ -58,7 +62,7 @@ class Configuration(Journaled, frozen=True, kw_only=True):
         if allowlist == self.allowlist:
             return self
         earlier = self.allowlist.backends if self.allowlist else ()
-        new_names = {backend.repo: names.latest(backend.repo) for backend in earlier}
+        new_names = {backend.repo: names.present(self.names.filed(backend.repo)) for backend in earlier}
         before = Allowlist(tuple(replace(backend, repo=new_names[backend.repo]) for backend in earlier))
         moves = _moves(before, allowlist)
         renames = [(old, new) for old, new in new_names.items() if old.lower() != new.lower()]
@@ -70,7 +74,7 @@ class Configuration(Journaled, frozen=True, kw_only=True):
             )
             changes += (Change(ChangeKind.RENAMED, new, replace(act, reason=f"it was {old}")) for old, new in renames)
         at_l4 = [backend.repo.lower() for backend in allowlist.backends if backend.level is Level.L4]
-        l4_since = {names.latest(repo).lower(): since for repo, since in self.l4_since.items()}
+        l4_since = {names.present(self.names.filed(repo)).lower(): since for repo, since in self.l4_since.items()}
         return replace(
             self,
             allowlist=allowlist,

@@ -33,8 +33,12 @@ class Names(Struct, frozen=True, omit_defaults=True):
         """For a new name that the allowlist does not have yet."""
         return replace(self, filed_as=self.filed_as | {name.lower(): self.filed(listed)})
 
-    def renamed(self, old: str, new: str) -> "Names":
-        return self._filing(new, self.filed(old))
+    def renamed(self, old_names: dict[str, str]) -> "Names":
+        """By new name. All at once, since one repo's new name may be another's old one."""
+        names = self
+        for new, old in old_names.items():
+            names = names._filing(new, self.filed(old))
+        return names
 
     def reused(self, repo: str, now: float) -> "Names":
         """For another repo that is listed by a former name, and must not get that one's records."""

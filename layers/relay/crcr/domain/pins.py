@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from crcr.domain.allowlist import Allowlist
+from crcr.domain.errors import ConfigError
 from crcr.domain.history import Journaled
 
 
@@ -36,3 +38,25 @@ class PinnedId(Struct, frozen=True):
 
     id: int
     repo: str
+
+
+def handed_on(before: Allowlist, after: Allowlist, pins: dict[str, Pin]) -> dict[str, str]:
+    """The entries that an edit hands to another listed repo, which has taken their name, with its old one.
+
+    The edit must show that it means so: the first repo is listed by its new name too, and the second one's old entry
+    has gone or the level has changed. Anything less needs `crcr accept`.
+    """
+    holders = {pin.name.lower(): pin.repo for pin in pins.values() if pin.renamed_to and before.find(pin.repo)}
+    old_names = {}
+    for entry in after.backends:
+        own, holder, level = pins.get(entry.repo.lower()), holders.get(entry.repo.lower()), before.level_of(entry.repo)
+        is_vacated = level is not None and own is not None and own.renamed_to and after.find(own.name)
+        if holder and is_vacated and (level != entry.level or not after.find(holder)):
+            old_names[entry.repo] = holder
+    for name, holder in old_names.items():
+        if after.find(holder) and holder.lower() not in map(str.lower, old_names):
+            raise ConfigError(
+                f"{name} is now the name of the repo that is listed as {holder}, so it is not clear whose level is "
+                "meant; give both repos their new names in one edit, with the levels that they have"
+            )
+    return old_names

@@ -32,13 +32,13 @@ def allowlist_edit(relist: Relist, content: bytes, source: ConfigSource, now: fl
 def pipelines_edit(relist: Relist, content: bytes, source: ConfigSource, now: float) -> Edit:
     pipelines = Pipelines(has_file=False) if isinstance(source, NoFile) else read_pipelines(content)
     listed_as = relist.listed_as(pipelines.repos)
-    return lambda stored: stored.with_new_names(listed_as).with_pipelines(pipelines, now)
+    return lambda stored: stored.with_new_names(listed_as, now).with_pipelines(pipelines, now)
 
 
 def policy_edit(relist: Relist, content: bytes, _source: ConfigSource, now: float) -> Edit:
     policy = read_policy(content)
     listed_as = relist.listed_as(policy.repos)
-    return lambda stored: stored.with_new_names(listed_as).with_policy(policy, now)
+    return lambda stored: stored.with_new_names(listed_as, now).with_policy(policy, now)
 
 
 class NoFile:

@@ -15,7 +15,7 @@ from crcr.wiring.parts import Parts
 
 
 def sweep(p: Parts) -> Sweep:
-    relist = Relist(p.configurations, p.pins, p.downstream, p.clock)
+    relist = Relist(p.configurations, p.pins, p.downstream, p.nudges, p.clock)
     # The policy first: when one commit changes both, a new L4 repo must meet its required workflows.
     files = (
         ("policy", p.settings.policy_source, partial(policy_edit, relist)),
@@ -29,7 +29,9 @@ def sweep(p: Parts) -> Sweep:
     find_missed = FindMissedWebhooks(
         p.settings.upstream_repo, p.log_readings, p.missed_webhooks, p.delivery_log, p.downstream, p.nudges, p.clock
     )
-    return Sweep(p.work_stores, [*syncs, find_missed], p.heartbeats, p.nudges, p.measure, p.clock)
+    return Sweep(
+        p.work_stores, [*syncs, relist.follow_renames, find_missed], p.heartbeats, p.nudges, p.measure, p.clock
+    )
 
 
 def _source(p: Parts, location: BlobUrl | Path | None) -> ConfigSource:
