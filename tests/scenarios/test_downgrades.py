@@ -259,3 +259,15 @@ def test_a_red_check_from_a_closed_pull_request_with_the_same_head_is_freed_too(
         relay.downgrade(npu)
 
     assert states(twin) == {"gate": "success", "test": "neutral"}
+
+
+def test_an_incident_that_is_declared_again_as_after_an_error_is_one_and_ends_whole(relay, npu, pr):
+    npu.complete(pr, "failure")
+    body = {"reason": "main is broken", "downgrade_to": "L2"}
+    relay.manage("POST", "/incidents", body)
+    relay.clock.jump(seconds=30)
+    again = relay.manage("POST", "/incidents", body).json
+    assert (len(relay.get("/api/v1/repos").json["incidents"]), state(pr.gate)) == (1, "success")
+
+    relay.manage("POST", f"/incidents/{again['id']}/end", {})
+    assert state(pr.gate) == "failure"

@@ -3,6 +3,9 @@
 from msgspec.structs import replace
 
 from crcr.domain.history import ALL_REPOS, Act, Change, ChangeKind, Journaled
+from crcr.domain.times import MINUTE
+
+REPEAT_WITHIN = 10 * MINUTE
 
 
 class Incident(Journaled, frozen=True, kw_only=True):
@@ -19,6 +22,13 @@ class Incident(Journaled, frozen=True, kw_only=True):
 
     def covers(self, time: float) -> bool:
         return not self.withdrawn and self.since <= time < self.until
+
+    def is_repeated_by(self, other: "Incident") -> bool:
+        """As after an error. Times that were given as relative to now have moved on meanwhile."""
+        elapsed = other.act.at - self.act.at
+        is_recent = elapsed <= REPEAT_WITHIN and self.covers(other.act.at)
+        has_same_times = max(abs(other.since - self.since), abs(other.until - self.until)) <= elapsed + 1
+        return is_recent and has_same_times and (other.act.by, other.act.reason) == (self.act.by, self.act.reason)
 
     def declared(self) -> "Incident":
         return self._noted(ChangeKind.INCIDENT, self.act)

@@ -44,11 +44,12 @@ class ManageIncidents:
         incident = Incident(
             delivery_id=f"incident-{incident_id}", id=incident_id, act=act, since=min(since, now), until=until
         ).declared()
-        if downgrade_to:
-            # First: if the rest fails, the pull requests are free all the same.
-            planned = self.downgrades.plan(ALL_REPOS, by, downgrade_to, until - now, reason)
-            self.downgrades.apply(replace(planned, setter=incident.setter))
+        incident = next((each for each in self.incidents.all() if each.is_repeated_by(incident)), incident)
+        planned = downgrade_to and self.downgrades.plan(ALL_REPOS, by, downgrade_to, incident.until - now, reason)
+        # First, so that no failure leaves a downgrade without an incident to end it.
         self.nudges.create(self.incidents, incident)
+        if planned:
+            self.downgrades.apply(replace(planned, setter=incident.setter))
         return incident
 
     def end(self, incident_id: str, by: str, reason: str | None) -> Incident:
