@@ -147,12 +147,15 @@ def test_the_gate_waits_for_final_and_github_is_never_asked_about_the_build(rela
     assert relay.github.calls("actions/runs") == []
 
 
-def test_a_final_from_before_a_retry_does_not_end_the_build(relay, npu, pr):
+@pytest.mark.parametrize("retry_has_begun", [False, True])
+def test_a_final_from_before_the_end_of_a_retry_does_not_end_the_build(relay, npu, pr, retry_has_begun):
     def send(job, **fields):
         relay.clock.jump(minutes=1)
         assert report(relay, npu, pr.opened.id, "pull_request", job_name=job, **fields).status == 200
 
     send("build", conclusion="failure")
+    if retry_has_begun:
+        send("build", run_attempt=2, status="in_progress")
     send("summary", final=True)
     send("build", run_attempt=2)
     assert (state(pr.gate), "the step that sends that must run again" in pr.gate.summary) == ("pending", True)

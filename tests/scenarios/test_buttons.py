@@ -158,17 +158,22 @@ def test_a_run_that_is_too_old_and_a_paused_backend_say_why(relay, npu, pr):
     assert "the backend is paused" in pr.checks[NAME].summary
 
 
-@pytest.mark.parametrize("meanwhile", ["a push", "a pause"])
+@pytest.mark.parametrize("meanwhile", ["a push", "a pause", "a newer run", "a moved tag"])
 def test_a_rerun_that_was_held_up_is_not_started_once_it_is_unwanted(relay, npu, pr, meanwhile):
-    run = npu.run(pr)
+    def tag():
+        return relay.upstream.push(f"refs/tags/ciflow/trunk/{pr.number}", after=pr.head_sha)
+
+    run = npu.run(tag() if meanwhile == "a moved tag" else pr)
     run.complete("test", "failure")
     outage = relay.github.fail("POST .*/rerun", times=FOREVER)
     relay.upstream.press(pr.gate)
     relay.clock.advance(minutes=1)
-    if meanwhile == "a push":
-        pr.push()
-    else:
-        relay.downgrade(npu, "paused")
+    {
+        "a push": pr.push,
+        "a pause": lambda: relay.downgrade(npu, "paused"),
+        "a newer run": lambda: npu.new_run(pr).start(),
+        "a moved tag": lambda: (pr.push(), tag()),
+    }[meanwhile]()
     outage.stop()
     relay.clock.advance(minutes=5)
 

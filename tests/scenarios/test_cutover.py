@@ -166,3 +166,14 @@ def test_a_labelled_run_that_the_other_relay_dispatched_is_not_cancelled(relay):
         "before the backend or this relay"
         in relay.get(f"/api/v1/pulls/{pr.number}/explanation").json["repos"][0]["why"]
     )
+
+
+def test_of_two_inherited_runs_the_later_one_counts_though_it_reports_first(relay):
+    relay.publish_policy(cutover=UNTIL)
+    npu = relay.backend("acme/npu", level="L4")
+    pr, first = old_run(relay, npu)
+    npu.new_run(pr.opened).complete()
+    relay.clock.advance(minutes=1)
+    first.complete(conclusion="failure")
+
+    assert state(pr.gate) == "success"

@@ -255,3 +255,15 @@ def test_a_path_too_long_to_match_counts_as_wanted(relay, npu, filtered, length,
     relay.open_pr(files=["docs/".ljust(length, "a")])
 
     assert actions(npu) == expected
+
+
+def test_a_repo_that_stays_required_despite_its_paths_is_sent_the_head_that_it_owes_a_result(relay, npu):
+    relay.publish_policy(repos={"acme/npu": {"required_workflows": ["CI", "Lint"], "filters": {"paths": ["npu/"]}}})
+    pr = relay.open_pr(files=["docs/a.md"])
+    trunk = relay.upstream.push(f"refs/tags/ciflow/trunk/{pr.number}", after=pr.head_sha)
+    npu.complete(trunk, "failure")
+    npu.run(trunk).rerun().complete()
+    relay.clock.advance(minutes=2)
+
+    assert [each["payload"].get("action") for each in npu.received] == [None, "synchronize"]
+    assert len(relay.github.calls(r"GET .*/pulls/\d+$")) <= 3

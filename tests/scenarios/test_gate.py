@@ -1,6 +1,6 @@
 import pytest
 
-from tests.harness.story import ASK_RUN, CREATE_CHECK, DISPATCH, FOREVER, state
+from tests.harness.story import ASK_RUN, CREATE_CHECK, DISPATCH, FOREVER, MINT, state
 
 
 def test_the_gate_waits_then_passes_and_says_for_whom_since_when_and_whom_to_ask(relay, npu, pr):
@@ -131,6 +131,18 @@ def test_final_ends_a_run_that_github_will_not_be_asked_about(relay, npu, pr):
     npu.finish(pr, final=True)
 
     assert state(pr.gate) == "success"
+
+
+def test_final_does_not_count_in_a_moment_without_access(relay, npu, pr):
+    run = npu.run(pr)
+    run.end("failure")
+    lapse = relay.github.fail(MINT, 404, "Not Found", times=FOREVER)
+    run.finish("docs", final=True)
+    assert state(pr.gate) == "pending"
+
+    lapse.stop()
+    relay.clock.advance(minutes=6)
+    assert state(pr.gate) == "failure"
 
 
 def test_final_hides_no_job_that_died_before_its_first_report_even_after_a_re_run(relay, npu, pr):

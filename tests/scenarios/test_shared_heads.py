@@ -51,3 +51,27 @@ def test_a_waiver_leaves_the_check_with_its_pull_request(relay, npu, pr, leaves_
     getattr(twin, leaves_by)()
 
     assert (state(pr.gate), state(pr.checks[CHECK])) == ("failure", "failure")
+
+
+def test_so_does_a_label_where_there_is_no_gate(relay):
+    npu = relay.backend("acme/npu", level="L3")
+    relay.clock.advance(minutes=11)
+    pr = relay.open_pr("ciflow/crcr/npu")
+    npu.complete(pr, "failure")
+    npu.complete(twin := twin_of(relay, pr), "failure")
+    assert state(twin.checks[CHECK]) == "failure"
+    pr.push()
+
+    assert state(twin.checks[CHECK]) == "neutral"
+
+
+def test_the_buttons_work_on_a_check_whose_own_pull_request_has_left(relay, npu, pr):
+    npu.complete(twin := twin_of(relay, pr), "cancelled")
+    relay.clock.jump(seconds=5)
+    twin.push()
+    relay.clock.jump(seconds=5)
+
+    relay.upstream.press(pr.gate)
+    assert (npu.received[-1]["pr_number"], relay.github.calls("POST .*/rerun")) == (pr.number, [])
+    relay.upstream.press(pr.checks[CHECK], "Waive: not this PR", by="mia")
+    assert state(pr.gate) == "success"

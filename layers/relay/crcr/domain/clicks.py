@@ -36,7 +36,7 @@ class Rerun(Workable, frozen=True, kw_only=True):
     head_sha: str
     job_key: tuple[str, str] | None  # of the job whose check tells of a refusal
     from_gate: bool = False
-    pr_number: int | None = None  # whose head it must still be
+    pr_number: int | None = None
 
 
 class _Sender(Struct):

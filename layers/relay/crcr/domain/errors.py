@@ -112,3 +112,7 @@ class QuotaShort(RateLimited):
 
 class Unreachable(GitHubError):
     """The App has no access to the repo, and only a person can mend that."""
+
+
+class NotGranted(Unreachable):
+    """The App is installed there, without the permission that the call needs."""

@@ -92,6 +92,7 @@ class Finding(Struct, frozen=True):
     look_at: float | None = None
     polls: Mapping[str, float] = {}  # by run id
     needs_catch_up: bool = False
+    despite_filters: bool = False  # they exclude the head, but it has failed there
     pr_number: int | None = None  # of those at this head, the one to send it
 
     @property
@@ -220,10 +221,10 @@ class _RunView:
     def _is_ended_by(self, final: Job, attempt: int) -> bool:
         if self.run.provider != GITHUB:
             # There it is a job that is tried again, which can set off others that never started.
-            return not any(job.run_attempt > 1 and job.reported_at > final.heard_at for job in self.jobs)
+            return not any(job.run_attempt > 1 and job.heard_at > final.heard_at for job in self.jobs)
         # Only GitHub knows of a job that died before its first report, so this counts only where it will not say.
         is_current = final.run_attempt == attempt and final.heard_at > (self.run.rerun_at or 0)
-        return is_current and self.run.no_access is not None
+        return is_current and self.run.lacks_permission and (self.run.asked_at or 0) >= final.heard_at
 
     @property
     def next_poll(self) -> float:

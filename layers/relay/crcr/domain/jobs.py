@@ -183,7 +183,9 @@ class Job(Checked, frozen=True, kw_only=True):
 
     @property
     def recency(self) -> tuple[float, float, int, str, int]:
-        return self.dispatched_at, self.run_reported_at, len(self.run_id), self.run_id, self.run_attempt
+        # Inherited runs have no time of dispatch, but GitHub's run ids grow.
+        first_heard = 0 if self.inherited and self.provider == GITHUB else self.run_reported_at
+        return self.dispatched_at, first_heard, len(self.run_id), self.run_id, self.run_attempt
 
     @property
     def queue_time(self) -> float | None:
@@ -313,6 +315,7 @@ class Run(Workable, frozen=True, kw_only=True):
     state: RunState | None = None
     state_since: float | None = None
     no_access: str | None = None  # why GitHub would not say
+    lacks_permission: bool = False  # to ask, at the last try. Other refusals may pass in a moment
 
     def to_be_asked(self, at: float) -> "Run":
         return replace(self, ask_at=min(at, self.ask_at or at))

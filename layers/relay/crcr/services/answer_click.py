@@ -13,6 +13,7 @@ from crcr.domain.errors import Forbidden, Malformed, NotFound, Stale
 from crcr.domain.findings import State
 from crcr.domain.history import Act
 from crcr.domain.jobs import Job, Run
+from crcr.domain.pulls import PullRequest
 from crcr.domain.standings import Standings
 from crcr.domain.wording import buttons, notes
 from crcr.domain.work import Work
@@ -20,15 +21,15 @@ from crcr.log import logger
 from crcr.ports.github import People
 from crcr.services.comment import Commenter
 from crcr.services.nudges import Nudges
+from crcr.services.read_checks import ReadChecks
 from crcr.services.read_gate import ReadGate, Verdict
 from crcr.services.read_standings import ReadStandings
-from crcr.services.rerun import objection
+from crcr.services.rerun_objection import ReadObjection
 from crcr.services.resend import Resend
 from crcr.services.waive import Waivers
 from crcr.services.worker import Done
 from crcr.stores.dispatches import Clicks, Reruns
 from crcr.stores.jobs import Gates, Jobs, Runs
-from crcr.stores.pulls import PullRequests
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,10 @@ class AnswerClick:
     jobs: Jobs
     runs: Runs
     gates: Gates
-    pulls: PullRequests
     read_standings: ReadStandings
     read_gate: ReadGate
+    read_checks: ReadChecks
+    read_objection: ReadObjection
     resend: Resend
     waivers: Waivers
     commenter: Commenter
@@ -67,7 +69,8 @@ class AnswerClick:
         if job is None or job.subject.pr_number is None:
             self._on_inherited_check(click, standings)
         elif click.button:
-            self._waive(click, job.subject.pr_number, [job.repo], job)
+            pull = self._open_pull(job, standings)
+            self._waive(click, pull.number if pull else job.subject.pr_number, [job.repo], job)
         else:
             self._rerun(click, job, standings)
 
@@ -117,25 +120,29 @@ class AnswerClick:
 
     def _send_again(self, click: Click, verdict: Verdict, *states: State) -> None:
         for pull, repos in verdict.to_send(lambda finding: finding.state in states):
-            self.resend(pull, repos, "button")
+            self.resend(pull, repos, "button", despite_filters=verdict.despite_filters)
         self.nudges.mark(self.gates, self.gates.key(click.head_sha))
 
+    def _open_pull(self, job: Job, standings: Standings) -> PullRequest | None:
+        """The job's own, or else another that is open at its commit."""
+        pulls = self.read_checks.pulls_of(job, self.jobs.rivals_of(job), standings)
+        return next((pull for pull in pulls if pull.is_open_at(job.subject.head_sha)), None)
+
     def _rerun(self, click: Click, job: Job, standings: Standings) -> None:
-        pull = self.pulls.numbered(job.subject.pr_number)
-        # A trunk tag may be on another commit than the head.
-        bound_to = pull if job.subject.event_type == "pull_request" else None
-        if note := objection(standings.of(job.repo), bound_to, click.head_sha):
+        pull = self._open_pull(job, standings)
+        number = pull.number if pull else job.subject.pr_number
+        if note := self.read_objection(standings, job.repo, job.run_id, number, click.head_sha):
             self._note(click, job, note)
-        elif job.provider == GITHUB:
-            self._start_rerun(click, job.repo, job.run_id, bound_to.number if bound_to else None, self.jobs.key_of(job))
-        elif pull is None or not pull.is_open_at(click.head_sha):
+        elif job.provider == GITHUB and number == job.subject.pr_number:
+            self._start_rerun(click, job.repo, job.run_id, number, self.jobs.key_of(job))
+        elif pull is None:
             self._note(click, job, notes.not_rerun(f"retry the job on {job.provider.capitalize()}"))
         else:
-            # The relay has no key to another CI system, so it dispatches anew; once for all of that repo's runs.
+            # Once for all of that repo's runs.
             latest = self.read_gate.read_sending(pull, job.repo).dispatch
             if not (latest and latest.subject.started_for and latest.subject.received_at >= click.received_at):
-                self.resend(pull, [job.repo], "button")
-            self._note(click, job, notes.SENT_AGAIN)
+                self.resend(pull, [job.repo], "button", despite_filters=[job.repo])
+            self._note(click, job, notes.SENT_FOR_TWIN if job.provider == GITHUB else notes.SENT_AGAIN)
 
     def _start_rerun(
         self, click: Click, repo: str, run_id: str, pr_number: int | None, job_key: tuple[str, str] | None

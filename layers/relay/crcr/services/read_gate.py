@@ -24,6 +24,10 @@ class Verdict(Struct, frozen=True):
     findings: list[Finding]
     wanted: Check | None
 
+    @property
+    def despite_filters(self) -> list[str]:
+        return [finding.repo for finding in self.findings if finding.despite_filters]
+
     def to_send(self, is_owed: Callable[[Finding], bool]) -> Iterator[tuple[PullRequest, list[str]]]:
         """Each repo is sent a pull request that its filters take."""
         for pull in self.pulls:
@@ -94,4 +98,4 @@ class ReadGate:
         has_failed = was_run_again or finding.state is State.RUN_FAILED or any(job.has_failed for job in attempts)
         if all(exclusions) and not has_failed:
             return Finding(standing, State.NOT_APPLICABLE, cause=exclusions[0])
-        return finding
+        return replace(finding, despite_filters=all(exclusions))

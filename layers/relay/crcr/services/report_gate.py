@@ -66,7 +66,8 @@ class ReportGate:
         for repo in unheard:
             self.commenter.mention_oncalls(verdict.pulls[0], repo, standings)
         for pull, repos in owing:
-            self.resend(pull, repos, "catch-up", standings.rules.policy.catch_up.per_minute)
+            per_minute = standings.rules.policy.catch_up.per_minute
+            self.resend(pull, repos, "catch-up", per_minute, despite_filters=verdict.despite_filters)
             looks.append(standings.now + AFTER_A_TRY)
         return Done(note, again_at=min(filter(None, looks), default=None))
 

@@ -45,7 +45,7 @@ class ReportPullRequest:
             return Done()
         standings = self.read_standings()
         self._mark_gates(pull, pull.snapshot.head_sha, standings)
-        self._mark_twins_left_behind(pull)
+        self._mark_twins_left_behind(pull, standings)
         jobs = self.jobs.of_commit(pull.snapshot.head_sha)
         for job, *_ in self.read_checks.outdated(jobs, pull, standings):
             self.nudges.mark(self.jobs, self.jobs.key_of(job))
@@ -74,10 +74,14 @@ class ReportPullRequest:
         for sha in pull.left_heads:
             self.nudges.mark(self.gates, self.gates.key(sha))
 
-    def _mark_twins_left_behind(self, pull: PullRequest) -> None:
+    def _mark_twins_left_behind(self, pull: PullRequest, standings: Standings) -> None:
         """Their checks may still show this one's labels or waivers."""
         for sha in pull.left_heads:
-            for number in set(self.read_checks.numbers_at(sha)) - {pull.number}:
+            if standings.rules.has_gate:
+                numbers: set[int | None] = {*self.read_checks.numbers_at(sha)}
+            else:
+                numbers = {job.subject.pr_number for job in self.jobs.of_commit(sha)}
+            for number in numbers - {pull.number}:
                 if (twin := self.store.numbered(number)) and twin.is_open_at(sha):
                     self.nudges.mark(self.store, self.store.key_of(twin))
 

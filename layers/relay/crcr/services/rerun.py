@@ -9,8 +9,6 @@ from crcr.domain.clicks import Rerun
 from crcr.domain.errors import GitHubError, Unreachable
 from crcr.domain.jobs import Run
 from crcr.domain.markdown import code
-from crcr.domain.pulls import PullRequest
-from crcr.domain.standings import Standing
 from crcr.domain.wording import notes
 from crcr.log import logger
 from crcr.ports.github import Downstream
@@ -18,19 +16,10 @@ from crcr.ports.platform import Clock
 from crcr.ports.tables import Key
 from crcr.services.nudges import Nudges
 from crcr.services.read_standings import ReadStandings
+from crcr.services.rerun_objection import ReadObjection
 from crcr.services.worker import Done
 from crcr.stores.dispatches import Reruns
 from crcr.stores.jobs import Gates, Jobs, Runs
-from crcr.stores.pulls import PullRequests
-
-
-def objection(standing: Standing | None, pull: PullRequest | None, head_sha: str) -> str | None:
-    """What to tell the person if the run must not be started again."""
-    if standing is None or standing.is_paused:
-        return notes.not_rerun("the backend is paused, or has left the allowlist")
-    if pull and pull.snapshot and not pull.has_head(head_sha):
-        return notes.not_rerun("this is an old head, and its run would cancel the new one's")
-    return None
 
 
 @dataclass(frozen=True)
@@ -39,8 +28,8 @@ class StartRerun:
     jobs: Jobs
     runs: Runs
     gates: Gates
-    pulls: PullRequests
     read_standings: ReadStandings
+    read_objection: ReadObjection
     downstream: Downstream
     nudges: Nudges
     clock: Clock
@@ -65,8 +54,8 @@ class StartRerun:
     def _start(self, rerun: Rerun) -> str | None:
         """Returns what to tell the person, if anything."""
         # Again, since a retry or a replay may come long after the press.
-        standing, pull = self.read_standings().of(rerun.repo), self.pulls.numbered(rerun.pr_number)
-        if note := objection(standing, pull, rerun.head_sha):
+        standings = self.read_standings()
+        if note := self.read_objection(standings, rerun.repo, rerun.run_id, rerun.pr_number, rerun.head_sha):
             return note
         try:
             started = self.downstream.rerun(rerun.repo, rerun.run_id, whole=rerun.whole)

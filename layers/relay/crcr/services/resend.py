@@ -65,7 +65,15 @@ class Resend:
     nudges: Nudges
     clock: Clock
 
-    def __call__(self, pull: PullRequest, repos: Sequence[str], cause: str, per_minute: int | None = None) -> None:
+    def __call__(
+        self,
+        pull: PullRequest,
+        repos: Sequence[str],
+        cause: str,
+        per_minute: int | None = None,
+        *,
+        despite_filters: Sequence[str] = (),
+    ) -> None:
         """Sends the head as a `synchronize`, if GitHub says that it is still the head, and the filters agree."""
         if not repos or pull.snapshot is None:
             return
@@ -75,7 +83,8 @@ class Resend:
         if body is None or not truth.is_open or truth.head_sha != head_sha:
             self.nudges.mark(self.pulls, key, lambda stored: stored.seen_as([truth], self.clock()))
             return
-        for repo in self.screen(repos, pull.number, truth, body.get("changed_files")):
+        screened = self.screen(repos, pull.number, truth, body.get("changed_files"))
+        for repo in (repo for repo in repos if repo in screened or repo in despite_filters):
             at = self.paces.book(f"resend#{repo.lower()}", per_minute, ahead=True) if per_minute else self.clock()
             self._send(pull, repo, own_event(_delivery_id(pull, head_sha, repo), body, cause, at))
             logger.info("Started a dispatch", repo=repo, pr_number=pull.number, cause=cause)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from crcr.domain import findings, silence
 from crcr.domain.callers import GITHUB
-from crcr.domain.errors import GitHubError, Unreachable
+from crcr.domain.errors import GitHubError, NotGranted, Unreachable
 from crcr.domain.jobs import Job, Run
 from crcr.domain.silence import RunStatus
 from crcr.log import logger
@@ -46,7 +46,7 @@ class WatchRun:
     def _poll(self, run: Run) -> Run:
         """The gate reads the answer, and says when to ask again."""
         now = self.clock()
-        answer: dict[str, object] = {"ask_at": None, "asked_at": now}
+        answer: dict[str, object] = {"ask_at": None, "asked_at": now, "lacks_permission": False}
         try:
             state = self.downstream.run_state(run.repo, run.run_id)
             answer |= {"state": state, "no_access": None, "alive_at": run.alive_at if state.conclusion else now}
@@ -54,6 +54,7 @@ class WatchRun:
         except GitHubError as error:
             logger.warning("Could not ask about a run", repo=run.repo, run_id=run.run_id, error=str(error))
             answer["no_access"] = str(error) if isinstance(error, Unreachable) else run.no_access
+            answer["lacks_permission"] = isinstance(error, NotGranted)
         return self.store.update(self.store.key_of(run), lambda stored: replace(stored, **answer)) or run
 
     def _watch(self, run: Run, running: list[Job], timeout: float) -> Done[Run]:

@@ -22,6 +22,7 @@ from crcr.services.report_gate import ReportGate
 from crcr.services.report_job import ReportJob
 from crcr.services.report_pull import ReportPullRequest
 from crcr.services.rerun import StartRerun
+from crcr.services.rerun_objection import ReadObjection
 from crcr.services.resend import Resend
 from crcr.services.screen import ListChangedFiles, Screen
 from crcr.services.watch import WatchRun
@@ -35,6 +36,7 @@ def steps(p: Parts) -> tuple[Step[Any], ...]:
     check_runs = CheckRuns(p.upstream, p.paces, p.configurations, clock)
     commenter = Commenter(p.comments, p.paces, p.pulls, p.jobs, p.gates, standings, p.upstream, nudges)
     read_checks = ReadChecks(p.pulls, p.gates)
+    read_objection = ReadObjection(p.pulls, p.jobs)
     screen = Screen(p.configurations, p.changed_files, ListChangedFiles(p.changed_files, p.upstream, clock))
     resend = Resend(p.pulls, p.events, p.dispatches, p.paces, screen, p.upstream, nudges, clock)
     read_gate = p.read_gate
@@ -87,16 +89,17 @@ def steps(p: Parts) -> tuple[Step[Any], ...]:
             p.jobs,
             p.runs,
             p.gates,
-            p.pulls,
             standings,
             read_gate,
+            read_checks,
+            read_objection,
             resend,
             p.waivers,
             commenter,
             p.people,
             nudges,
         ),
-        StartRerun(p.reruns, p.jobs, p.runs, p.gates, p.pulls, standings, p.downstream, nudges, clock),
+        StartRerun(p.reruns, p.jobs, p.runs, p.gates, standings, read_objection, p.downstream, nudges, clock),
         AnnounceOverride(p.overrides, p.configurations, ask_for_mending, journal, clock),
         Announce(p.incidents, journal),
         Announce(p.pins, journal),

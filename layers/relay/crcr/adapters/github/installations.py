@@ -18,7 +18,7 @@ from crcr.adapters.github.app_key import app_jwt
 from crcr.adapters.github.http import Call, read
 from crcr.adapters.github.pacing import THE_APP, PacedHttp
 from crcr.domain.dispatches import CREDENTIALS, Link, Refusal
-from crcr.domain.errors import GitHubError, RateLimited, Unreachable
+from crcr.domain.errors import GitHubError, NotGranted, RateLimited, Unreachable
 from crcr.domain.pins import Pin, RepoIdentity
 from crcr.domain.times import MINUTE
 from crcr.ports.metrics import Measure, Meter
@@ -235,7 +235,8 @@ class Installations:
         except GitHubError as error:
             if isinstance(error, RateLimited) or error.status not in (*_NO_ACCESS, HTTPStatus.UNPROCESSABLE_ENTITY):
                 raise
-            raise Unreachable(f"the App cannot get {scope} on {scope.repo}. {error}", status=error.status) from error
+            refusal = NotGranted if error.status == HTTPStatus.UNPROCESSABLE_ENTITY else Unreachable
+            raise refusal(f"the App cannot get {scope} on {scope.repo}. {error}", status=error.status) from error
         if scope.is_backend and minted.repositories:
             pin = self._pinned(scope.repo, minted.repositories[0])
         return _Token(minted.token, installation_id, minted.expires_at.timestamp() - RENEW_BEFORE_EXPIRY, pin)

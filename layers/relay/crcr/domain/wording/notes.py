@@ -8,6 +8,7 @@ from crcr.domain.wording.job import title, whom_to_ask
 
 STILL_RUNNING = "> **Nothing was re-run yet:** the run is still going. Press Re-run again once it has ended."
 SENT_AGAIN = "> **The backend has been sent this head again**, since the relay cannot re-run a job outside GitHub."
+SENT_FOR_TWIN = "> **The backend has been sent this head again**, since that run was for another pull request."
 WITHOUT_A_JOB: dict[State | None, str] = {
     State.RUN_FAILED: "GitHub says that its run failed, though no job reported a failure.",
     State.UNREACHABLE: "The relay could not send it this head. The gate says why.",
