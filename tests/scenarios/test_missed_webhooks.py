@@ -75,6 +75,19 @@ def test_one_that_keeps_failing_is_asked_for_3_times_and_then_shown_as_given_up(
     assert len(npu.received) == 1
 
 
+def test_a_short_fault_does_not_use_up_all_three_redeliveries(relay):
+    npu = relay.backend("acme/npu")
+    with relay_down(relay):
+        relay.open_pr()
+    fault = relay.github.fail(REDELIVER, times=FOREVER)
+    relay.clock.advance(minutes=2)
+    relay.clock.advance(seconds=30)
+    fault.stop()
+    let_github_redeliver(relay, minutes=15)
+
+    assert (len(relay.github.calls(REDELIVER)), len(npu.received)) == (2, 1)
+
+
 def test_a_long_log_is_read_over_several_sweeps_and_through_an_outage(embedded):
     npu = embedded.backend("acme/npu")
     with relay_down(embedded):

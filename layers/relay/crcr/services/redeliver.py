@@ -36,7 +36,10 @@ class Redeliver:
         try:
             self.log.redeliver(missed.attempt_id)
         except GitHubError as error:
-            if not error.in_doubt:
+            if error.in_doubt:
+                # It counts as a request, so it is waited for like one.
+                error.retry_at = max(error.retry_at or 0, self.clock() + WAITS[missed.requests])
+            else:
                 count(partial(replace, requests=missed.requests))
             if error.is_final or error.status == 400:
                 raise GiveUp(str(error)) from error
