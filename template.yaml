@@ -774,6 +774,7 @@ Resources:
           OVERRIDES_TABLE: !Ref OverridesTable
           DISPATCHES_TABLE: !Ref DispatchesTable
           JOBS_TABLE: !Ref JobsTable
+          DISPATCH_QUEUE_URL: !Ref DispatchQueue
           REPORT_QUEUE_URL: !Ref ReportQueue
           EVALUATE_QUEUE_URL: !Ref EvaluateQueue
       Events:
