@@ -33,6 +33,30 @@ def test_a_dispatch_whose_worker_died_is_sent_again(relay):
     assert len(npu.received) == 1
 
 
+def test_work_whose_worker_always_dies_is_given_up_after_a_day_and_can_be_replayed(relay):
+    npu = relay.backend("acme/npu")
+    relay.errors_expected = True
+    deaths = (
+        relay.github.intercept(DISPATCH, lambda _: relay.back_end.broken.add("store"), times=FOREVER),
+        relay.github.fail(DISPATCH, times=FOREVER),
+    )
+    relay.open_pr()
+    # The try after the long gap is still made: the relay may only have been down.
+    for minutes in 2, 25 * 60, 2, 2:
+        relay.back_end.broken.clear()
+        relay.clock.jump(minutes=minutes)
+        relay.sweep()
+    relay.back_end.broken.clear()
+
+    (work,) = relay.manage("GET", "/given-up").json["work"]
+    assert (work["attempts"], len(relay.github.calls(DISPATCH))) == (3, 3)
+    assert "may be running out of time or memory" in work["cause"]
+    for death in deaths:
+        death.stop()
+    relay.manage("POST", "/replay", {"handles": [work["handle"]]})
+    assert len(npu.received) == 1
+
+
 def test_an_event_from_before_the_first_allowlist_waits_for_it(relay):
     pr = relay.open_pr()
     npu = relay.backend("acme/npu")

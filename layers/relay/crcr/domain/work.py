@@ -15,6 +15,8 @@ FIRST_RETRY = 1
 LONGEST_RETRY = 15 * MINUTE
 RETRY_PERIOD = 24 * HOUR
 
+STOPPED = "a worker stopped midway"
+
 
 class Work(Struct, frozen=True, omit_defaults=True):
     due_at: float | None = None
@@ -47,6 +49,15 @@ class Work(Struct, frozen=True, omit_defaults=True):
         """Whether GitHub may hold something that the record does not know of."""
         return self.claimed_until is not None or self.in_doubt
 
+    @property
+    def died_on_last_try(self) -> bool:
+        """Of work that is due. A dead worker cannot give up, so the next must do it."""
+        has_died = self.claimed_until is not None or self.last_error == STOPPED
+        return has_died and self._has_failed_too_long(self.attempted_at or 0)
+
+    def _has_failed_too_long(self, at: float) -> bool:
+        return self.failing_since is not None and at - self.failing_since >= RETRY_PERIOD
+
     def is_due(self, now: float) -> bool:
         return self.next_at is not None and self.next_at <= now
 
@@ -73,7 +84,8 @@ class Work(Struct, frozen=True, omit_defaults=True):
         """Takes back the claim of a worker that is known to be dead."""
         if self.claimed_until is None:
             return self
-        return replace(self.doubted(), due_at=now, claimed_until=None, last_error="a worker stopped midway")
+        since = now if self.failing_since is None else self.failing_since
+        return replace(self.doubted(), due_at=now, claimed_until=None, failing_since=since, last_error=STOPPED)
 
     def doubted(self) -> "Work":
         return replace(self, in_doubt_since=self.in_doubt_since or self.attempted_at)
@@ -89,7 +101,7 @@ class Work(Struct, frozen=True, omit_defaults=True):
         """After a failed pass. `jitter` is between 0 and 1."""
         since = now if self.failing_since is None else self.failing_since
         work = replace(self, claimed_until=None, failing_since=since, last_error=error)
-        if now - since >= RETRY_PERIOD:
+        if work._has_failed_too_long(now):
             return work.given_up(error, now)
         if not_before is not None:
             return work.marked(max(now, not_before) + jitter)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from crcr.domain.errors import GitHubError, HudError, NotYet, RateLimited, RelayError
 from crcr.domain.text import clip
-from crcr.domain.work import Work
+from crcr.domain.work import STOPPED, Work
 from crcr.log import log_context, logger
 from crcr.ports.metrics import Measure, Meter
 from crcr.ports.platform import Clock
@@ -26,6 +26,11 @@ class Done(Generic[W]):
 
 class GiveUp(RelayError):
     """Trying again cannot help."""
+
+
+class _KeepsDying(GiveUp):
+    def __init__(self) -> None:
+        super().__init__(f"{STOPPED}, after a day of failures: it may be running out of time or memory")
 
 
 class Step(Protocol[W]):
@@ -46,10 +51,13 @@ class Worker:
             self._pass(step, key)
 
     def _pass(self, step: Step[W], key: Key) -> None:
-        record = self._claim(step.store, key)
-        if record is None:
+        if (claim := self._claim(step.store, key)) is None:
             return
+        record, before = claim
         with log_context(delivery_id=record.delivery_id, kind=step.store.kind):
+            if before.died_on_last_try:
+                self._fail(step.store, record, _KeepsDying())
+                return
             try:
                 done = step(record)
             except RelayError as error:
@@ -62,17 +70,18 @@ class Worker:
             else:
                 self._release(step.store, record, lambda work: work.settled(done.again_at), done.change)
 
-    def _claim(self, store: WorkRecords[W], key: Key) -> W | None:
+    def _claim(self, store: WorkRecords[W], key: Key) -> tuple[W, Work] | None:
+        """The record, and its work as it was found."""
         now = self._clock()
-        won = False
+        found = Work()
 
         def claim(record: W) -> W:
-            nonlocal won
-            won = record.work.is_due(now)
-            return replace(record, work=record.work.claimed(now)) if won else record
+            nonlocal found
+            found = record.work
+            return replace(record, work=found.claimed(now)) if found.is_due(now) else record
 
         record = store.update(key, claim)
-        return record if won else None
+        return (record, found) if record and found.is_due(now) else None
 
     def _fail(self, store: WorkRecords[W], record: W, error: Exception) -> None:
         now = self._clock()
@@ -83,7 +92,7 @@ class Worker:
 
         def failed(work: Work) -> Work:
             if isinstance(error, GiveUp):
-                return work.given_up(cause, now)
+                return (work.uncounted() if isinstance(error, _KeepsDying) else work).given_up(cause, now)
             work = work.doubted() if in_doubt else work.uncounted() if only_waited else work
             return work.put_off(cause, now=now, jitter=random.random(), not_before=not_before)
 
