@@ -927,6 +927,39 @@ Resources:
       Threshold: 600
       TreatMissingData: notBreaching
 
+  FailingChecksAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: "Work on checks or gates has been failing for over 10 minutes. See docs/operations.md#failing-checks"
+      AlarmActions: [!Ref OperatorsTopic]
+      OKActions: [!Ref OperatorsTopic]
+      Namespace: crcr
+      MetricName: FailingSeconds
+      Dimensions: [{Name: service, Value: !Ref "AWS::StackName"}]
+      Statistic: Maximum
+      # It is measured at each retry, and those are up to 15 minutes apart.
+      Period: 300
+      EvaluationPeriods: 4
+      DatapointsToAlarm: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 600
+      TreatMissingData: notBreaching
+
+  RefusedWebhooksAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: "A missed webhook did not arrive when it was redelivered. See docs/operations.md#refused-webhooks"
+      AlarmActions: [!Ref OperatorsTopic]
+      Namespace: crcr
+      MetricName: RepeatedRedeliveries
+      Dimensions: [{Name: service, Value: !Ref "AWS::StackName"}]
+      Statistic: Sum
+      Period: 3600
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
   GivenUpAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -1071,7 +1104,8 @@ Resources:
       EvaluationPeriods: 1
       ComparisonOperator: LessThanThreshold
       Threshold: 10
-      TreatMissingData: notBreaching
+      # With the quota spent the relay makes no calls, and so measures nothing.
+      TreatMissingData: ignore
 
   Dashboard:
     Type: AWS::CloudWatch::Dashboard
@@ -1080,7 +1114,8 @@ Resources:
       DashboardBody: !Sub |
         {"widgets": [
           {"type": "alarm", "width": 24, "height": 3, "properties": {"title": "Alarms", "alarms": [
-            "${DeadLettersAlarm.Arn}", "${OverdueWorkAlarm.Arn}", "${GivenUpAlarm.Arn}",
+            "${DeadLettersAlarm.Arn}", "${OverdueWorkAlarm.Arn}", "${FailingChecksAlarm.Arn}",
+            "${RefusedWebhooksAlarm.Arn}", "${GivenUpAlarm.Arn}",
             "${FailedSyncAlarm.Arn}", "${SilentSweeperAlarm.Arn}", "${SilentEvaluatorAlarm.Arn}",
             "${ErrorsAlarm.Arn}", "${LowQuotaAlarm.Arn}"]}},
           {"type": "metric", "width": 8, "properties": {"region": "${AWS::Region}", "period": 300,
@@ -1101,10 +1136,12 @@ Resources:
             ["crcr", "Retries", "service", "${AWS::StackName}", {"stat": "Sum"}],
             ["crcr", "GivenUp", "service", "${AWS::StackName}", {"stat": "Sum"}],
             ["crcr", "StartsDropped", "service", "${AWS::StackName}", {"stat": "Sum"}],
-            ["crcr", "Redeliveries", "service", "${AWS::StackName}", {"stat": "Sum"}]]}},
+            ["crcr", "Redeliveries", "service", "${AWS::StackName}", {"stat": "Sum"}],
+            ["crcr", "RepeatedRedeliveries", "service", "${AWS::StackName}", {"stat": "Sum"}]]}},
           {"type": "metric", "width": 8, "properties": {"region": "${AWS::Region}", "period": 300,
-            "title": "Oldest overdue work", "metrics": [
-            ["crcr", "OverdueSeconds", "service", "${AWS::StackName}", {"stat": "Maximum"}]]}},
+            "title": "Oldest overdue and failing work", "metrics": [
+            ["crcr", "OverdueSeconds", "service", "${AWS::StackName}", {"stat": "Maximum"}],
+            ["crcr", "FailingSeconds", "service", "${AWS::StackName}", {"stat": "Maximum"}]]}},
           {"type": "metric", "width": 8, "properties": {"region": "${AWS::Region}", "period": 300,
             "title": "Schedules", "metrics": [
             ["crcr", "Sweeps", "service", "${AWS::StackName}", {"stat": "Sum"}],

@@ -162,6 +162,8 @@ def test_every_metric_is_written_in_cloudwatchs_embedded_format(tmp_path, capsys
         relay.github.intercept("GET .*/check-runs", lambda _: Answer(200, {}))
         npu.finish(pr, "unlucky")
         relay.clock.advance(seconds=1)
+        relay.clock.jump(minutes=15)
+        relay.drain()
 
     values = {}
     for line in (json.loads(line) for line in capsys.readouterr().out.splitlines() if '"_aws"' in line):
@@ -176,3 +178,17 @@ def test_every_metric_is_written_in_cloudwatchs_embedded_format(tmp_path, capsys
     assert values.keys() == set(Measure)
     assert (values["DispatchSeconds"], values["CheckSeconds"], max(values["OverdueSeconds"])) == ([1], [666], 666)
     assert (values["SyncFailures"][-1], min(values["QuotaPercent"]) < 50) == (1, True)
+
+
+@pytest.mark.parametrize("relay", ["aws"], indirect=True)
+def test_a_call_that_the_role_denies_inside_a_step_is_measured_as_failing(relay, npu, capsys):
+    grants = relay.back_end.grants["ReportFunction"]
+    grants.remove(("dynamodb:Query", relay.back_end.stack.values["JobsTable.Arn"]))
+    relay.open_pr()
+    for _ in range(10):
+        relay.clock.jump(minutes=9)
+        relay.drain()
+    relay.back_end.denied.clear()
+
+    lines = (json.loads(line) for line in capsys.readouterr().out.splitlines() if '"FailingSeconds"' in line)
+    assert max(line["FailingSeconds"][0] for line in lines) >= 600

@@ -91,7 +91,7 @@ def test_each_alarm_tells_the_operators_and_has_its_entry_in_the_runbook():
     assert {alarm["AlarmDescription"].partition("#")[2] for alarm in alarms} <= {
         heading.lower().replace(" ", "-") for heading in headings
     }
-    assert [alarm["AlarmActions"] for alarm in alarms] == [[{"Ref": "OperatorsTopic"}]] * 8
+    assert [alarm["AlarmActions"] for alarm in alarms] == [[{"Ref": "OperatorsTopic"}]] * 10
 
 
 def test_the_dashboard_shows_every_alarm_and_metric_and_no_alarm_waits_for_a_misspelt_one():

@@ -50,10 +50,19 @@ class Work(Struct, frozen=True, omit_defaults=True):
         return self.claimed_until is not None or self.in_doubt
 
     @property
+    def has_died(self) -> bool:
+        """Of work that is due: whether its last worker stopped midway."""
+        return self.claimed_until is not None or self.last_error == STOPPED
+
+    @property
     def died_on_last_try(self) -> bool:
-        """Of work that is due. A dead worker cannot give up, so the next must do it."""
-        has_died = self.claimed_until is not None or self.last_error == STOPPED
-        return has_died and self._has_failed_too_long(self.attempted_at or 0)
+        """A dead worker cannot give up, so the next must do it."""
+        return self.has_died and self._has_failed_too_long(self.attempted_at or 0)
+
+    def failing_for(self, now: float) -> float:
+        """In a pass. At most the backoffs of the failures before it, so that a wait for a rate limit does not count."""
+        backoffs = sum(map(_longest_backoff, range(1, self.attempts)))
+        return 0 if self.failing_since is None else min(now - self.failing_since, backoffs)
 
     def _has_failed_too_long(self, at: float) -> bool:
         return self.failing_since is not None and at - self.failing_since >= RETRY_PERIOD
@@ -105,13 +114,16 @@ class Work(Struct, frozen=True, omit_defaults=True):
             return work.given_up(error, now)
         if not_before is not None:
             return work.marked(max(now, not_before) + jitter)
-        longest = min(LONGEST_RETRY, FIRST_RETRY * 2 ** min(self.attempts - 1, 20))
-        return work.marked(now + longest * (1 + jitter) / 2)
+        return work.marked(now + _longest_backoff(self.attempts) * (1 + jitter) / 2)
 
     def given_up(self, error: str, now: float) -> "Work":
         """A later mark starts afresh, with a full period of retries."""
         given_up_at = now if self.due_at is None else None
         return replace(self, claimed_until=None, failing_since=None, last_error=error, given_up_at=given_up_at)
+
+
+def _longest_backoff(attempts: int) -> float:
+    return min(LONGEST_RETRY, FIRST_RETRY * 2.0 ** min(attempts - 1, 20))
 
 
 class Workable(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -8,10 +8,12 @@ class Measure(StrEnum):
     DISPATCH_SECONDS = "DispatchSeconds"  # from the webhook
     CHECK_SECONDS = "CheckSeconds"  # from the report
     RETRIES = "Retries"
+    FAILING_SECONDS = "FailingSeconds"  # of work that bears on the upstream's checks
     GIVEN_UP = "GivenUp"
     INTERNAL_ERRORS = "InternalErrors"
     STARTS_DROPPED = "StartsDropped"
     REDELIVERIES = "Redeliveries"
+    REPEATED_REDELIVERIES = "RepeatedRedeliveries"
     QUOTA_PERCENT = "QuotaPercent"  # left of the upstream's hour
     OVERDUE_SECONDS = "OverdueSeconds"
     SYNC_FAILURES = "SyncFailures"

@@ -30,6 +30,8 @@ class Redeliver:
             return Done()
         if missed.requests >= len(WAITS):
             raise GiveUp(f"the {missed.event} webhook failed ({missed.failure}), and so did {len(WAITS)} redeliveries")
+        if missed.requests:
+            self.measure(Measure.REPEATED_REDELIVERIES, 1)
         # Counted first, so that a crash or a lost answer cannot lead to a fourth.
         count = partial(self.store.update, self.store.key_of(missed))
         count(partial(replace, requests=missed.requests + 1))

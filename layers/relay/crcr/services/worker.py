@@ -58,6 +58,8 @@ class Worker:
             if before.died_on_last_try:
                 self._fail(step.store, record, _KeepsDying())
                 return
+            if before.has_died:
+                self._measure_failing(step.store, record)
             try:
                 done = step(record)
             except RelayError as error:
@@ -89,6 +91,8 @@ class Worker:
         not_before = error.retry_at if isinstance(error, GitHubError | HudError | NotYet) else None
         in_doubt = error.in_doubt if isinstance(error, GitHubError) else not isinstance(error, NotYet)
         only_waited = isinstance(error, NotYet | RateLimited)
+        if not only_waited and not (store.calls_a_backend and isinstance(error, GitHubError | GiveUp)):
+            self._measure_failing(store, record)
 
         def failed(work: Work) -> Work:
             if isinstance(error, GiveUp):
@@ -105,6 +109,10 @@ class Worker:
         else:
             self._measure(Measure.RETRIES, 1)
             logger.warning("Will try again", key=store.key_of(record), attempts=work.attempts, error=cause)
+
+    def _measure_failing(self, store: WorkRecords[W], record: W) -> None:
+        if store.bears_on_checks:
+            self._measure(Measure.FAILING_SECONDS, record.work.failing_for(self._clock()))
 
     def _release(
         self,

@@ -14,6 +14,7 @@ from crcr.stores.records import WorkRecords
 class Events(WorkRecords[Event]):
     shape = Event
     kind = "event"
+    bears_on_checks = True
     queue = QueueName.DISPATCH
     due_shards = 4
 
@@ -31,6 +32,8 @@ class Events(WorkRecords[Event]):
 class Dispatches(WorkRecords[Dispatch]):
     shape = Dispatch
     kind = "dispatch"
+    bears_on_checks = True
+    calls_a_backend = True
     queue = QueueName.DISPATCH
     due_shards = 4
     names_a_repo = True
@@ -53,6 +56,7 @@ class Dispatches(WorkRecords[Dispatch]):
 class Clicks(WorkRecords[Click]):
     shape = Click
     kind = "click"
+    bears_on_checks = True
 
     @staticmethod
     def key(delivery_id: str) -> Key:
@@ -68,6 +72,8 @@ class Clicks(WorkRecords[Click]):
 class Reruns(WorkRecords[Rerun]):
     shape = Rerun
     kind = "rerun"
+    bears_on_checks = True
+    calls_a_backend = True
     names_a_repo = True
 
     def key_of(self, record: Rerun) -> Key:

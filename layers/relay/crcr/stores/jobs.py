@@ -19,6 +19,7 @@ class Jobs(WorkRecords[Job]):
 
     shape = Job
     kind = "job"
+    bears_on_checks = True
     due_shards = 4
     names_a_repo = True
 
@@ -74,6 +75,7 @@ class Jobs(WorkRecords[Job]):
 class Runs(WorkRecords[Run]):
     shape = Run
     kind = "run"
+    bears_on_checks = True
     names_a_repo = True
 
     def key(self, repo: str, run_id: str) -> Key:
@@ -121,6 +123,7 @@ class Forwards(WorkRecords[Forward]):
 class Gates(WorkRecords[Gate]):
     shape = Gate
     kind = "gate"
+    bears_on_checks = True
 
     @staticmethod
     def key(head_sha: str) -> Key:

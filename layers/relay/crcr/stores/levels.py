@@ -16,6 +16,7 @@ CACHE_SECONDS = 5
 class Configurations(WorkRecords[Configuration]):
     shape = Configuration
     kind = "configuration"
+    bears_on_checks = True
     KEY = Key("configuration", "last-good")
 
     def __init__(self, table: Table, clock: Clock) -> None:
@@ -59,6 +60,7 @@ class Configurations(WorkRecords[Configuration]):
 class Mendings(WorkRecords[Mending]):
     shape = Mending
     kind = "mending"
+    bears_on_checks = True
     KEY = Key("mending", "mending")
 
     def key_of(self, record: Mending) -> Key:
@@ -68,6 +70,7 @@ class Mendings(WorkRecords[Mending]):
 class Censuses(WorkRecords[Census]):
     shape = Census
     kind = "census"
+    bears_on_checks = True
     KEY = Key("census", "census")
 
     def key_of(self, record: Census) -> Key:

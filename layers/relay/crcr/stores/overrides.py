@@ -9,6 +9,7 @@ from crcr.stores.records import WorkRecords
 class Overrides(WorkRecords[Override]):
     shape = Override
     kind = "override"
+    bears_on_checks = True
     names_a_repo = True
 
     def key(self, repo: str, setter: str = MAINTAINER) -> Key:

@@ -18,6 +18,7 @@ from crcr.stores.records import Records, WorkRecords
 class PullRequests(WorkRecords[PullRequest]):
     shape = PullRequest
     kind = "pull"
+    bears_on_checks = True
     names_a_repo = True
 
     @staticmethod

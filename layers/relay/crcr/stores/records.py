@@ -191,6 +191,10 @@ class WorkRecords(Records[W]):
 
     kind: ClassVar[str]
     queue: ClassVar[QueueName] = QueueName.REPORT
+    # While such work fails, the upstream's checks are out of date, and the operators are told.
+    bears_on_checks: ClassVar[bool] = False
+    # What GitHub answers it may be the backend's own fault.
+    calls_a_backend: ClassVar[bool] = False
     # Spreads a busy kind over index partitions. Stored keys depend on it: it may grow, never shrink.
     due_shards: ClassVar[int] = 1
 
