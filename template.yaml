@@ -452,6 +452,8 @@ Resources:
       CodeUri: functions/callback
       Role: !GetAtt CallbackRole.Arn
       LoggingConfig: {LogGroup: !Ref CallbackLogs}
+      # For the largest late report. API Gateway waits 30 seconds.
+      Timeout: 29
       Environment:
         Variables:
           GITHUB_OIDC_ISSUER: !Ref GitHubOidcIssuer

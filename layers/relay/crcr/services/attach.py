@@ -1,20 +1,26 @@
-"""Adds late triage verdicts to the caller's finished jobs."""
+"""Adds late triage verdicts to the caller's finished jobs, in few enough calls for 2,000 to fit one request."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+
+from msgspec.structs import replace
 
 from crcr.domain.allowlist import Backend
 from crcr.domain.jobs import Job, commit_id
 from crcr.domain.reports import LateReport
 from crcr.domain.text import digest
+from crcr.ports.platform import Clock
 from crcr.services.nudges import Nudges
 from crcr.stores.dispatches import Dispatches
 from crcr.stores.jobs import Jobs
+from crcr.stores.records import Versioned
 from crcr.stores.self_runs import Directory
 
 THREADS = 16
+# One SQS batch.
+BATCH = 10
 
 
 @dataclass(frozen=True)
@@ -23,28 +29,43 @@ class AttachVerdicts:
     directory: Directory
     jobs: Jobs
     nudges: Nudges
+    clock: Clock
 
     def __call__(self, backend: Backend, reports: Sequence[LateReport]) -> list[str]:
         """Of two verdicts on one job, the later in the list stands."""
-        latest = {_job_named_by(report): report for report in reports}
+        latest = list({_job_named_by(report): report for report in reports}.values())
+        deliveries = list({report.delivery_id for report in latest})
+        batches = [latest[start : start + BATCH] for start in range(0, len(latest), BATCH)]
         with ThreadPoolExecutor(THREADS) as pool:
-            found = dict(zip(latest, pool.map(partial(self._attach, backend.repo), latest.values()), strict=True))
-        return ["attached" if found[_job_named_by(report)] else "no_such_row" for report in reports]
+            commits = dict(zip(deliveries, pool.map(partial(self._commit_of, backend.repo), deliveries), strict=True))
+            attached = set().union(*pool.map(partial(self._attach, backend.repo, commits), batches))
+        return ["attached" if _job_named_by(report) in attached else "no_such_row" for report in reports]
 
-    def _attach(self, repo: str, report: LateReport) -> bool:
-        delivery_id, name_id = _job_named_by(report)
+    def _commit_of(self, repo: str, delivery_id: str) -> str | None:
         dispatch = self.dispatches.get(self.dispatches.key(delivery_id[:200], repo))
-        commits = (
-            self.directory.commit_of(repo, delivery_id, name_id),
-            dispatch and commit_id(dispatch.subject, delivery_id, ""),
-        )
-        namesakes = (job for commit in commits if commit for job in self.jobs.namesakes(commit, repo, name_id))
-        finished = [job for job in namesakes if job.delivery_id == delivery_id and job.result]
+        return commit_id(dispatch.subject, delivery_id, "") if dispatch else None
+
+    def _attach(self, repo: str, commits: Mapping[str, str | None], batch: list[LateReport]) -> set[tuple[str, str]]:
+        attached, changed = set(), []
+        for report in batch:
+            name = _job_named_by(report)
+            found = self._find(repo, commits[report.delivery_id], *name)
+            if found := found or self._find(repo, self.directory.commit_of(repo, *name), *name):
+                attached.add(name)
+                # So that the repeat of a report that ran out of time gets further.
+                if found.record.triaged(report.triage, late=True) != found.record:
+                    changed.append(self.jobs.update_from(found, partial(self._triaged, report)))
+        self.nudges.send(self.jobs, filter(None, changed))
+        return attached
+
+    def _find(self, repo: str, commit: str | None, delivery_id: str, name_id: str) -> Versioned[Job] | None:
+        namesakes = self.jobs.namesakes(commit, repo, name_id) if commit else []
+        finished = [each for each in namesakes if each.record.delivery_id == delivery_id and each.record.result]
         # A verdict explains a failure, and a re-run may have passed since.
-        job = max(finished, key=lambda job: (job.has_failed, job.recency), default=None)
-        if job:
-            self.nudges.mark(self.jobs, self.jobs.key_of(job), partial(Job.triaged, triage=report.triage, late=True))
-        return job is not None
+        return max(finished, key=lambda each: (each.record.has_failed, each.record.recency), default=None)
+
+    def _triaged(self, report: LateReport, job: Job) -> Job:
+        return replace(job.triaged(report.triage, late=True), work=job.work.marked(self.clock()))
 
 
 def _job_named_by(report: LateReport) -> tuple[str, str]:

@@ -11,7 +11,7 @@ from crcr.domain.limits import DISPATCH_RETENTION, RESULT_RETENTION
 from crcr.domain.text import digest
 from crcr.domain.times import HOUR, MINUTE, sortable
 from crcr.ports.tables import Index, Key, Table
-from crcr.stores.records import Records, WorkRecords
+from crcr.stores.records import Records, Versioned, WorkRecords
 
 
 class Jobs(WorkRecords[Job]):
@@ -50,8 +50,9 @@ class Jobs(WorkRecords[Job]):
         jobs = self._filed_under(commit_id(run.subject, run.delivery_id, run.run_id), run.repo)
         return [job for job in jobs if job.run_id == run.run_id]
 
-    def namesakes(self, commit: str, repo: str, name_id: str) -> list[Job]:
-        return list(self._filed_under(commit, repo, name_id))
+    def namesakes(self, commit: str, repo: str, name_id: str) -> list[Versioned[Job]]:
+        items = self._table.query(_partition(commit), prefix=self._prefix(repo, name_id))
+        return [Versioned(item.version, job) for item in items if (job := self._live(item))]
 
     def rivals_of(self, job: Job) -> list[Job]:
         """The other runs and attempts whose checks would have this job's name, on its commit."""

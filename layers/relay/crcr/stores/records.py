@@ -26,6 +26,12 @@ T = TypeVar("T")
 W = TypeVar("W", bound=Workable)
 
 
+@dataclass(frozen=True)
+class Versioned(Generic[T]):
+    version: int
+    record: T
+
+
 @dataclass
 class _Held:
     store: object
@@ -93,6 +99,12 @@ class Records(Generic[T]):
         """As `upsert`, for a record that must exist; None if it does not."""
         return self._swap(key, lambda record: None if record is None else change(record))
 
+    def update_from(self, read: Versioned[T], change: Callable[[T], T]) -> T | None:
+        """As `update`, for a record that was just read. It is read again only after a conflict."""
+        key = self.key_of(read.record)
+        held = _Held(self, key, (read.version, read.record))
+        return self._swap(key, lambda record: None if record is None else change(record), held)
+
     def save(self, record: T) -> None:
         self.upsert(self.key_of(record), lambda _: record)
 
@@ -116,8 +128,8 @@ class Records(Generic[T]):
         held = _IN_HAND.get()
         return held if held and held.store is self and held.key == key else None
 
-    def _swap(self, key: Key, change: Callable[[T | None], T | None]) -> T | None:
-        held = self._held(key) or _Held(self, key)
+    def _swap(self, key: Key, change: Callable[[T | None], T | None], held: _Held | None = None) -> T | None:
+        held = held or self._held(key) or _Held(self, key)
         for _ in range(MAX_CONFLICTS):
             remembered, held.written = held.written, None
             version, before = remembered or self._read(key)

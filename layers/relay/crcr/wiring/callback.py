@@ -24,7 +24,7 @@ def record(p: Parts) -> Record:
         StoreReport(
             p.configurations, p.events, p.dispatches, p.jobs, p.runs, p.builds, p.directory, counters, p.nudges, p.clock
         ),
-        AttachVerdicts(p.dispatches, p.directory, p.jobs, p.nudges),
+        AttachVerdicts(p.dispatches, p.directory, p.jobs, p.nudges, p.clock),
         p.configurations,
         counters,
         p.invalid_callbacks,
