@@ -1,8 +1,11 @@
 """Requests and answers that must fit Lambda's limits of time and size."""
 
+import json
 from collections import Counter
 
 import pytest
+
+LAMBDAS_LARGEST_ANSWER = 6_000_000
 
 
 @pytest.mark.parametrize("relay", ["aws"], indirect=True)
@@ -25,3 +28,20 @@ def test_a_late_report_takes_two_calls_an_entry_and_its_repeat_writes_no_job(rel
 
     assert retry - first == {"Query": 11, "PutItem": 10, "SendMessage": 1}
     assert [job["triage_category"] for job in relay.jobs(npu)] == ["flake"] * 12
+
+
+def test_a_page_of_large_jobs_ends_early_and_its_cursor_leads_to_the_rest(embedded):
+    npu = embedded.backend("acme/npu")
+    run = npu.run(embedded.open_pr())
+    failed = [{"name": "🔥" * 299 + str(number), "classname": "🔥" * 300} for number in range(10)]
+    with embedded.workers_held():
+        for number in range(80):
+            verdict = {"category": "flake", "summary": "🔥" * 1_000}
+            run.finish(f"job {number}", "failure", failed_tests_detail=failed, triage_verdict=verdict)
+
+    names, cursor = [], ""
+    while cursor is not None:
+        reply = embedded.get(f"/api/v1/repos/acme/npu/jobs?limit=500&cursor={cursor}")
+        assert len(json.dumps(reply.body.decode())) < LAMBDAS_LARGEST_ANSWER
+        names, cursor = names + [job["job_name"] for job in reply.json["jobs"]], reply.json["next"]
+    assert sorted(names) == sorted(f"job {number}" for number in range(80))

@@ -17,7 +17,7 @@ from crcr.stores.access import Links
 from crcr.stores.history import History, Incidents
 from crcr.stores.jobs import Gates, Jobs
 from crcr.stores.levels import Mendings
-from crcr.stores.paging import page
+from crcr.stores.paging import as_many_as_fit, page
 from crcr.stores.pins import Pins
 from crcr.stores.pulls import PullRequests
 from crcr.stores.pulses import Pulses
@@ -65,10 +65,8 @@ class Status:
             cursor, partial(self.jobs.newest_first, backend.repo, size=size), self.jobs.place_of, size
         )
         incidents = self.incidents.periods()
-        return {
-            "jobs": [rows.job_row(job, incidents, for_maintainer=for_maintainer) for job in jobs],
-            "next": following,
-        }
+        shown = as_many_as_fit(rows.job_row(job, incidents, for_maintainer=for_maintainer) for job in jobs)
+        return {"jobs": shown, "next": self.jobs.place_of(jobs[len(shown) - 1]) if jobs[len(shown) :] else following}
 
     def changes(self, repo: str | None, cursor: str | None) -> dict[str, Any]:
         if repo and not self.history.knows(repo):

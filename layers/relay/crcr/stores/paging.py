@@ -1,14 +1,18 @@
 """Pages of records that sort by time and then by a digest."""
 
+import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import TypeVar
 
 from crcr.domain.errors import Malformed
+from crcr.domain.json_body import compact
 
 PAGE_SIZE = 100
 LARGEST_PAGE = 500
+# Lambda fails an answer of over 6 MB.
+PAGE_BYTES = 5_000_000
 
 T = TypeVar("T")
 
@@ -20,6 +24,18 @@ def page(
     check_cursor(cursor)
     records = list(islice(below(cursor), size + 1))
     return records[:size], place_of(records[size - 1]) if len(records) > size else None
+
+
+def as_many_as_fit(rows: Iterable[T]) -> list[T]:
+    """The first of them, and at least one. Lambda counts a body after escaping it into a JSON string."""
+    taken: list[T] = []
+    size = 0
+    for row in rows:
+        size += len(json.dumps(compact(row).decode()))
+        if taken and size > PAGE_BYTES:
+            break
+        taken.append(row)
+    return taken
 
 
 def check_cursor(cursor: str | None) -> None:
