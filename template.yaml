@@ -362,6 +362,8 @@ Resources:
               - Effect: Allow
                 Action: dynamodb:PutItem
                 Resource: !GetAtt DispatchesTable.Arn
+                Condition:
+                  ForAllValues:StringLike: {"dynamodb:LeadingKeys": ["event#*", "click#*", "access#*"]}
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource:

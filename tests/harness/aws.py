@@ -111,7 +111,8 @@ class AwsRelay(StackDriver):
         call = action, _resource(service, params)
         self.calls.append((self._running[-1], *call))
         partition = (params.get("Item") or params.get("Key") or {}).get("pk", {}).get("S")
-        if not {call, (action, f"{call[1]}#{partition}")} & self.grants[self._running[-1]]:
+        narrowings = ("", f"#{partition}", f"#{str(partition).partition('#')[0]}#*")
+        if not {(action, call[1] + narrowing) for narrowing in narrowings} & self.grants[self._running[-1]]:
             self.denied.append(self.calls[-1])
             raise ClientError({"Error": {"Code": "AccessDeniedException", "Message": str(call)}}, model.name)
         if SERVICES[service] in self.broken:

@@ -108,7 +108,10 @@ class Stack:
 def _leading_keys(statement):
     if "Condition" not in statement:
         return [""]
-    return [f"#{key}" for key in statement["Condition"]["ForAllValues:StringEquals"]["dynamodb:LeadingKeys"]]
+    ((operator, condition),) = statement["Condition"].items()
+    keys = condition["dynamodb:LeadingKeys"]
+    assert operator == f"ForAllValues:String{'Like' if '*' in ''.join(keys) else 'Equals'}"
+    return [f"#{key}" for key in keys]
 
 
 def _listed(value):

@@ -9,6 +9,7 @@ import pytest
 from crcr.domain.work import CLAIM_SECONDS
 from crcr.ports.metrics import Measure
 from tests.harness import template
+from tests.harness.aws import admin
 from tests.harness.story import running_relay
 from tests.harness.template import ROOT, resources, translated
 
@@ -59,9 +60,22 @@ def test_no_role_has_a_wildcard_or_a_scan_and_the_two_endpoints_cannot_read_the_
         for action, resource in stack.grants(function):
             assert "*" not in action
             assert action != "dynamodb:Scan"
-            assert "*" not in resource or action.startswith("logs:")
+            assert "*" not in resource.partition("#")[0] or action.startswith("logs:")
     for function in "WebhookFunction", "CallbackFunction":
         assert stack.values["PrivateKeySecret"] not in {resource for _, resource in stack.grants(function)}
+
+
+def test_the_webhook_may_write_just_the_kinds_of_item_that_it_stores(aws):
+    with aws.workers_held():
+        pr = aws.open_pr()
+        suite = {"action": "rerequested", "check_suite": {"head_sha": pr.head_sha}}
+        others = aws.upstream.emit("check_suite", suite), aws.upstream.emit("repository", {"action": "renamed"})
+        stored = admin("dynamodb").scan(TableName="DispatchesTable")["Items"]
+    granted = {resource for action, resource in aws.back_end.grants["WebhookFunction"] if "dynamodb" in action}
+
+    assert [delivery.reply.status for delivery in (pr.opened, *others)] == [202] * 3
+    table = aws.back_end.stack.values["DispatchesTable.Arn"]
+    assert granted == {f"{table}#{item['pk']['S'].partition('#')[0]}#*" for item in stored}
 
 
 def test_a_missing_permission_is_noticed(aws):
