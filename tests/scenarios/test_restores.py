@@ -46,20 +46,30 @@ def test_a_new_stack_that_gets_the_key_after_its_data_leaves_the_gates_alone(rel
     assert (state(pr.gate), relay.get("/health").status) == ("success", 200)
 
 
-def test_a_gate_made_since_the_backup_is_out_of_reach_until_a_push(relay, npu, pr):
-    relay.errors_expected = True
+def test_closing_and_reopening_finds_a_gate_that_was_made_since_the_backup(relay, npu, pr):
     kept = backup()
     npu.complete(pr, "failure")
     relay.clock.advance(minutes=3)
     npu.run(pr).rerun().start()
     restore(relay, kept)
+    relay.sweep()
 
     pr.close()
     relay.clock.jump(seconds=1)
     pr.reopen()
-    relay.downgrade(npu)
-    relay.clock.advance(seconds=20)
-    assert (relay.get("/api/v1/blocked").json["gates"], state(pr.gate)) == ([], "pending")
+    npu.complete(pr)
+    assert {name: state(check) for name, check in pr.checks.items()} == {
+        "crcr/gate": "success",
+        "crcr/acme/npu/CI/test": "success",
+    }
 
-    pr.push()
-    assert state(pr.gate) == "success"
+
+def test_a_gate_that_was_completed_since_the_backup_is_replaced_when_github_refuses_to_reopen_it(relay, npu, pr):
+    relay.errors_expected = True
+    kept = backup()
+    npu.complete(pr)
+    restore(relay, kept)
+
+    npu.new_run(pr).start()
+    relay.clock.advance(seconds=5)
+    assert state(pr.gate) == "pending"

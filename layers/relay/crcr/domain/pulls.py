@@ -49,6 +49,10 @@ class Head(Struct, frozen=True, omit_defaults=True):
             waivers={waiver.repo.lower(): waiver for waiver in waivers},
         )
 
+    @property
+    def was_reopened(self) -> bool:
+        return sum(sent.repo is None for sent in self.sent) > 1
+
     def was_sent_again(self, repo: str, after: str) -> bool:
         return after in [sent.delivery_id for sent in self.sent_to(repo)][1:]
 

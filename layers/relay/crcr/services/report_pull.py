@@ -68,9 +68,13 @@ class ReportPullRequest:
     def _mark_gates(self, pull: PullRequest, head_sha: str, standings: Standings) -> None:
         is_wanted = standings.rules.has_gate and pull.is_open_at(head_sha)
         new = Gate(delivery_id=pull.delivery_id, head_sha=head_sha) if is_wanted else None
-        self.nudges.mark(
-            self.gates, self.gates.key(head_sha), lambda gate: gate.shared_with(pull.number), or_create=new
-        )
+
+        def shared(gate: Gate) -> Gate:
+            # After a restore from a backup, this is how people get the relay to find the gate that GitHub shows.
+            must_look = is_wanted and pull.head.was_reopened
+            return (replace(gate, look_for_strays_at=standings.now) if must_look else gate).shared_with(pull.number)
+
+        self.nudges.mark(self.gates, self.gates.key(head_sha), shared, or_create=new)
         for sha in pull.left_heads:
             self.nudges.mark(self.gates, self.gates.key(sha))
 

@@ -76,7 +76,12 @@ class UpstreamClient:
         call = Call(
             "PATCH", f"{self._path}/check-runs/{check_run_id}", _check_body(self._linked(check)), may_be_missing=True
         )
-        return self._installations.send(call, self._checks).ok
+        try:
+            return self._installations.send(call, self._checks).ok
+        except GitHubError as error:
+            # It may have been completed without the record knowing, as after a restore, so the retry must look.
+            error.in_doubt = error.in_doubt or error.status == HTTPStatus.UNPROCESSABLE_ENTITY
+            raise
 
     def find_checks(self, head_sha: str, name: str) -> list[FoundCheck]:
         params = {"check_name": name, "filter": "all"} | ({"app_id": self._app_id} if self._app_id.isdecimal() else {})
