@@ -41,6 +41,7 @@ def file(tmp_path):
     return tmp_path / "backup"
 
 
+@pytest.mark.slow
 def test_a_relay_carries_on_from_a_backup_that_was_taken_while_it_ran(sandbox, tmp_path):
     sandbox.publish_allowlist(b"L4: [acme/npu]")
     npu, data, file = sandbox.backend("acme/npu"), tmp_path / "data", tmp_path / "backup"

@@ -46,6 +46,7 @@ def hold_answers(sandbox, pattern, released):
     return held
 
 
+@pytest.mark.slow
 def test_a_kill_under_load_loses_nothing_that_was_acknowledged(sandbox, backends, unpaced, tmp_path):
     events, results, released = [], {}, threading.Event()
 
@@ -91,6 +92,7 @@ def test_a_kill_under_load_loses_nothing_that_was_acknowledged(sandbox, backends
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="only Linux can limit another process's files")
+@pytest.mark.slow
 def test_a_full_disk_acknowledges_nothing_and_is_outlived_without_a_restart(sandbox, backends, unpaced, tmp_path):
     def health():
         return sandbox.wire.send("GET", "/health", {}, b"")

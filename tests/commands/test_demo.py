@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from crcr_cli.sandbox.wire import over_http
 from tests.harness.processes import CRCR, PATIENCE, crcr, eventually, started
 
@@ -29,6 +31,7 @@ def test_the_demo_shows_four_levels_and_one_failure_then_keeps_running(tmp_path)
         assert demo.wait(PATIENCE) == 0
 
 
+@pytest.mark.slow
 def test_it_takes_a_real_event_and_a_real_list(reference, tmp_path):
     (tmp_path / "list.yml").write_text("L4:\n  - mine/gpu: @ana\nL2:\n  - mine/wheels: {events: [nightly]}")
     event = reference / "webhooks/pull_request.synchronize.json"

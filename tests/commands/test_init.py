@@ -43,6 +43,7 @@ def entry_in(output):
     return textwrap.dedent("\n".join(line for line in output.splitlines() if line.startswith("     "))).encode()
 
 
+@pytest.mark.slow
 def test_from_init_to_a_result_and_a_check(sandbox, runner, tmp_path):
     def rows():
         return sandbox.wire.send("GET", "/api/v1/repos/acme/npu/jobs", {}, b"").json["jobs"]

@@ -87,6 +87,7 @@ def test_downgrade_says_what_it_affects_and_returns_once_the_pull_requests_are_f
     assert re.search(r"downgrade: L4 -> L2 .* mia +\[red\]runners down", desk.run("history acme/npu").stdout)
 
 
+@pytest.mark.slow
 def test_each_command_prints_json_alone_for_scripts(desk):
     assert desk.json("status acme/npu")["repos"][0]["failing_prs"] == 1
     assert desk.json("downgrade --all --to paused --reason x")["mending"]["updated_prs"] == 1

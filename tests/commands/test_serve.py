@@ -104,6 +104,7 @@ def test_it_stops_on_sigterm_and_carries_on_from_its_data(sandbox, tmp_path):
     assert len([run for run in running.check_runs if run.name == NAME]) == 1
 
 
+@pytest.mark.slow
 def test_a_repo_that_hangs_delays_no_other_and_a_kill_loses_none_of_its_events(sandbox, tmp_path):
     sandbox.publish_allowlist(b"L2: [slow/backend, quick/backend]")
     slow, quick = sandbox.backend("slow/backend"), sandbox.backend("quick/backend")

@@ -178,6 +178,7 @@ def test_an_app_without_a_webhook_secret_keeps_its_others(sandbox, file, to_file
     }
 
 
+@pytest.mark.slow
 def test_it_fills_a_stacks_secrets_and_prints_the_parameters(sandbox):
     with stack_in_moto(sandbox, "https://api.example", AdminTeam="ci", PublicUrl=RELAY) as arns:
 

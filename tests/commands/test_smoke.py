@@ -252,6 +252,7 @@ def test_it_does_not_pass_while_github_is_down(staging):
     assert (result.exit_code, "GitHub answered 502" in result.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_it_takes_its_settings_from_a_stack(staging):
     with stack_in_moto(staging.github, staging.relay.url):
         too_early = smoke(staging, source=["--stack", STACK])

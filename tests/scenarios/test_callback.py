@@ -116,6 +116,7 @@ def test_repo_names_match_in_any_case_and_show_as_the_allowlist_spells_them(rela
     assert [job["downstream_repo"] for job in relay.get("/api/v1/repos/ACME/npu/jobs").json["jobs"]] == ["acme/npu"]
 
 
+@pytest.mark.slow
 def test_360_callbacks_in_a_loop_are_all_stored(relay):
     quiet = relay.backend("acme/quiet")
     run = quiet.run(relay.upstream.push("refs/heads/main"))

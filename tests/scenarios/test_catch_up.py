@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+import pytest
+
 from tests.harness.story import DISPATCH, FOREVER, state
 
 LABEL = "ciflow/crcr/npu"
@@ -65,6 +67,7 @@ def test_when_the_gate_appears_pull_requests_from_before_the_relay_get_one(relay
     assert [sent["pr_number"] for sent in npu.received] == [recent.number]
 
 
+@pytest.mark.slow
 def test_catch_ups_are_paced_and_every_page_of_pull_requests_is_found(embedded):
     with embedded.upstream.holding_webhooks():
         prs = [embedded.open_pr() for _ in range(101)]

@@ -175,6 +175,7 @@ def test_a_pull_request_that_the_index_does_not_show_yet_is_freed_by_a_later_loo
     assert state(pr.gate) == "success"
 
 
+@pytest.mark.slow
 def test_under_githubs_write_limit_whole_prs_are_freed_newest_first_without_meeting_it(embedded):
     npu = embedded.backend("acme/npu", level="L4")
     prs = []
@@ -229,6 +230,7 @@ def test_some_quota_is_kept_back_for_checking_maintainers(relay, npu, pr):
     assert state(pr.gate) == "success"
 
 
+@pytest.mark.slow
 def test_a_change_midway_frees_the_rest_before_it_rewords_those_that_are_free(embedded):
     npu = embedded.backend("acme/npu", level="L4")
     prs = [embedded.open_pr() for _ in range(14)]

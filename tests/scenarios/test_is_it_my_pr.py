@@ -145,6 +145,7 @@ def test_a_private_repos_tests_are_not_named(relay, npu):
     assert "test_secret" in Reader(relay).sign_in().get(f"/pr/{pr.number}").text
 
 
+@pytest.mark.slow
 def test_the_reads_do_not_grow_with_the_days_results(embedded):
     npu = embedded.backend("acme/npu")
 

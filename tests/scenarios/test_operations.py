@@ -136,6 +136,7 @@ def test_starts_leave_a_fifth_of_the_minutes_writes_to_gates_and_results(embedde
     assert [state(check) for name, check in pr.checks.items() if name != "crcr/gate"] == ["success"] * 40
 
 
+@pytest.mark.slow
 def test_every_metric_is_written_in_cloudwatchs_embedded_format(tmp_path, capsys):
     with running_relay("aws", tmp_path) as relay:
         relay.errors_expected = True

@@ -110,6 +110,7 @@ NOTED_EVENTS = "pull_request", "installation", "installation_repositories", "rep
 
 
 @pytest.mark.parametrize("back_end", ["embedded", "aws"])
+@pytest.mark.slow
 def test_every_example_from_github_goes_through(back_end, reference, tmp_path):
     examples = sorted((reference / "webhooks").glob("*.json"))
     relayed_actions = "opened", "reopened", "synchronize", "closed"

@@ -29,6 +29,7 @@ def test_the_fixed_story_keeps_the_promises_wherever_it_crashes():
             assert not outcome.violations, str(outcome)
 
 
+@pytest.mark.slow
 def test_a_seed_gives_the_same_run_in_another_process():
     command = [sys.executable, "-m", "tests.simulation", "--first", "3", "--seeds", "1", "--trace"]
     elsewhere = subprocess.check_output(command, cwd=ROOT, env=os.environ | {"PYTHONHASHSEED": "1"}, text=True)
