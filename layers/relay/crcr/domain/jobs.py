@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from enum import StrEnum
+from typing import Self
 from urllib.parse import urlencode
 
 import msgspec
@@ -119,6 +120,10 @@ class Checked(Workable, frozen=True, kw_only=True):
     check: PostedCheck | None = None
     look_for_strays_at: float | None = None
     note: str | None = None  # Markdown, for whoever last pressed a button on it
+
+    def to_be_looked_for(self, now: float) -> Self:
+        """A look that is planned stays: it waits for a write that may yet take effect."""
+        return replace(self, look_for_strays_at=self.look_for_strays_at or now)
 
 
 class Job(Checked, frozen=True, kw_only=True):

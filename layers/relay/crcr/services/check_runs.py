@@ -65,7 +65,7 @@ class CheckRuns:
         else:
             check_run_id = self.upstream.create_check(head_sha, wanted, can_be_dropped=is_start)
             if record.check and record.check.conclusion is None:
-                record = replace(record, look_for_strays_at=self.clock())
+                record = record.to_be_looked_for(self.clock())
         logger.info("Wrote check", check=wanted.name, check_run_id=check_run_id, conclusion=wanted.conclusion)
         return replace(record, check=wanted.posted_as(check_run_id))
 

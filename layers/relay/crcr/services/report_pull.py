@@ -72,7 +72,7 @@ class ReportPullRequest:
         def shared(gate: Gate) -> Gate:
             # After a restore from a backup, this is how people get the relay to find the gate that GitHub shows.
             must_look = is_wanted and pull.head.was_reopened
-            return (replace(gate, look_for_strays_at=standings.now) if must_look else gate).shared_with(pull.number)
+            return (gate.to_be_looked_for(standings.now) if must_look else gate).shared_with(pull.number)
 
         self.nudges.mark(self.gates, self.gates.key(head_sha), shared, or_create=new)
         for sha in pull.left_heads:
