@@ -215,6 +215,21 @@ def test_a_create_that_takes_effect_after_its_retry_does_not_stay_pending(relay,
     assert states(pr) == ["neutral", "success"]
 
 
+def test_a_gate_that_takes_effect_after_a_reopening_does_not_stay_pending(relay, npu):
+    relay.github.fail(CREATE_CHECK, 504)
+    pr = relay.open_pr()
+    slow_call = copy.copy(relay.github.calls(CREATE_CHECK)[-1])
+    relay.clock.advance(seconds=2)
+    pr.close()
+    relay.clock.advance(seconds=2)
+    pr.reopen()
+    relay.github.perform(slow_call)
+
+    relay.clock.advance(minutes=2)
+    npu.complete(pr)
+    assert pr.gate.conclusion == "success"
+
+
 def test_a_worker_that_dies_after_creating_the_check_leaves_no_second_one(relay, npu, pr):
     relay.errors_expected = True
     relay.github.intercept(CREATE_CHECK, lambda _: relay.back_end.broken.add("store"), after_work=True)
