@@ -73,7 +73,6 @@ def test_a_relay_carries_on_from_a_backup_that_was_taken_while_it_ran(sandbox, t
 
 def test_a_backup_is_one_private_file_with_one_moment_of_a_busy_database(tmp_path):
     data, done = fill(tmp_path / "data", bytes(2_000), items=2_000), threading.Event()
-    (tmp_path / "backups").mkdir()
     file = tmp_path / "backups" / "busy"
 
     def keep_writing():
@@ -92,6 +91,7 @@ def test_a_backup_is_one_private_file_with_one_moment_of_a_busy_database(tmp_pat
     first, last = sql(file, "SELECT version FROM jobs WHERE sk IN ('0', '1999')")
     assert first == last > (1,)
     assert (list(file.parent.iterdir()), file.stat().st_mode & 0o777) == ([file], 0o600)
+    assert file.parent.stat().st_mode & 0o777 == 0o700
 
 
 def test_a_backup_that_does_not_fit_leaves_nothing(tmp_path):
@@ -109,7 +109,7 @@ def test_a_backup_that_does_not_fit_leaves_nothing(tmp_path):
     [
         ("backup", "original", "exists already"),
         ("new", "absent", "has no crcr.sqlite3"),
-        ("a/b", "original", "No such"),
+        ("backup/below", "original", "Not a directory"),
     ],
 )
 def test_a_backup_that_cannot_be_taken_says_why(file, tmp_path, target, data, cause):

@@ -16,7 +16,7 @@ Data = Annotated[Path, typer.Option(help="The folder that `crcr serve` uses.")]
 
 @app.command()
 def create(
-    file: Annotated[Path, typer.Argument(help="The new file.", show_default=False)],
+    file: Annotated[Path, typer.Argument(help="The new file. Its folder is made if need be.", show_default=False)],
     data: Data = Path("crcr-data"),
     as_json: AsJson = False,
 ) -> None:

@@ -32,6 +32,8 @@ def create_backup(data: Path, file: Path) -> Contents:
             raise Unavailable(f"{data} has no {DATABASE_NAME}: give --data the folder that `crcr serve` uses")
         if file.exists():
             raise Unavailable(f"{file} exists already, and a backup overwrites nothing")
+        if not file.parent.exists():
+            file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         taken_at = time.time()
         with _reading(database) as source, written_whole(file) as draft, _copy(source, draft) as copy:
             contents = _verified(copy, database)._replace(taken_at=taken_at)
