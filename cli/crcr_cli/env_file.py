@@ -15,6 +15,7 @@ from crcr_cli.terminal import warn
 from crcr_cli.whole_file import written_whole
 
 SECRET_NAMES = (WEBHOOK_SECRET[0], CLIENT_SECRET[0], PRIVATE_KEY[0])
+_TWO_SECRETS = rf'{WEBHOOK_SECRET[0]}="old-secret\nnew-secret"'
 
 
 def environment_with(path: Path | None) -> dict[str, str]:
@@ -54,10 +55,14 @@ def _lines(path: Path) -> list[Binding]:
         raise SettingError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError:
         raise SettingError(f"cannot read {path}: it is not UTF-8 text") from None
+    first_at: dict[str, int] = {}
     for line in lines:
+        # The parser counts from the blank lines before it. The text is not repeated, since it may be a secret.
+        text = line.original.string
+        number = line.original.line + text[: len(text) - len(text.lstrip())].count("\n")
         if line.error or (line.key and line.value is None):
-            # The parser counts from the blank lines before it. The text is not repeated, since it may be a secret.
-            text = line.original.string
-            number = line.original.line + text[: len(text) - len(text.lstrip())].count("\n")
             raise SettingError(f"{path}, line {number}: expected NAME=value, with a value of several lines in quotes")
+        if line.key and (first := first_at.setdefault(line.key, number)) != number:
+            mend = f"give both secrets as one value, {_TWO_SECRETS}" if line.key == WEBHOOK_SECRET[0] else "keep one"
+            raise SettingError(f"{path}, line {number}: {line.key} is set on line {first} already; {mend}")
     return lines

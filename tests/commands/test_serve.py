@@ -8,6 +8,7 @@ import pytest
 from crcr.domain.errors import SettingError
 from crcr_cli.env_file import read_env_file
 from crcr_cli.sandbox.wire import over_http
+from tests.harness.manual import examples
 from tests.harness.processes import CRCR, PATIENCE, crcr, eventually, serving, started
 from tests.harness.registering import run_setup
 from tests.harness.story import DISPATCH
@@ -53,24 +54,34 @@ def test_it_runs_on_the_file_that_setup_wrote_and_the_environment_wins(sandbox, 
     options = ["--env-file", file, "--url", "https://relay.example", "--github-url", sandbox.url]
     run_setup(*options, "--allowlist", "absent.yml", environment=sandbox.settings())
     file.chmod(0o644)
+    (rotating,) = examples("operations.md", "dotenv")
+    file.write_text(re.sub("GITHUB_APP_SECRET=.*\n", "", file.read_text()) + rotating)
 
     command = [*CRCR, "serve", "--port", "0", "--data", str(tmp_path / "data"), "--env-file", str(file)]
     with started(command, log, {"ALLOWLIST_URL": sandbox.settings()["ALLOWLIST_URL"]}):
         (url,) = eventually(lambda: re.findall('"Listening".*"url":"([^"]+)"', log.read_text()))
         sandbox.wire.send = over_http(url)
-        sandbox.upstream.open_pr()
-        eventually(lambda: npu.received)
+        for secret in "old-secret", "new-secret":
+            sandbox.world.webhook_secret = secret
+            sandbox.upstream.open_pr()
+        eventually(lambda: len(npu.received) == 2)
 
     assert "ALLOWLIST_URL is set in the environment" in log.read_text()
     assert "chmod 600" in log.read_text()
 
 
 @pytest.mark.parametrize(
-    ("text", "line"), [("A=1\n\n# why\n\nB='hunter2", 5), ("KEY=-----BEGIN KEY-----\nhunter2\n-----END KEY-----", 2)]
+    ("text", "cause"),
+    [
+        ("A=1\n\n# why\n\nB='hunter2", "5: expected NAME=value"),
+        ("KEY=-----BEGIN KEY-----\nhunter2\n-----END KEY-----", "2: expected NAME=value"),
+        ("A=hunter2\n\nexport A=2", "3: A is set on line 1 already; keep one"),
+        ("GITHUB_APP_SECRET=hunter2\nGITHUB_APP_SECRET=hunter2b", r'2: .*SECRET="old-secret\\nnew-secret"'),
+    ],
 )
-def test_a_bad_line_of_a_settings_file_is_named_and_not_repeated(tmp_path, text, line):
+def test_a_bad_line_of_a_settings_file_is_named_and_not_repeated(tmp_path, text, cause):
     (tmp_path / "crcr.env").write_text(text)
-    with pytest.raises(SettingError, match=f"crcr.env, line {line}: expected NAME=value") as raised:
+    with pytest.raises(SettingError, match=f"crcr.env, line {cause}") as raised:
         read_env_file(tmp_path / "crcr.env")
 
     assert "hunter2" not in str(raised.value)
