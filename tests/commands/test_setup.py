@@ -75,6 +75,7 @@ def test_it_registers_an_app_and_adds_its_secrets_to_a_private_file(sandbox, fil
     assert file.read_text().startswith("# staging\n")
     assert (list(file.parent.iterdir()), file.stat().st_mode & 0o777) == ([file], 0o600)
     assert f"{sandbox.url}/apps/crcr/installations/new" in result.stdout
+    assert f"crcr smoke --env-file {file}\n" in result.stdout
     assert not shows_a_secret(sandbox, result.output)
 
     again = run_setup(*to_file, in_browser=never)
@@ -199,6 +200,7 @@ def test_it_fills_a_stacks_secrets_and_prints_the_parameters(sandbox):
     )
     assert stored == list(secrets_of(sandbox).values())
     assert f'"GitHubAppId={APP_ID}", "GitHubClientId={CLIENT_ID}"' in result.stdout
+    assert f"crcr smoke --stack {STACK}" in result.stdout
     assert not shows_a_secret(sandbox, result.output)
     assert (again.exit_code, "--replace" in again.stderr) == (1, True)
     assert (unknown.exit_code, "cannot read the stack crcr-stagign" in unknown.stderr) == (1, True)

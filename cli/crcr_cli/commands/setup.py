@@ -1,6 +1,7 @@
 """`crcr setup`"""
 
 import re
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -107,7 +108,8 @@ def setup(
         warn(f"GitHub made no webhook secret: set one in the App's settings, and as {WEBHOOK_SECRET[0]}")
     say(f"1. Install it on {settings.upstream_repo}, and have each backend do so: {app.html_url}/installations/new")
     say(f"2. {destination.next_step(app)}")
-    say("3. Open a pull request, and run `crcr smoke`.")
+    source = ["--stack", stack, *(["--region", region] if region else [])] if stack else ["--env-file", str(env_file)]
+    say(f"3. Open a pull request, and run: crcr smoke {shlex.join(source)}")
 
 
 def _typed_settings(context: typer.Context) -> list[str]:
