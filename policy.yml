@@ -61,5 +61,6 @@ repos:
       pushes: [main, ciflow/trunk/*]
   bigchip/framework-xpu:
     # The gate waits for these. Without them it may pass before a slow workflow has started.
-    required_workflows: [CI]
+    # The workflow that `crcr init` writes is called crcr.
+    required_workflows: [crcr]
     timeout: 12h

@@ -12,16 +12,16 @@ def test_the_demo_shows_four_levels_and_one_failure_then_keeps_running(tmp_path)
         eventually(lambda: "Still running" in output.read_text() or demo.poll() is not None)
         shown = output.read_text()
         assert re.findall(r"(L\d) +pull_request opened #1", shown) == ["L1", "L2", "L3", "L4"]
-        assert re.search(r"crcr/acme/framework-npu/CI/test +success", shown)
-        assert re.search(r"crcr/bigchip/framework-xpu/CI/test +failure", shown)
+        assert re.search(r"crcr/acme/framework-npu/crcr/test +success", shown)
+        assert re.search(r"crcr/bigchip/framework-xpu/crcr/test +failure", shown)
         assert "TestSoftmax::test_half" in shown
         assert re.findall(r"crcr/gate +(\w+)", shown) == ["failure", "success", "failure"]
         assert re.findall(r"(?:Promote|Demote) \S+ from L. to (L.)", shown) == ["L2", "L3", "L2"]
         assert re.findall(r"(opens|closes) issue", shown) == ["opens", "closes", "opens"]
 
         offered = dict(re.findall(r"(CRCR_URL|GITHUB_TOKEN)=(\S+)", shown))
-        checkup = crcr("doctor", "acme/framework-npu", settings=offered)
-        assert checkup.returncode == 0, checkup.stdout
+        checkup = crcr("doctor", settings=offered)
+        assert (checkup.returncode, "; 0 warnings" in checkup.stdout) == (0, True), checkup.stdout
 
         send = over_http(offered["CRCR_URL"])
         assert len(send("GET", "/api/v1/repos", {}, b"").json["repos"]) == 4
@@ -40,7 +40,7 @@ def test_it_takes_a_real_event_and_a_real_list(reference, tmp_path):
     assert result.returncode == 0, result.stderr
     assert re.search(r"mine/gpu +L4 +pull_request synchronize #2 at ec26c3e", result.stdout)
     assert re.search(r"mine/wheels +L2 +nothing", result.stdout)
-    assert re.search(r"crcr/mine/gpu/CI/test +failure", result.stdout)
+    assert re.search(r"crcr/mine/gpu/crcr/test +failure", result.stdout)
     assert "list.yml: line 2" in result.stderr
 
 

@@ -21,7 +21,7 @@ class Character:
 
 
 def generate(
-    characters: list[Character], end: float, days: int, events_a_day: int, seed: int = 1
+    characters: list[Character], end: float, days: int, events_a_day: int, seed: int = 1, workflow: str = "CI"
 ) -> Iterator[dict[str, Any]]:
     """Rows as PyTorch's HUD gives them, oldest first."""
     chance = random.Random(seed)
@@ -42,7 +42,7 @@ def generate(
                     "delivery_id": f"generated-{event}",
                     "pr_number": 1_000 + event // 2,
                     "pytorch_head_sha": sha,
-                    "workflow_name": "CI",
+                    "workflow_name": workflow,
                     "job_name": job,
                     "run_id": str(run_id),
                     "run_attempt": 1,

@@ -12,6 +12,7 @@ from crcr_cli.commands.transfer import send_export
 from crcr_cli.demo.generate import Character, generate
 from crcr_cli.demo.stage import Stage
 from crcr_cli.exports.reader import read_export
+from crcr_cli.scaffold.files import WORKFLOW_NAME
 
 DAYS = 21
 MOST_REPOS = 12
@@ -33,7 +34,7 @@ def add_history(stage: Stage, allowlist: Allowlist, maintainer: Client) -> None:
         if backend.subscribes_to("pull_request")
     ]
     with tempfile.TemporaryDirectory() as folder:
-        rows = generate(cast, stage.clock() - HOUR, DAYS, events_a_day=5)
+        rows = generate(cast, stage.clock() - HOUR, DAYS, events_a_day=5, workflow=WORKFLOW_NAME)
         (file := Path(folder) / "jobs.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows) or "[]")
         send_export(maintainer, read_export(file))
     maintainer.change("POST", "/evaluations")

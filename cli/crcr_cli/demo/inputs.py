@@ -12,6 +12,7 @@ from crcr.domain.errors import Malformed, RelayError
 from crcr.domain.events import read_event
 from crcr.domain.json_body import read_object
 from crcr.settings import Settings
+from crcr_cli.scaffold.files import WORKFLOW_NAME
 
 UPSTREAM = "example/framework"
 ALLOWLIST = b"""\
@@ -47,8 +48,10 @@ def load_allowlist(path: Path | None) -> tuple[bytes, Allowlist]:
 
 
 def policy_for(allowlist: Allowlist) -> bytes:
-    """Each of the demo's backends has one workflow."""
-    repos = {backend.repo: {"required_workflows": ["CI"]} for backend in allowlist.backends if backend.level == "L4"}
+    """Each of the demo's backends has the one workflow that `crcr init` writes."""
+    repos = {
+        backend.repo: {"required_workflows": [WORKFLOW_NAME]} for backend in allowlist.backends if backend.level == "L4"
+    }
     return json.dumps({"evaluator": "propose", "repos": repos}).encode()
 
 

@@ -19,7 +19,7 @@ from crcr_cli.sandbox.backends import WorkflowRun
 from crcr_cli.sandbox.upstream import Delivery
 from crcr_cli.sandbox.wire import Reply
 from crcr_cli.sandbox.world import CheckRun
-from crcr_cli.scaffold.files import Workflow, workflow_file
+from crcr_cli.scaffold.files import WORKFLOW_NAME, Workflow, workflow_file
 from crcr_cli.terminal import say, show_markdown, show_table
 
 JOB_SECONDS = 1
@@ -97,7 +97,7 @@ class Story:
             return []
         _heading("3. Each runs its tests and reports, with an OIDC token")
         failing = max(reached, key=lambda entry: entry.level)
-        runs = [self._backends[entry].new_run(delivery) for entry in reached]
+        runs = [self._backends[entry].new_run(delivery, WORKFLOW_NAME) for entry in reached]
 
         def finish(run: WorkflowRun) -> Reply:
             fails = run.backend.name == failing.repo

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import yaml
 
+WORKFLOW_NAME = "crcr"
 WORKFLOW_PATH = Path(".github/workflows/crcr.yml")
 ACTIONS_PATH = Path(".github/actions")
 
@@ -37,7 +38,9 @@ def workflow_file(workflow: Workflow) -> dict[Path, bytes]:
     jinja.filters["yaml"] = inline_yaml
     template = jinja.from_string((_HERE / "workflow.yml.jinja").read_text(encoding="utf-8"))
     # In a shared pool both jobs queue alike, and one that waited could hold the other's only runner.
-    return {WORKFLOW_PATH: template.render(asdict(workflow), waits=not workflow.shares_runners).encode()}
+    return {
+        WORKFLOW_PATH: template.render(asdict(workflow), name=WORKFLOW_NAME, waits=not workflow.shares_runners).encode()
+    }
 
 
 def action_files() -> dict[Path, bytes]:
