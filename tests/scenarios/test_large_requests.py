@@ -45,3 +45,24 @@ def test_a_page_of_large_jobs_ends_early_and_its_cursor_leads_to_the_rest(embedd
         assert len(json.dumps(reply.body.decode())) < LAMBDAS_LARGEST_ANSWER
         names, cursor = names + [job["job_name"] for job in reply.json["jobs"]], reply.json["next"]
     assert sorted(names) == sorted(f"job {number}" for number in range(80))
+
+
+def test_so_does_a_page_of_the_jobs_behind_a_scorecard(embedded):
+    embedded.backend("acme/npu")
+    job = {
+        "downstream_repo": "acme/npu",
+        "pr_number": 1,
+        "conclusion": "success",
+        "completed_at": "2026-05-04T11:00:00Z",
+    }
+    job |= dict.fromkeys(["workflow_name", "job_name"], "🔥" * 200)
+    for start in range(0, 1_250, 250):
+        embedded.manage("POST", "/import", {"jobs": [job | {"run_id": str(start + each)} for each in range(250)]})
+    embedded.evaluate()
+
+    runs, cursor = [], ""
+    while cursor is not None:
+        reply = embedded.get(f"/api/v1/repos/acme/npu/scorecard/jobs?cursor={cursor}")
+        assert len(json.dumps(reply.body.decode())) < LAMBDAS_LARGEST_ANSWER
+        runs, cursor = runs + [int(job["run_id"]) for job in reply.json["jobs"]], reply.json["next"]
+    assert sorted(runs) == list(range(1_250))

@@ -13,6 +13,7 @@ from crcr.domain.times import WEEK
 from crcr.services.read_standings import ReadStandings
 from crcr.stores.evaluations import Evaluations, Scorecards
 from crcr.stores.ledger import Ledger
+from crcr.stores.paging import as_many_as_fit
 
 # Each page costs a read of the ledger, so they are large.
 EVIDENCE_PAGE = 4_000
@@ -53,8 +54,10 @@ class Scores:
         if stamp != f"{now:.0f}" or not (offset.isascii() and offset.isdecimal() and len(offset) < 10):
             raise Malformed("cursor must be the `next` of an answer for the latest scorecard: start again")
         jobs = self.ledger.read(repo, now - (policy.criteria.weeks + 1) * WEEK)
-        evidence, end = Evidence(jobs, scored.background, policy, now), int(offset) + EVIDENCE_PAGE
-        return {"jobs": evidence.rows(int(offset), end), "next": f"{stamp}-{end}" if end < len(evidence) else None}
+        evidence, start = Evidence(jobs, scored.background, policy, now), int(offset)
+        rows = as_many_as_fit(evidence.rows(start, start + EVIDENCE_PAGE))
+        end = start + len(rows)
+        return {"jobs": rows, "next": f"{stamp}-{end}" if end < len(evidence) else None}
 
     def _scored(self, repo: str, for_maintainer: bool) -> Scored:
         backend = self.read_standings().readable(repo, for_maintainer=for_maintainer)
