@@ -8,12 +8,9 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
-from urllib.parse import urlsplit
 
-from crcr.domain.allowlist import REPO_PATTERN
 from crcr.domain.errors import RelayError
-from crcr.domain.text import quoted
-from crcr.settings import is_safe_url
+from crcr_cli.arguments import Mistake, relay_address
 
 TIMEOUT = 35
 RETRY_WAITS = (0.5, 2, 5)
@@ -30,10 +27,8 @@ class Client:
     def __init__(self, url: str | None, token: str | None = None, *, may_sign_in: bool = False) -> None:
         """With `may_sign_in`, reads carry the user's token if there is one, since a maintainer sees more."""
         if not url:
-            raise ApiError("set CRCR_URL, or give --url: it is the relay's address, such as the stack's Url output")
-        if not is_safe_url(url):
-            raise ApiError("CRCR_URL must be an https URL; plain http is for loopback only")
-        self._url = url.rstrip("/")
+            raise Mistake("set CRCR_URL, or give --url: it is the relay's address, such as the stack's Url output")
+        self._url = relay_address(url)
         self._token = token or (_github_token() if may_sign_in else None)
 
     def get(self, path: str, **query: str | None) -> Any:
@@ -100,20 +95,6 @@ def patiently(call: Callable[[], Any]) -> Any:
                 raise
             time.sleep(wait)
     return call()
-
-
-def repo_named(text: str) -> str:
-    """Also takes the repo's address, as people paste it."""
-    repo = "/".join(urlsplit(text).path.split("/")[1:3]).removesuffix(".git") if "://" in text else text.strip()
-    if not re.fullmatch(REPO_PATTERN, repo):
-        raise ApiError(f"a repo is written owner/repo, not {quoted(text)}")
-    return repo
-
-
-def pr_numbered(text: str) -> int:
-    if match := re.fullmatch(r"(?:#|https?://\S+/pull/)?([0-9]{1,10})(?:[/?#]\S*)?", text.strip()):
-        return int(match[1])
-    raise ApiError(f"a pull request is named by its number or its address, not {quoted(text)}")
 
 
 def _github_token() -> str | None:

@@ -114,18 +114,18 @@ def test_by_default_it_proposes_l1_and_overwrites_nothing(runner):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "shown"),
+    ("arguments", "code", "shown"),
     [
-        ([], "crcr init owner/repo"),
-        (["acme/npu", "--url", "http://relay.invalid"], "must be an https URL"),
-        (["acme/npu", "--oncalls", "ana@example.com"], "ana@example.com"),
-        (["acme/npu", "--test-command", "echo ${{ github.event.client_payload.base_ref }}"], "use a variable"),
+        ([], 1, "crcr init owner/repo"),
+        (["acme/npu", "--url", "http://relay.invalid"], 2, "must be an https URL"),
+        (["acme/npu", "--oncalls", "ana@example.com"], 2, "ana@example.com"),
+        (["acme/npu", "--test-command", "echo ${{ github.event.client_payload.base_ref }}"], 2, "use a variable"),
     ],
 )
-def test_a_mistake_is_named_and_nothing_is_written(tmp_path, arguments, shown):
+def test_a_mistake_is_named_and_nothing_is_written(tmp_path, arguments, code, shown):
     result = crcr("init", *arguments, "--directory", tmp_path, settings=URL)
 
-    assert (result.returncode, list(tmp_path.iterdir())) == (1, [])
+    assert (result.returncode, list(tmp_path.iterdir())) == (code, [])
     assert shown in result.stderr
 
 

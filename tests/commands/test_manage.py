@@ -100,6 +100,7 @@ def test_each_command_prints_json_alone_for_scripts(desk):
     assert len(desk.json("incident list")["incidents"]) == 1
     assert desk.json("history --limit 2")["more"] is True
     assert "not in the allowlist" in json.loads(desk.run("restore acme/nobody --json").stdout)["error"]
+    assert "not a duration" in json.loads(desk.run("downgrade acme/npu --for 2 --json").stdout)["error"]
 
 
 def test_the_github_clis_login_serves_when_there_is_no_token(desk, tmp_path):
@@ -115,16 +116,28 @@ def test_a_mistake_is_named_and_changes_nothing(desk):
         unused.bind(("127.0.0.1", 0))
         for line, environment, code, cause in (
             ("downgrade acme/npu --reason x", {"GITHUB_TOKEN": desk.stage.sandbox.sign_in("sam")}, 1, "not a CI"),
-            ("downgrade acme/npu --reason x", {"CRCR_URL": None}, 1, "set CRCR_URL"),
-            ("downgrade acme/npu --reason x", {"CRCR_URL": "ftp://127.0.0.1"}, 1, "https"),
+            ("downgrade acme/npu --reason x", {"CRCR_URL": None}, 2, "set CRCR_URL"),
+            ("downgrade acme/npu --reason x", {"CRCR_URL": "ftp://127.0.0.1"}, 2, "https"),
+            ("status --url 127.0.0.1:1234", {}, 2, "the scheme is missing from --url"),
             ("status", {"CRCR_URL": f"http://127.0.0.1:{unused.getsockname()[1]}"}, 1, "no answer"),
-            ("downgrade acme/npu", {}, 1, "reason is required"),
+            ("downgrade acme/npu", {}, 2, "--reason is required"),
+            ("waive 1 acme/npu", {}, 2, "--reason is required"),
+            ("incident declare --reason ' '", {}, 2, "--reason is required"),
+            (f"restore acme/npu --reason {'x' * 501}", {}, 2, "500 characters at most"),
+            ("downgrade acme/npu --reason x --to L4", {}, 2, "--to must be L3, L2, L1 or paused"),
+            ("downgrade acme/low --reason x --to l3", {}, 1, "L3 is no downgrade"),
+            ("incident declare --reason x --since '1h ago' --until '2h ago'", {}, 2, "must be after --since"),
+            ("status acme/npu --pr 1", {}, 2, "not both"),
+            ("replay 3fa9c2d1 --all", {}, 2, "not both"),
+            ("waive 1 acme/npu --undo --sha 0000000", {}, 2, "does not go with --undo"),
+            ("evaluate --json --markdown", {}, 2, "error: --markdown does not go with --json\n"),
+            ("export --output absent/jobs.CSV.gz", {}, 2, "JSON Lines, not CSV"),
             ("downgrade acme/npu --reason x --for 2", {}, 2, "not a duration"),
             ("downgrade acme/npu --reason x --for 5w", {}, 1, "30d at most"),
             ("downgrade --reason x", {}, 2, "name one repo, or give --all"),
-            ("downgrade npu --reason x", {}, 1, "owner/repo"),
+            ("downgrade npu --reason x", {}, 2, "owner/repo"),
             ("waive 1 acme/npu --reason x --sha 0000000", {}, 1, "has moved on"),
-            ("waive 1 acme/npu --reason x --sha ABC", {}, 1, "first 7 characters"),
+            ("waive 1 acme/npu --reason x --sha ABC", {}, 2, "first 7 characters"),
             ("history acme/nobody", {}, 1, "not in the allowlist"),
             ("incident declare --reason x --since '99999999w ago'", {}, 2, "under a century"),
             ("incident end", {}, 1, "no incident is active"),

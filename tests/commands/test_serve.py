@@ -23,7 +23,7 @@ def conclusion(pr):
 def test_every_missing_setting_is_named_at_once(tmp_path):
     result = crcr("serve", cwd=tmp_path)
 
-    assert result.returncode == 2
+    assert result.returncode == 1
     for name in "UPSTREAM_REPO", "GITHUB_APP_ID", "GITHUB_APP_SECRET", "GITHUB_APP_PRIVATE_KEY", "ALLOWLIST_URL":
         assert f"error: {name} is not set" in result.stderr
     assert list(tmp_path.iterdir()) == []
@@ -33,14 +33,14 @@ def test_wrong_settings_are_named_and_no_secret_is_repeated(sandbox, tmp_path):
     wrong = {"UPSTREAM_REPO": "framework", "GITHUB_APP_PRIVATE_KEY": "hunter2", "GITHUB_API_URL": "ftp://127.0.0.1"}
     result = crcr("serve", settings=sandbox.settings() | wrong, cwd=tmp_path)
 
-    assert result.returncode == 2
+    assert result.returncode == 1
     assert [line.split()[1] for line in result.stderr.splitlines()] == list(wrong)
     assert "hunter2" not in result.stderr
 
 
 def test_a_missing_allowlist_file_and_a_taken_port_are_named(sandbox, tmp_path):
     result = crcr("serve", "--port", 0, settings=sandbox.settings() | {"ALLOWLIST_URL": "absent.yml"}, cwd=tmp_path)
-    assert (result.returncode, "absent.yml" in result.stderr) == (2, True)
+    assert (result.returncode, "absent.yml" in result.stderr) == (1, True)
 
     with socket.create_server(("127.0.0.1", 0)) as taken:
         result = crcr("serve", "--port", taken.getsockname()[1], settings=sandbox.settings(), cwd=tmp_path)

@@ -208,7 +208,7 @@ def test_it_names_the_one_assumption_that_fails(staging, assumption):
 def test_people_are_asked_first_and_told_what_follows(staging):
     staging.world.max_client_payload = 60_000
     for reply in "", "n\n":
-        assert (smoke(staging, input=reply).exit_code, writes(staging)) == (2, [])
+        assert (smoke(staging, input=reply).exit_code, writes(staging)) == (1, [])
     assert (smoke(staging, "--read-only").exit_code, writes(staging)) == (0, [])
 
     told = r"wrong +A `client_payload` .*\n.*is too large.*\n +What follows: The relay sends the smallest form"
@@ -249,7 +249,7 @@ def test_it_does_not_pass_while_github_is_down(staging):
     staging.api.fail("GET .*/installation", times=math.inf)
     result = smoke(staging, "--yes")
 
-    assert (result.exit_code, "GitHub answered 502" in result.stderr) == (2, True)
+    assert (result.exit_code, "GitHub answered 502" in result.stderr) == (1, True)
 
 
 @pytest.mark.slow
@@ -260,7 +260,7 @@ def test_it_takes_its_settings_from_a_stack(staging):
         run_setup("--stack", STACK)
         result = smoke(staging, "--json", "--yes", source=["--stack", STACK])
 
-    assert (too_early.exit_code, "run `crcr setup`" in too_early.stderr) == (2, True)
+    assert (too_early.exit_code, "run `crcr setup`" in too_early.stderr) == (1, True)
     assert (result.exit_code, ids_of(result, "not_checked")) == (0, BY_HAND)
 
 

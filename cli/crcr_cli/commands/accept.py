@@ -4,7 +4,11 @@ from typing import Annotated
 
 import typer
 
-from crcr_cli.client import Client, repo_named
+from crcr_cli.arguments import (
+    check_reason,
+    repo_named,
+)
+from crcr_cli.client import Client
 from crcr_cli.commands.common import AsJson, Url, errors_shown, print_json
 from crcr_cli.terminal import say
 
@@ -23,6 +27,7 @@ def accept(
       crcr accept acme/npu --id 123456 --reason "deleted and made again by its owners"
     """
     with errors_shown(as_json):
+        check_reason(reason, required=True)
         answer = Client(url).change("POST", f"/repos/{repo_named(repo)}/accept", reason=reason, repo_id=repo_id)
     if as_json:
         print_json(answer)

@@ -9,14 +9,19 @@ import typer
 
 from crcr.domain.allowlist import Allowlist
 from crcr.domain.allowlist_reader import read_allowlist
+from crcr.domain.errors import ConfigError
 from crcr.domain.evaluation.backtest import MOVES, Backtest, Happening, run_backtest
 from crcr.domain.levels import Level
 from crcr.domain.policy import Policy
 from crcr.domain.times import DAY, utc
-from crcr_cli.commands.common import AsJson, print_json, read_or_fail, time_in
+from crcr_cli.arguments import (
+    Mistake,
+    time_in,
+)
+from crcr_cli.commands.common import AsJson, errors_shown, print_json, read_or_fail
 from crcr_cli.commands.export_options import Dates, Decimals, export_or_fail, policy_or_default
 from crcr_cli.exports.rows import Export, RepoJobs
-from crcr_cli.terminal import fail, progress_bar, say, show_table
+from crcr_cli.terminal import progress_bar, say, show_table
 
 DEFAULTS = "the defaults"
 
@@ -41,14 +46,16 @@ def backtest(
       crcr backtest --jobs export.csv --policy strict.yml --policy relaxed.yml
     """
     files: list[Path | None] = [*([None] if against_defaults or not policy else []), *(policy or [])]
-    if len(files) > 2:
-        raise typer.BadParameter("it compares two policies at most", param_hint="--policy")
+    with errors_shown(as_json):
+        if len(files) > 2:
+            raise Mistake("--policy: it compares two policies at most")
+        end = time_in(until, "--until")
     policies = [(str(file or DEFAULTS), policy_or_default(file, as_json)) for file in files]
     listed = read_or_fail(allowlist, read_allowlist, as_json) if allowlist else Allowlist()
-    end = time_in(until, "--until")
     export = export_or_fail(jobs, dates, decimal, as_json)
-    if (last := export.last_time()) is None:
-        fail(f"{jobs}: it has no job to replay")
+    with errors_shown(as_json):
+        if (last := export.last_time()) is None:
+            raise ConfigError(f"{jobs}: it has no job to replay")
     end = end or (last // DAY + 1) * DAY
     results = [(name, _run_all(export, listed, rules, end)) for name, rules in policies]
     if as_json:

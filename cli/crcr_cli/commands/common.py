@@ -13,7 +13,8 @@ import typer
 from crcr.adapters.local_file import LocalFile
 from crcr.domain.errors import ConfigError, RelayError, Unavailable
 from crcr.domain.history import ALL_REPOS
-from crcr.domain.times import MINUTE, duration, for_people, read_duration, read_time
+from crcr.domain.times import MINUTE, duration, for_people
+from crcr_cli.arguments import exit_code
 from crcr_cli.terminal import fail
 
 Url = Annotated[str | None, typer.Option(envvar="CRCR_URL", help="The relay's address.", show_default=False)]
@@ -30,7 +31,7 @@ def errors_shown(as_json: bool) -> Iterator[None]:
     except RelayError as error:
         if as_json:
             print_json({"error": str(error)})
-        fail(str(error))
+        fail(str(error), status=exit_code(error))
 
 
 def read_or_fail(file: Path, read: Callable[[bytes], T], as_json: bool) -> T:
@@ -44,23 +45,6 @@ def read_or_fail(file: Path, read: Callable[[bytes], T], as_json: bool) -> T:
 
 def print_json(value: object) -> None:
     typer.echo(json.dumps(value, indent=2))
-
-
-def seconds_in(text: str | None, option: str) -> float | None:
-    try:
-        seconds = None if text is None else read_duration(text)
-    except ValueError as error:
-        raise typer.BadParameter(str(error), param_hint=option) from None
-    if seconds == 0:
-        raise typer.BadParameter("it must be more than nothing", param_hint=option)
-    return seconds
-
-
-def time_in(text: str | None, option: str) -> float | None:
-    try:
-        return None if text is None else read_time(text, time.time())
-    except ValueError as error:
-        raise typer.BadParameter(str(error), param_hint=option) from None
 
 
 def shown_time(iso: str) -> str:

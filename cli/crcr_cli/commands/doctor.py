@@ -6,7 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from crcr_cli.client import ApiError, Client, patiently, repo_named
+from crcr_cli.arguments import (
+    repo_named,
+)
+from crcr_cli.client import ApiError, Client, patiently
 from crcr_cli.commands.common import AsJson, Url, counted, errors_shown, print_json, shown_time
 from crcr_cli.terminal import say
 
@@ -34,10 +37,11 @@ def doctor(
       crcr doctor --json
     """
     with errors_shown(as_json):
+        repo = repo and repo_named(repo)
         client = Client(url, may_sign_in=True)
         relay = client.get("/diagnosis")["links"]
         try:
-            names = [repo_named(repo)] if repo else [row["repo"] for row in client.get("/repos")["repos"]]
+            names = [repo] if repo else [row["repo"] for row in client.get("/repos")["repos"]]
             with ThreadPoolExecutor(THREADS) as pool:
                 repos = list(pool.map(lambda name: patiently(partial(client.get, f"/repos/{name}/diagnosis")), names))
         except ApiError as error:

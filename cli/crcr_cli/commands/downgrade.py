@@ -4,7 +4,14 @@ from typing import Annotated, Any
 
 import typer
 
-from crcr_cli.client import Client, repo_named
+from crcr_cli.arguments import (
+    Mistake,
+    check_reason,
+    repo_named,
+    seconds_in,
+    target_in,
+)
+from crcr_cli.client import ApiError, Client
 from crcr_cli.commands.common import (
     AsJson,
     NoWait,
@@ -12,7 +19,6 @@ from crcr_cli.commands.common import (
     counted,
     errors_shown,
     print_json,
-    seconds_in,
     shown_expiry,
     shown_override,
     shown_repo,
@@ -31,7 +37,9 @@ def downgrade(
     all_repos: AllRepos = False,
     to: Annotated[str | None, typer.Option(help="L3, L2, L1, or paused to stop dispatches too. Default: L2.")] = None,
     lasting: Annotated[str | None, typer.Option("--for", help="Such as 90m, 2h or 2 days. Default: 24h.")] = None,
-    reason: Annotated[str | None, typer.Option(help="Shown on every pull request that it frees.")] = None,
+    reason: Annotated[
+        str | None, typer.Option(help="Required for a new downgrade. Shown on every pull request that it frees.")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what it would affect, and change nothing.")] = False,
     no_wait: NoWait = False,
     as_json: AsJson = False,
@@ -47,10 +55,19 @@ def downgrade(
       crcr downgrade acme/npu --for 1d
       crcr downgrade --all --to paused --for 90m --reason "main is broken"
     """
-    seconds = seconds_in(lasting, "--for")
     with errors_shown(as_json):
+        level, seconds = target_in(to, "--to"), seconds_in(lasting, "--for")
+        check_reason(reason)
         path, client = _path(repo, all_repos), Client(url)
-        answer = client.change("PUT", path, level=to, ttl_seconds=seconds, reason=reason, dry_run=dry_run or None)
+        try:
+            answer = client.change(
+                "PUT", path, level=level, ttl_seconds=seconds, reason=reason, dry_run=dry_run or None
+            )
+        except ApiError as error:
+            # Only the relay knows whether there is a downgrade whose reason would do.
+            if str(error).startswith("reason is required"):
+                raise Mistake(f"--{error}") from None
+            raise
         if not as_json:
             show_effect(answer)
         if not (dry_run or no_wait):
@@ -77,6 +94,7 @@ def restore(
       crcr restore --all
     """
     with errors_shown(as_json):
+        check_reason(reason)
         path, client = _path(repo, all_repos), Client(url)
         answer = client.change("DELETE", path, reason=reason)
         if not as_json:
@@ -124,5 +142,5 @@ def show_done(mending: dict[str, Any]) -> None:
 
 def _path(repo: str | None, all_repos: bool) -> str:
     if (repo is None) != all_repos:
-        raise typer.BadParameter("name one repo, or give --all", param_hint="REPO")
+        raise Mistake("name one repo, or give --all")
     return "/override" if repo is None else f"/repos/{repo_named(repo)}/override"

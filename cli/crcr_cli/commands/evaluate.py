@@ -16,8 +16,13 @@ from crcr.domain.evaluation.scoring import score
 from crcr.domain.policy import Policy
 from crcr.domain.times import DAY, MINUTE, duration, iso
 from crcr.domain.wording.scorecard import markdown
-from crcr_cli.client import ApiError, Client, repo_named
-from crcr_cli.commands.common import AsJson, Url, counted, errors_shown, print_json, read_or_fail, shown_time, time_in
+from crcr_cli.arguments import (
+    Mistake,
+    repo_named,
+    time_in,
+)
+from crcr_cli.client import ApiError, Client
+from crcr_cli.commands.common import AsJson, Url, counted, errors_shown, print_json, read_or_fail, shown_time
 from crcr_cli.commands.export_options import Dates, Decimals, export_or_fail, named_few, policy_or_default
 from crcr_cli.exports.rows import Export, RepoJobs
 from crcr_cli.progress import POLL_SECONDS
@@ -59,12 +64,14 @@ def evaluate(
       crcr evaluate --explain acme/npu
       crcr evaluate --explain acme/npu --markdown
     """
-    if jobs is None and (allowlist or policy or at):
-        raise typer.BadParameter("--allowlist, --policy and --at are for an export: give --jobs too")
-    if (jobs and refresh) or (as_json and as_markdown):
-        raise typer.BadParameter("--refresh does not go with --jobs, nor --markdown with --json")
-    now = time_in(at, "--at")
     with errors_shown(as_json):
+        if jobs is None and (allowlist or policy or at):
+            raise Mistake("--allowlist, --policy and --at are for an export: give --jobs too")
+        if jobs and refresh:
+            raise Mistake("--refresh does not go with --jobs")
+        if as_json and as_markdown:
+            raise Mistake("--markdown does not go with --json")
+        now = time_in(at, "--at")
         repo = explain and repo_named(explain)
         if jobs is None:
             result = _from_relay(Client(url, may_sign_in=True), repo, refresh=refresh, with_jobs=not as_markdown)

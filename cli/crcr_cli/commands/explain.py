@@ -7,7 +7,11 @@ from rich.text import Text
 
 from crcr.domain.comparisons import Blame
 from crcr.domain.wording.advice import LABELS
-from crcr_cli.client import ApiError, Client, pr_numbered, repo_named
+from crcr_cli.arguments import (
+    pr_numbered,
+    repo_named,
+)
+from crcr_cli.client import ApiError, Client
 from crcr_cli.commands.common import AsJson, Url, errors_shown, print_json, shown_time
 from crcr_cli.terminal import say, show_table
 
@@ -30,9 +34,10 @@ def explain(
       crcr explain 1234 acme/npu
     """
     with errors_shown(as_json):
+        repo = repo and repo_named(repo)
         answer = _explanation(url, pr_numbered(pr))
         if repo:
-            answer["repos"] = [row for row in answer["repos"] if row["repo"].lower() == repo_named(repo).lower()]
+            answer["repos"] = [row for row in answer["repos"] if row["repo"].lower() == repo.lower()]
             if not answer["repos"]:
                 raise ApiError(f"{repo} is not in the allowlist")
     if as_json:

@@ -7,8 +7,15 @@ from urllib.parse import quote
 import typer
 
 from crcr.domain.times import iso_or_none
+from crcr_cli.arguments import (
+    Mistake,
+    check_reason,
+    seconds_in,
+    target_in,
+    time_in,
+)
 from crcr_cli.client import ApiError, Client
-from crcr_cli.commands.common import AsJson, NoWait, Url, errors_shown, print_json, seconds_in, shown_time, time_in
+from crcr_cli.commands.common import AsJson, NoWait, Url, errors_shown, print_json, shown_time
 from crcr_cli.commands.downgrade import show_done
 from crcr_cli.progress import follow_mending
 from crcr_cli.terminal import say, show_table
@@ -42,11 +49,15 @@ def declare(
       crcr incident declare --reason "main does not build" --for 3h --downgrade-to L2
       crcr incident declare --reason "bad toolchain bump" --since "2026-05-04 21:30" --until "2026-05-05 02:00"
     """
-    start, end, seconds = time_in(since, "--since"), time_in(until, "--until"), seconds_in(lasting, "--for")
-    if seconds and end:
-        raise typer.BadParameter("give --for or --until, not both", param_hint="--for")
-    end = (start or time.time()) + seconds if seconds else end
     with errors_shown(as_json):
+        check_reason(reason, required=True)
+        downgrade_to = target_in(downgrade_to, "--downgrade-to")
+        start, end, seconds = time_in(since, "--since"), time_in(until, "--until"), seconds_in(lasting, "--for")
+        if seconds and end:
+            raise Mistake("give --for or --until, not both")
+        if start and end and end <= start:
+            raise Mistake("--until must be after --since")
+        end = (start or time.time()) + seconds if seconds else end
         client = Client(url)
         period = {"since": iso_or_none(start), "until": iso_or_none(end)}
         incident = client.change("POST", "/incidents", reason=reason, downgrade_to=downgrade_to, **period)
@@ -70,6 +81,7 @@ def end(
       crcr incident end --reason "the revert has landed"
     """
     with errors_shown(as_json):
+        check_reason(reason)
         client = Client(url)
         path = f"/incidents/{quote(incident_id or _the_active_one(client), safe='')}/end"
         incident = client.change("POST", path, reason=reason)
@@ -92,6 +104,7 @@ def withdraw(
       crcr incident withdraw 3fa85f64 --reason "wrong day"
     """
     with errors_shown(as_json):
+        check_reason(reason)
         client = Client(url)
         incident = client.change("DELETE", f"/incidents/{quote(incident_id, safe='')}", reason=reason)
         _finish(client, incident, f"Withdrew incident {incident['id']}.", wait=not no_wait, as_json=as_json)

@@ -9,8 +9,11 @@ import typer
 
 from crcr.domain.errors import ConfigError
 from crcr.domain.levels import Level
-from crcr.settings import is_safe_url
-from crcr_cli.client import repo_named
+from crcr_cli.arguments import (
+    Mistake,
+    relay_address,
+    repo_named,
+)
 from crcr_cli.commands.common import Url, errors_shown
 from crcr_cli.scaffold import clone
 from crcr_cli.scaffold.entry import allowlist_entry
@@ -74,17 +77,17 @@ def init(
         fail("the git remote names no repo on GitHub: give it, as in `crcr init owner/repo`")
     with errors_shown(as_json=False):
         repo, upstream = repo_named(repo), repo_named(upstream) if upstream else None
-    if upstream and upstream.lower() == repo.lower():
-        fail(f"{repo} is the upstream: run this in a clone of the backend")
-    workflow = Workflow(
-        url=_relay_address(url),
-        upstream=upstream,
-        audience=_literal("--audience", audience) if audience else None,
-        runner=_labels("--runner", runner),
-        report_runner=_labels("--report-runner", report_runner),
-        test_command=_literal("--test-command", PYTEST if test_command is None else test_command),
-    )
-    entry = _entry(repo, level, oncalls or [], device)
+        if upstream and upstream.lower() == repo.lower():
+            raise Mistake(f"{repo} is the upstream: run this in a clone of the backend")
+        workflow = Workflow(
+            url=_relay_address(url),
+            upstream=upstream,
+            audience=_literal("--audience", audience) if audience else None,
+            runner=_labels("--runner", runner),
+            report_runner=_labels("--report-runner", report_runner),
+            test_command=_literal("--test-command", PYTEST if test_command is None else test_command),
+        )
+        entry = _entry(repo, level, oncalls or [], device)
     _write(top, workflow_file(workflow) | action_files(), force)
     if report_runner and workflow.shares_runners:
         warn("the tests and the reports share runners: unless each job gets a fresh machine, tests can forge reports")
@@ -94,22 +97,27 @@ def init(
 
 def _relay_address(url: str | None) -> str:
     if not url:
-        fail("set CRCR_URL, or give --url: it is the relay's address, which the upstream's maintainers can tell you")
-    if not is_safe_url(url := _literal("--url", url)) or not re.fullmatch(r"[!-~]+", url) or re.search("[?#]", url):
-        fail("the relay's address must be an https URL with no query; plain http is for loopback only")
+        raise Mistake(
+            "set CRCR_URL, or give --url: it is the relay's address, which the upstream's maintainers can tell you"
+        )
+    url = relay_address(_literal("--url", url))
+    if not re.fullmatch(r"[!-~]+", url) or re.search("[?#]", url):
+        raise Mistake("--url or CRCR_URL must be a plain address, with no query")
     # People paste the dashboard's address, or the callback's.
-    return re.sub(r"(?<!/)/(crcr|github/callback)$", "", url.rstrip("/"))
+    return re.sub(r"(?<!/)/(crcr|github/callback)$", "", url)
 
 
 def _literal(option: str, text: str) -> str:
     """Text that means in the workflow what it meant on the command line."""
     text = textwrap.dedent(text.replace("\r\n", "\n")).strip()
     if not text:
-        fail(f"{option} is empty")
+        raise Mistake(f"{option} is empty")
     if "${{" in text:
-        fail(f"{option} holds ${{{{ }}}}, which GitHub would fill in before any quoting; use a variable instead")
+        raise Mistake(
+            f"{option} holds ${{{{ }}}}, which GitHub would fill in before any quoting; use a variable instead"
+        )
     if not re.sub("[\n\t]", "", text).isprintable():
-        fail(f"{option} holds a character that cannot be printed")
+        raise Mistake(f"{option} holds a character that cannot be printed")
     return text
 
 
@@ -119,12 +127,12 @@ def _labels(option: str, given: list[str] | None) -> list[str]:
 
 def _entry(repo: str, level: Level, oncalls: list[str], device: str | None) -> str:
     if device and level is not Level.L3:
-        fail("--device goes with --level L3")
+        raise Mistake("--device goes with --level L3")
     people = [name.removeprefix("@") for name in " ".join(oncalls).replace(",", " ").split()]
     try:
         return allowlist_entry(repo, level, people, device)
     except ConfigError as error:
-        fail(f"the allowlist would refuse this entry: {error.cause}")
+        raise Mistake(f"the allowlist would refuse this entry: {error.cause}") from None
 
 
 def _write(top: Path, files: dict[Path, bytes], force: bool) -> None:

@@ -6,7 +6,11 @@ from typing import Annotated, Any
 import typer
 
 from crcr.stores.paging import PAGE_SIZE
-from crcr_cli.client import ApiError, Client, patiently, repo_named
+from crcr_cli.arguments import (
+    Mistake,
+    repo_named,
+)
+from crcr_cli.client import ApiError, Client, patiently
 from crcr_cli.commands.common import AsJson, Url, counted, errors_shown, print_json, shown_time
 from crcr_cli.terminal import say, show_table
 
@@ -28,6 +32,8 @@ def replay(
       crcr replay --all --repo acme/npu
     """
     with errors_shown(as_json):
+        if ids and everything:
+            raise Mistake("give ids or --all, not both")
         client, name = Client(url, may_sign_in=True), repo and repo_named(repo).lower()
         given_up = list(client.pages("/given-up", "work"))
         work = [

@@ -35,14 +35,14 @@ def serve(
     try:
         settings = Settings(environment_with(env_file))
     except Unavailable as error:
-        fail(str(error), status=2)
+        fail(str(error))
     if problems := setting_problems(settings):
-        fail(*problems, status=2)
+        fail(*problems)
     try:
         server = EmbeddedRelay(settings, data, host, port)
         if problems := missing_files(server.relay):
             server.stop()
-            fail(*problems, status=2)
+            fail(*problems)
         server.start()
     except Unavailable as error:
         fail(str(error))

@@ -86,7 +86,7 @@ def setup(
     with errors_shown(as_json=False):
         destination = _destination(stack, region, env_file, {key: value for key, value in given.items() if value})
         settings = destination.settings
-        _check_settings(settings)
+        _check_settings(settings, given)
         if destination.has_app() and not replace:
             fail(f"there is an App's key in {destination.name} already: give --replace to overwrite its secrets")
         destination.check_writable()
@@ -128,7 +128,7 @@ def _destination(stack: str | None, region: str | None, env_file: Path | None, g
     return StackDestination(DeployedStack(stack or "", region))
 
 
-def _check_settings(settings: Settings) -> None:
+def _check_settings(settings: Settings, given: dict[str, str | None]) -> None:
     """Now, since a mistake that shows later leaves an App to delete."""
     needed = {"UPSTREAM_REPO": "--upstream, as owner/repo", "PUBLIC_URL": "--url, where GitHub reaches the relay"}
     if missing := [f"give {option}" for name, option in needed.items() if not settings.optional(name)]:
@@ -136,7 +136,8 @@ def _check_settings(settings: Settings) -> None:
     try:
         settings.check_addresses()
     except SettingError as error:
-        fail(str(error), status=2)
+        # The message begins with the setting's name. One that no option gave is the file's or the stack's.
+        fail(str(error), status=2 if given.get(str(error).split()[0]) else 1)
 
 
 def _remove(rescue_file: Path) -> None:

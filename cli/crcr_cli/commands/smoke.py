@@ -2,17 +2,22 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from crcr.domain.errors import RelayError, SettingError
-from crcr.settings import GITHUB_COM, PRIVATE_KEY, WEBHOOK_SECRET, BlobUrl, Settings, is_safe_url
-from crcr_cli.client import pr_numbered, repo_named
-from crcr_cli.commands.common import AsJson, print_json
+from crcr.settings import GITHUB_COM, PRIVATE_KEY, WEBHOOK_SECRET, BlobUrl, Settings
+from crcr_cli.arguments import (
+    Mistake,
+    pr_numbered,
+    relay_address,
+    repo_named,
+)
+from crcr_cli.commands.common import AsJson, errors_shown, print_json
 from crcr_cli.commands.setup import Region, Stack
 from crcr_cli.smoke.outcomes import Outcome
-from crcr_cli.terminal import fail, note, say
+from crcr_cli.terminal import note, say
 
 if TYPE_CHECKING:
     from crcr_cli.smoke.run import Finding
@@ -48,24 +53,24 @@ def smoke(
     from crcr_cli.smoke.run import planned_writes, run_smoke_test
     from crcr_cli.smoke.staging import Staging
 
-    try:
+    with errors_shown(as_json):
+        url, backend = url and relay_address(url, "--url"), backend and repo_named(backend)
+        pr_number = pr_numbered(pr) if pr else None
         settings = _settings(stack, region, env_file)
         staging = Staging(
             settings,
             relay_url=_relay_url(url, settings),
-            backend=repo_named(backend) if backend else settings.upstream_repo,
+            backend=backend or settings.upstream_repo,
             public_file=_public_file(public_file, settings),
-            pr_number=pr_numbered(pr) if pr else None,
+            pr_number=pr_number,
         )
         staging.check_github_answers()
-    except RelayError as error:
-        _cannot_start(str(error), as_json)
-    if not read_only:
-        note("This test writes to GitHub:")
-        for write in planned_writes(staging):
-            note(f"- {write}")
-        if not (yes or _agrees()):
-            _cannot_start("nothing was written: give --yes to agree, or --read-only", as_json)
+        if not read_only:
+            note("This test writes to GitHub:")
+            for write in planned_writes(staging):
+                note(f"- {write}")
+            if not (yes or _agrees()):
+                raise RelayError("nothing was written: give --yes to agree, or --read-only")
     findings = run_smoke_test(staging, may_write=not read_only, tell=(lambda _: None) if as_json else _show)
     counts = Counter(finding.outcome for finding in findings)
     if as_json:
@@ -81,7 +86,7 @@ def _settings(stack: str | None, region: str | None, env_file: Path | None) -> S
     from crcr_cli.env_file import environment_with
 
     if stack and env_file:
-        raise SettingError("give --stack or --env-file, not both")
+        raise Mistake("give --stack or --env-file, not both")
     settings = Settings(_stack_settings(stack, region) if stack else environment_with(env_file))
     settings.check_addresses()
     _ = settings.app_id
@@ -101,9 +106,7 @@ def _stack_settings(name: str, region: str | None) -> dict[str, str]:
 
 def _relay_url(given: str | None, settings: Settings) -> str:
     if not (url := given or settings.public_url):
-        raise SettingError("give --url, or set PUBLIC_URL: it is the relay's address")
-    if not is_safe_url(url):
-        raise SettingError("--url must be an https URL; plain http is for loopback only")
+        raise Mistake("give --url, or set PUBLIC_URL: it is the relay's address")
     return url.rstrip("/")
 
 
@@ -112,7 +115,7 @@ def _public_file(given: str | None, settings: Settings) -> BlobUrl | None:
         return None
     if file := settings.blob_at((given or PUBLIC_FILE).strip()):
         return file
-    raise SettingError(f"--public-file must be {settings.server_url}/<owner>/<repo>/blob/<ref>/<path>")
+    raise Mistake(f"--public-file must be {settings.server_url}/<owner>/<repo>/blob/<ref>/<path>")
 
 
 def _agrees() -> bool:
@@ -120,12 +123,6 @@ def _agrees() -> bool:
         return typer.confirm("Go on?", err=True)
     except typer.Abort:
         return False
-
-
-def _cannot_start(problem: str, as_json: bool) -> NoReturn:
-    if as_json:
-        print_json({"error": problem})
-    fail(problem, status=2)
 
 
 def _show(finding: "Finding") -> None:

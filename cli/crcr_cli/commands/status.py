@@ -8,14 +8,19 @@ from rich.text import Text
 
 from crcr.domain.configuration import FILES
 from crcr.domain.findings import State
-from crcr_cli.client import ApiError, Client, pr_numbered, repo_named
+from crcr_cli.arguments import (
+    Mistake,
+    pr_numbered,
+    repo_named,
+)
+from crcr_cli.client import ApiError, Client
 from crcr_cli.commands.common import AsJson, Url, counted, errors_shown, print_json, shown_override, shown_time
 from crcr_cli.terminal import say, show_table, warn
 
 
 def status(
     repo: Annotated[str | None, typer.Argument(help="Show this backend alone.", show_default=False)] = None,
-    pr: Annotated[str | None, typer.Option(help="Show this pull request's gate instead.")] = None,
+    pr: Annotated[str | None, typer.Option(help="Show this pull request's gate, in place of REPO.")] = None,
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
@@ -28,6 +33,8 @@ def status(
       crcr status --pr 1234
     """
     with errors_shown(as_json):
+        if repo and pr:
+            raise Mistake("give REPO or --pr, not both; `crcr explain PR REPO` shows one backend on one pull request")
         client = Client(url)
         answer = client.get(f"/pulls/{pr_numbered(pr)}") if pr else _overview(client, repo and repo_named(repo))
         (print_json if as_json else show_pull_request if pr else _show_overview)(answer)

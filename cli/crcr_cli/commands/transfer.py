@@ -15,7 +15,11 @@ import typer
 from crcr.domain.imports import MOST_AT_ONCE
 from crcr.domain.times import utc
 from crcr.stores.paging import LARGEST_PAGE
-from crcr_cli.client import ApiError, Client, patiently, repo_named
+from crcr_cli.arguments import (
+    Mistake,
+    repo_named,
+)
+from crcr_cli.client import ApiError, Client, patiently
 from crcr_cli.commands.common import AsJson, Url, counted, errors_shown, print_json
 from crcr_cli.commands.export_options import Dates, Decimals, export_or_fail, named_few
 from crcr_cli.exports.rows import Export, Row
@@ -47,6 +51,8 @@ def export(
       crcr export acme/npu > npu.jsonl
     """
     with errors_shown(as_json=False):
+        if output and output.name.lower().removesuffix(".gz").endswith((".csv", ".tsv")):
+            raise Mistake("--output: an export is JSON Lines, not CSV; name it .jsonl or .jsonl.gz")
         client = Client(url, may_sign_in=True)
         names = list(map(repo_named, repos)) if repos else [row["repo"] for row in client.get("/repos")["repos"]]
         rows, hidden = 0, []

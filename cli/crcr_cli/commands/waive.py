@@ -1,11 +1,18 @@
 """`crcr waive`"""
 
+import re
 import time
 from typing import Annotated, Any
 
 import typer
 
-from crcr_cli.client import Client, pr_numbered, repo_named
+from crcr_cli.arguments import (
+    Mistake,
+    check_reason,
+    pr_numbered,
+    repo_named,
+)
+from crcr_cli.client import Client
 from crcr_cli.commands.common import AsJson, NoWait, Url, errors_shown, print_json
 from crcr_cli.commands.status import show_pull_request
 from crcr_cli.progress import POLL_SECONDS
@@ -17,7 +24,7 @@ PATIENCE = 90
 def waive(
     pr: Annotated[str, typer.Argument(help="The pull request's number or address.")],
     repo: Annotated[str, typer.Argument(help="The backend, as owner/repo.")],
-    reason: Annotated[str | None, typer.Option(help="Shown on the pull request.")] = None,
+    reason: Annotated[str | None, typer.Option(help="Required, except with --undo. Shown on the pull request.")] = None,
     sha: Annotated[str | None, typer.Option(help="Refuse unless this is still the head.")] = None,
     undo: Annotated[bool, typer.Option("--undo", help="Withdraw the waiver.")] = False,
     no_wait: NoWait = False,
@@ -32,6 +39,11 @@ def waive(
       crcr waive 1234 acme/npu --undo
     """
     with errors_shown(as_json):
+        check_reason(reason, required=not undo)
+        if sha is not None and undo:
+            raise Mistake("--sha does not go with --undo")
+        if sha is not None and not re.fullmatch("[0-9a-fA-F]{7,64}", sha):
+            raise Mistake("--sha must be at least the first 7 characters of the commit")
         number, name, client = pr_numbered(pr), repo_named(repo), Client(url)
         path = f"/pulls/{number}/waivers/{name}"
         if undo:

@@ -12,3 +12,4 @@ ALLOWLIST_REPOS = 2_000
 # GitHub lets a run be re-run for 30 days, and the re-run reports under the old delivery id.
 DISPATCH_RETENTION = 35 * DAY
 RESULT_RETENTION = 100 * DAY
+MAX_REASON = 500

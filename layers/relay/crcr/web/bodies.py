@@ -10,10 +10,9 @@ from crcr.domain.allowlist import REPO_PATTERN
 from crcr.domain.errors import Malformed, NotFound
 from crcr.domain.imports import MOST_AT_ONCE, ImportedJob, ImportedLevel, Time
 from crcr.domain.json_body import check_size, read_object
+from crcr.domain.limits import MAX_REASON
 from crcr.domain.overrides import Target
 from crcr.domain.text import clip, one_line, quoted
-
-MAX_REASON = 500
 
 
 class Reasoned(Struct, forbid_unknown_fields=True, kw_only=True):

@@ -1,0 +1,77 @@
+"""What the command line says, checked before anything is asked of the relay."""
+
+import re
+import time
+from urllib.parse import urlsplit
+
+from crcr.domain.allowlist import REPO_PATTERN
+from crcr.domain.errors import RelayError
+from crcr.domain.limits import MAX_REASON
+from crcr.domain.overrides import Target
+from crcr.domain.text import quoted
+from crcr.domain.times import read_duration, read_time
+from crcr.settings import is_safe_url
+
+
+class Mistake(RelayError):
+    """The command line itself is wrong."""
+
+
+def exit_code(error: RelayError) -> int:
+    return 2 if isinstance(error, Mistake) else 1
+
+
+def repo_named(text: str) -> str:
+    """Also takes the repo's address, as people paste it."""
+    repo = "/".join(urlsplit(text).path.split("/")[1:3]).removesuffix(".git") if "://" in text else text.strip()
+    if not re.fullmatch(REPO_PATTERN, repo):
+        raise Mistake(f"a repo is written owner/repo, not {quoted(text)}")
+    return repo
+
+
+def pr_numbered(text: str) -> int:
+    if match := re.fullmatch(r"(?:#|https?://\S+/pull/)?([0-9]{1,10})(?:[/?#]\S*)?", text.strip()):
+        return int(match[1])
+    raise Mistake(f"a pull request is named by its number or its address, not {quoted(text)}")
+
+
+def relay_address(url: str, source: str = "--url or CRCR_URL") -> str:
+    """It is not repeated in an error, since it may hold a password."""
+    if "://" not in url:
+        raise Mistake(f"the scheme is missing from {source}: begin it with https://, or http:// for loopback")
+    if not is_safe_url(url):
+        raise Mistake(f"{source} must be an https URL; plain http is for loopback only")
+    return url.rstrip("/")
+
+
+def target_in(text: str | None, option: str) -> Target | None:
+    if text is None:
+        return None
+    for target in Target:
+        if target.lower() == text.lower():
+            return target
+    raise Mistake(f"{option} must be L3, L2, L1 or paused, not {quoted(text)}")
+
+
+def check_reason(text: str | None, *, required: bool = False) -> None:
+    if required and not (text or "").strip():
+        raise Mistake("--reason is required")
+    if len(text or "") > MAX_REASON:
+        raise Mistake(f"--reason may have {MAX_REASON} characters at most")
+
+
+def seconds_in(text: str | None, option: str) -> float | None:
+    try:
+        seconds = None if text is None else read_duration(text)
+    except ValueError as error:
+        raise Mistake(f"{option}: {error}") from None
+    if seconds == 0:
+        raise Mistake(f"{option} must be more than nothing")
+    return seconds
+
+
+def time_in(text: str | None, option: str) -> float | None:
+    try:
+        return None if text is None else read_time(text, time.time())
+    except ValueError as error:
+        raise Mistake(f"{option}: {error}") from None
