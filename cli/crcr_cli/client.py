@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -14,6 +15,13 @@ from crcr_cli.arguments import Mistake, relay_address
 
 TIMEOUT = 35
 RETRY_WAITS = (0.5, 2, 5)
+NEEDS_TOKEN = "this needs your GitHub token: set GITHUB_TOKEN, or run `gh auth login`"
+
+
+@dataclass(frozen=True)
+class _Token:
+    value: str = field(repr=False)
+    source: str
 
 
 class ApiError(RelayError):
@@ -29,16 +37,25 @@ class Client:
         if not url:
             raise Mistake("set CRCR_URL, or give --url: it is the relay's address, such as the stack's Url output")
         self._url = relay_address(url)
-        self._token = token or (_github_token() if may_sign_in else None)
+        self._token = _Token(token, "the caller") if token else _github_token() if may_sign_in else None
 
     def get(self, path: str, **query: str | None) -> Any:
         return self._send("GET", path, params=query)
 
-    def pages(self, path: str, field: str, **query: str | None) -> Iterator[Any]:
+    def get_even_as_nobody(self, path: str) -> Any:
+        """Where a token only adds to the answer, one that the relay cannot use is no reason to fail."""
+        try:
+            return self.get(path)
+        except ApiError as error:
+            if self._token is None or error.status not in (401, 503):
+                raise
+        return Client(self._url).get(path)
+
+    def pages(self, path: str, listed: str, **query: str | None) -> Iterator[Any]:
         cursor = None
         while True:
             page = patiently(partial(self.get, path, cursor=cursor, **query))
-            yield from page[field]
+            yield from page[listed]
             if not (cursor := page["next"]):
                 return
 
@@ -46,13 +63,13 @@ class Client:
         """As a maintainer. Fields that are None are left out."""
         self._token = self._token or _github_token()
         if self._token is None:
-            raise ApiError("this needs your GitHub token: set GITHUB_TOKEN, or run `gh auth login`")
+            raise ApiError(NEEDS_TOKEN)
         return self._send(method, path, json={name: value for name, value in body.items() if value is not None})
 
     def _authorize(self, request: Any) -> Any:
         # As `auth`, because a plain header would lose to an entry in ~/.netrc.
         if self._token:
-            request.headers["Authorization"] = f"Bearer {self._token}"
+            request.headers["Authorization"] = f"Bearer {self._token.value}"
         return request
 
     def _send(self, method: str, path: str, **options: Any) -> Any:
@@ -69,8 +86,7 @@ class Client:
                 **options,
             )
         except requests.RequestException as error:
-            doubt = "" if method == "GET" else "; see `crcr status` for whether it took effect"
-            raise ApiError(f"no answer from {self._url} ({type(error).__name__}){doubt}", may_pass=True) from None
+            raise ApiError(self._unanswered(method, error), may_pass=True) from None
         try:
             answer = response.json()
         except ValueError:
@@ -78,11 +94,25 @@ class Client:
         if response.status_code < 300 and isinstance(answer, dict):
             return answer
         detail = answer.get("detail") if isinstance(answer, dict) else None
+        if detail and response.status_code == 401:
+            detail = f"{detail}. The token came from {self._token.source}" if self._token else NEEDS_TOKEN
         raise ApiError(
             detail or f"{self._url} answered {response.status_code}, and not as a relay would",
             status=response.status_code,
             may_pass=response.status_code == 429 or response.status_code >= 500,
         )
+
+    def _unanswered(self, method: str, error: Exception) -> str:
+        from urllib3.exceptions import ConnectTimeoutError
+
+        cause = getattr(error.args[0], "reason", None) if error.args else None
+        # Every failure to connect is one of these, and then nothing was sent.
+        if isinstance(cause, ConnectTimeoutError):
+            if isinstance(cause.__cause__, ConnectionRefusedError):
+                return f"{self._url} refused the connection: is the relay running there?"
+            return f"cannot connect to {self._url} ({type(cause).__name__})"
+        doubt = "" if method == "GET" else "; see `crcr status` for whether it took effect"
+        return f"no answer from {self._url} ({type(error).__name__}){doubt}"
 
 
 def patiently(call: Callable[[], Any]) -> Any:
@@ -97,8 +127,10 @@ def patiently(call: Callable[[], Any]) -> Any:
     return call()
 
 
-def _github_token() -> str | None:
-    token = os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN")
+def _github_token() -> _Token | None:
+    source = "GITHUB_TOKEN" if os.environ.get("GITHUB_TOKEN") else "GH_TOKEN"
+    token = os.environ.get(source, "")
     if not token and (gh := shutil.which("gh")):
+        source = "`gh auth token`"
         token = subprocess.run([gh, "auth", "token"], capture_output=True, text=True, check=False).stdout
-    return token if re.fullmatch("[!-~]+", token := (token or "").strip()) else None
+    return _Token(token, source) if re.fullmatch("[!-~]+", token := token.strip()) else None

@@ -110,6 +110,9 @@ def test_the_github_clis_login_serves_when_there_is_no_token(desk, tmp_path):
     (tmp_path / "gh").chmod(0o755)
     assert "no downgrade of acme/npu" in desk.run("restore acme/npu", GITHUB_TOKEN=None).stdout
 
+    (tmp_path / "gh").write_text("#!/bin/sh\necho stale\n")
+    assert "came from `gh auth token`" in desk.run("evaluate", GITHUB_TOKEN=None).stderr
+
 
 def test_a_mistake_is_named_and_changes_nothing(desk):
     with socket.socket() as unused:
@@ -119,7 +122,10 @@ def test_a_mistake_is_named_and_changes_nothing(desk):
             ("downgrade acme/npu --reason x", {"CRCR_URL": None}, 2, "set CRCR_URL"),
             ("downgrade acme/npu --reason x", {"CRCR_URL": "ftp://127.0.0.1"}, 2, "https"),
             ("status --url 127.0.0.1:1234", {}, 2, "the scheme is missing from --url"),
-            ("status", {"CRCR_URL": f"http://127.0.0.1:{unused.getsockname()[1]}"}, 1, "no answer"),
+            (f"restore --all --url http://127.0.0.1:{unused.getsockname()[1]}", {}, 1, "refused the connection"),
+            ("replay", {"GITHUB_TOKEN": None}, 1, "set GITHUB_TOKEN, or run `gh auth login`"),
+            ("evaluate", {"GITHUB_TOKEN": "stale"}, 1, "came from GITHUB_TOKEN"),
+            ("export", {"GITHUB_TOKEN": None, "GH_TOKEN": "stale"}, 1, "came from GH_TOKEN"),
             ("downgrade acme/npu", {}, 2, "--reason is required"),
             ("waive 1 acme/npu", {}, 2, "--reason is required"),
             ("incident declare --reason ' '", {}, 2, "--reason is required"),

@@ -1,6 +1,7 @@
 """docs/onboarding.md, step by step, with a fault at each link for `crcr doctor` to name."""
 
 import json
+from functools import partial
 
 import pytest
 from typer.testing import CliRunner
@@ -83,3 +84,15 @@ def test_a_new_backend_follows_the_guide_and_the_doctor_names_each_fault(sandbox
         everything = run("doctor")
         assert (everything.exit_code, "Nothing is broken" in everything.stdout) == (0, True)
         assert "1 of 1 reported jobs passed" in run("explain", f"#{pr.number}", REPO).stdout
+
+
+def test_a_maintainer_gets_the_diagnosis_of_a_wrong_app_id_too(sandbox, tmp_path):
+    (allowlist := tmp_path / "allowlist.yml").write_text(f"L2: [{REPO}]")
+    with serving(sandbox, tmp_path, {"ALLOWLIST_URL": str(allowlist), "GITHUB_APP_ID": "1"}) as relay:
+        environment = {"CRCR_URL": relay.url, "GITHUB_TOKEN": sandbox.sign_in("mia", "maintain")}
+        doctor = partial(CliRunner().invoke, app, ["doctor"], env=environment, catch_exceptions=False)
+        eventually(lambda: "does not take the App's id and private key" in doctor().stdout)
+        result = doctor()
+
+    assert (result.exit_code, "docs/operations.md" in result.stdout, REPO in result.stdout) == (1, True, True)
+    assert "unknown senders are not shown" in result.stderr

@@ -11,7 +11,7 @@ from crcr_cli.arguments import (
 )
 from crcr_cli.client import ApiError, Client, patiently
 from crcr_cli.commands.common import AsJson, Url, counted, errors_shown, print_json, shown_time
-from crcr_cli.terminal import say
+from crcr_cli.terminal import say, warn
 
 THREADS = 4
 _LOOKS = {
@@ -43,7 +43,8 @@ def doctor(
         try:
             names = [repo] if repo else [row["repo"] for row in client.get("/repos")["repos"]]
             with ThreadPoolExecutor(THREADS) as pool:
-                repos = list(pool.map(lambda name: patiently(partial(client.get, f"/repos/{name}/diagnosis")), names))
+                asks = (partial(client.get_even_as_nobody, f"/repos/{name}/diagnosis") for name in names)
+                repos = list(pool.map(patiently, asks))
         except ApiError as error:
             # The relay's own fault, which its links show, is then the cause.
             if error.status != 503 or not _count(relay, "broken"):
@@ -70,7 +71,10 @@ def _strangers(client: Client, listed: set[str]) -> list[dict[str, Any]] | None:
     try:
         return [each for each in client.get("/turned-away")["callbacks"] if (each["repo"] or "").lower() not in listed]
     except ApiError as error:
-        if error.status not in (401, 403, 429):
+        if error.status == 503:
+            # With a wrong App key nobody can be confirmed as a maintainer, and that is when the rest is needed.
+            warn(f"unknown senders are not shown: {error}")
+        elif error.status not in (401, 403, 429):
             raise
         return None
 

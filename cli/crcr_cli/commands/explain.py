@@ -34,8 +34,8 @@ def explain(
       crcr explain 1234 acme/npu
     """
     with errors_shown(as_json):
-        repo = repo and repo_named(repo)
-        answer = _explanation(url, pr_numbered(pr))
+        number, repo = pr_numbered(pr), repo and repo_named(repo)
+        answer = Client(url, may_sign_in=True).get_even_as_nobody(f"/pulls/{number}/explanation")
         if repo:
             answer["repos"] = [row for row in answer["repos"] if row["repo"].lower() == repo.lower()]
             if not answer["repos"]:
@@ -55,16 +55,6 @@ def explain(
         for event in events:
             what = f"{event['event']} of {event['head_sha'][:10]}"
             say(f"{row['repo']}, {shown_time(event['at'])}, {what}: {event['why']}")
-
-
-def _explanation(url: str | None, number: int) -> Any:
-    """A token only adds to the answer, so one that the relay cannot use is no reason to fail."""
-    try:
-        return Client(url, may_sign_in=True).get(f"/pulls/{number}/explanation")
-    except ApiError as error:
-        if error.status not in (401, 503):
-            raise
-    return Client(url).get(f"/pulls/{number}/explanation")
 
 
 def _cells(row: dict[str, Any]) -> list[str | Text]:

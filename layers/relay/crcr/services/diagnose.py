@@ -47,7 +47,7 @@ class Diagnose:
             files = self.health.files()
             self.health.check_working()
         except Unavailable as error:
-            yield Checkup("relay", Condition.BROKEN, str(error), "Its operators should see the runbook")
+            yield Checkup("relay", Condition.BROKEN, str(error), "Its operators should see docs/operations.md")
         else:
             yield Checkup("relay", Condition.OK, "it is working")
             for name in FILES:
