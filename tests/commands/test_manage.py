@@ -184,6 +184,7 @@ def test_accept_pins_the_entry_to_the_repo_that_has_the_name(desk):
     again = world.repo("acme/npu")
 
     assert desk.run(f"accept acme/npu --id {again.id + 1}").exit_code == 1
-    assert f"the id {again.id}" in desk.run(f"accept acme/npu --id {again.id}").stdout
+    assert f"is now the repo with the id {again.id}" in desk.run(f"accept acme/npu --id {again.id}").stdout
+    assert "Nothing changed" in desk.run("accept acme/npu").stdout
     desk.stage.settle()
     assert re.search(r"acme/npu +accepted +\S+ +accepted as the repo", desk.run("history").stdout)

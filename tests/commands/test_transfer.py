@@ -39,6 +39,8 @@ def crcr(tmp_path, monkeypatch):
 
 
 def test_history_and_tenure_survive_a_move_in_and_out(crcr, tmp_path):
+    assert "Exported 0 jobs of 0 repos" in crcr("export").stderr
+    assert "it can only be paused" in crcr("downgrade acme/new --reason x", exit_code=1).stderr
     first = crcr("import hud.jsonl --json")
     assert first == {
         "added": 1194,

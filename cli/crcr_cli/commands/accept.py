@@ -28,8 +28,13 @@ def accept(
     """
     with errors_shown(as_json):
         check_reason(reason, required=True)
-        answer = Client(url).change("POST", f"/repos/{repo_named(repo)}/accept", reason=reason, repo_id=repo_id)
+        name, client = repo_named(repo), Client(url)
+        before = {row["repo"].lower(): row["repo_id"] for row in client.get("/repos")["repos"]}
+        answer = client.change("POST", f"/repos/{name}/accept", reason=reason, repo_id=repo_id)
+    answer["changed"] = before.get(name.lower()) != answer["repo_id"]
     if as_json:
         print_json(answer)
+    elif not answer["changed"]:
+        say(f"Nothing changed: {answer['repo']} was the repo with the id {answer['repo_id']} already.")
     else:
         say(f"{answer['repo']} is now the repo with the id {answer['repo_id']}. It gets the next event.", "green")

@@ -78,7 +78,7 @@ def _show_overview(overview: dict[str, Any]) -> None:
         say(f"A change is reaching the checks: {counted(overview['mending']['updated_prs'], 'pull request')} so far.")
     for name in FILES:
         if overview[name]["error"]:
-            warn(f"the last good {name} is in force, since the file has an error: {overview[name]['error']}")
+            warn(f"the last good {name} is in force, since the file could not be loaded: {overview[name]['error']}")
         for warning in overview[name]["warnings"]:
             warn(f"{name}: {warning}")
 

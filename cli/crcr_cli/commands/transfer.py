@@ -55,18 +55,19 @@ def export(
             raise Mistake("--output: an export is JSON Lines, not CSV; name it .jsonl or .jsonl.gz")
         client = Client(url, may_sign_in=True)
         names = list(map(repo_named, repos)) if repos else [row["repo"] for row in client.get("/repos")["repos"]]
-        rows, hidden = 0, []
+        rows: Counter[str] = Counter()
+        hidden = []
         with _opened(output) as file, progress_bar() as bar:
             for name in bar.track(names, description="Exporting"):
                 try:
                     for job in client.pages(f"/repos/{name}/jobs", "jobs", limit=str(LARGEST_PAGE)):
                         file.write(json.dumps(job) + "\n")
-                        rows += 1
+                        rows[name.lower()] += 1
                 except ApiError as error:
                     if repos or error.status != 403:
                         raise
                     hidden.append(name)
-    note(f"Exported {counted(rows, 'job')} of {counted(len(names) - len(hidden), 'repo')}.")
+    note(f"Exported {counted(rows.total(), 'job')} of {counted(len(rows), 'repo')}.")
     if hidden:
         warn(f"left out, since L1 results need a maintainer's token: {named_few(hidden)}")
 

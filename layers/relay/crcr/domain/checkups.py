@@ -56,7 +56,7 @@ class RepoFacts(Struct, frozen=True):
 
 def of_unlisted(repo: str, hint: str, file_error: str | None) -> Checkup:
     if file_error:
-        mend = f"The file has an error, so an older copy is in force: {file_error}"
+        mend = f"The file could not be loaded, so an older copy is in force: {file_error}"
     else:
         mend = f"Propose `- {repo}` under `L1:` in the allowlist; it holds within a minute of the merge"
     return Checkup("allowlist", Condition.BROKEN, hint, mend)

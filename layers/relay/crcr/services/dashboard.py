@@ -132,7 +132,7 @@ class Dashboard:
 
     def _alarms(self, standings: Standings) -> list[str]:
         alarms = [
-            f"The {name} has an error, so its last good copy is in force: {state['error']}"
+            f"The {name} could not be loaded, so its last good copy is in force: {state['error']}"
             for name, state in self.health.files().items()
             if state["error"]
         ]

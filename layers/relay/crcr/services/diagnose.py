@@ -52,7 +52,7 @@ class Diagnose:
             yield Checkup("relay", Condition.OK, "it is working")
             for name in FILES:
                 if files[name]["error"]:
-                    mend = "Mend the file. Until then its last good copy is in force"
+                    mend = "Mend the file, or the relay's access to it. Until then its last good copy is in force"
                     yield Checkup(name, Condition.BROKEN, files[name]["error"], mend)
         inspection = self._inspect(self.upstream, lambda _: self.inspector.installation(self.upstream, self.upstream))
         if isinstance(inspection, str):

@@ -35,7 +35,8 @@ class Downgrades:
         target = target or Target.L2
         if formal and not target.is_below(formal):
             lower = ", ".join(each for each in reversed(Target) if each.is_below(formal))
-            raise Malformed(f"{name} is at {formal}, so {target} is no downgrade: the level must be one of {lower}")
+            mend = "it can only be paused" if lower == Target.PAUSED else f"the level must be one of {lower}"
+            raise Malformed(f"{name} is at {formal}, so {target} is no downgrade: {mend}")
         return Override(
             delivery_id=f"override-{uuid.uuid4()}",
             repo=name,
