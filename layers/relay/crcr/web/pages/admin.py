@@ -11,11 +11,12 @@ from aws_lambda_powertools.event_handler import Response
 from crcr.domain.errors import Malformed, Unauthenticated
 from crcr.domain.history import ALL_REPOS, Act
 from crcr.domain.json_body import check_size
+from crcr.domain.limits import MAX_REASON
 from crcr.domain.overrides import MAINTAINER, Override
 from crcr.domain.text import one_line
 from crcr.domain.times import read_duration, read_time
 from crcr.stores.paging import page
-from crcr.web.bodies import MAX_REASON, read_pr_number, read_target
+from crcr.web.bodies import read_pr_number, read_target
 from crcr.web.pages.rendering import redirect
 from crcr.web.pages.sessions import SIGN_IN_SECONDS, Session, SigningIn
 from crcr.web.pages.site import Site
