@@ -25,4 +25,4 @@ def test_pip_gives_a_crcr_that_runs_the_demo_from_any_folder(source, tmp_path):
     result = crcr("demo", command=[tmp_path / "venv/bin/crcr"], cwd=tmp_path)
 
     assert result.returncode == 0, result.stderr
-    assert "crcr/bigchip/framework-xpu/CI/test" in result.stdout
+    assert "crcr/bigchip/framework-xpu/crcr/test" in result.stdout
