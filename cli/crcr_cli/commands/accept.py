@@ -4,10 +4,7 @@ from typing import Annotated
 
 import typer
 
-from crcr_cli.arguments import (
-    check_reason,
-    repo_named,
-)
+from crcr_cli.arguments import check_reason, repo_named
 from crcr_cli.client import Client
 from crcr_cli.commands.common import AsJson, Url, errors_shown, print_json
 from crcr_cli.terminal import say

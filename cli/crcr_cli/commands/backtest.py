@@ -14,10 +14,7 @@ from crcr.domain.evaluation.backtest import MOVES, Backtest, Happening, run_back
 from crcr.domain.levels import Level
 from crcr.domain.policy import Policy
 from crcr.domain.times import DAY, utc
-from crcr_cli.arguments import (
-    Mistake,
-    time_in,
-)
+from crcr_cli.arguments import Mistake, time_in
 from crcr_cli.commands.common import AsJson, errors_shown, print_json, read_or_fail
 from crcr_cli.commands.export_options import Dates, Decimals, export_or_fail, policy_or_default
 from crcr_cli.exports.rows import Export, RepoJobs

@@ -4,13 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from crcr_cli.arguments import (
-    Mistake,
-    check_reason,
-    repo_named,
-    seconds_in,
-    target_in,
-)
+from crcr_cli.arguments import Mistake, check_reason, repo_named, seconds_in, target_in
 from crcr_cli.client import ApiError, Client
 from crcr_cli.commands.common import (
     AsJson,

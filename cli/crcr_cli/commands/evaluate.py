@@ -16,11 +16,7 @@ from crcr.domain.evaluation.scoring import score
 from crcr.domain.policy import Policy
 from crcr.domain.times import DAY, MINUTE, duration, iso
 from crcr.domain.wording.scorecard import markdown
-from crcr_cli.arguments import (
-    Mistake,
-    repo_named,
-    time_in,
-)
+from crcr_cli.arguments import Mistake, repo_named, time_in
 from crcr_cli.client import ApiError, Client
 from crcr_cli.commands.common import AsJson, Url, counted, errors_shown, print_json, read_or_fail, shown_time
 from crcr_cli.commands.export_options import Dates, Decimals, export_or_fail, named_few, policy_or_default

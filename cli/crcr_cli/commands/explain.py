@@ -7,10 +7,7 @@ from rich.text import Text
 
 from crcr.domain.comparisons import Blame
 from crcr.domain.wording.advice import LABELS
-from crcr_cli.arguments import (
-    pr_numbered,
-    repo_named,
-)
+from crcr_cli.arguments import pr_numbered, repo_named
 from crcr_cli.client import ApiError, Client
 from crcr_cli.commands.common import AsJson, Url, errors_shown, print_json, shown_time
 from crcr_cli.terminal import say, show_table

@@ -5,9 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from crcr_cli.arguments import (
-    repo_named,
-)
+from crcr_cli.arguments import repo_named
 from crcr_cli.client import Client
 from crcr_cli.commands.common import AsJson, Url, errors_shown, print_json, shown_repo, shown_time
 from crcr_cli.terminal import say, show_table

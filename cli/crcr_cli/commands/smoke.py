@@ -8,12 +8,7 @@ import typer
 
 from crcr.domain.errors import RelayError, SettingError
 from crcr.settings import GITHUB_COM, PRIVATE_KEY, WEBHOOK_SECRET, BlobUrl, Settings
-from crcr_cli.arguments import (
-    Mistake,
-    pr_numbered,
-    relay_address,
-    repo_named,
-)
+from crcr_cli.arguments import Mistake, pr_numbered, relay_address, repo_named
 from crcr_cli.commands.common import AsJson, errors_shown, print_json
 from crcr_cli.commands.setup import Region, Stack
 from crcr_cli.smoke.outcomes import Outcome

@@ -8,11 +8,7 @@ from rich.text import Text
 
 from crcr.domain.configuration import FILES
 from crcr.domain.findings import State
-from crcr_cli.arguments import (
-    Mistake,
-    pr_numbered,
-    repo_named,
-)
+from crcr_cli.arguments import Mistake, pr_numbered, repo_named
 from crcr_cli.client import ApiError, Client
 from crcr_cli.commands.common import AsJson, Url, counted, errors_shown, print_json, shown_override, shown_time
 from crcr_cli.terminal import say, show_table, warn

@@ -15,10 +15,7 @@ import typer
 from crcr.domain.imports import MOST_AT_ONCE
 from crcr.domain.times import utc
 from crcr.stores.paging import LARGEST_PAGE
-from crcr_cli.arguments import (
-    Mistake,
-    repo_named,
-)
+from crcr_cli.arguments import Mistake, repo_named
 from crcr_cli.client import ApiError, Client, patiently
 from crcr_cli.commands.common import AsJson, Url, counted, errors_shown, print_json
 from crcr_cli.commands.export_options import Dates, Decimals, export_or_fail, named_few

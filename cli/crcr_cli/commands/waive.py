@@ -6,12 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from crcr_cli.arguments import (
-    Mistake,
-    check_reason,
-    pr_numbered,
-    repo_named,
-)
+from crcr_cli.arguments import Mistake, check_reason, pr_numbered, repo_named
 from crcr_cli.client import Client
 from crcr_cli.commands.common import AsJson, NoWait, Url, errors_shown, print_json
 from crcr_cli.commands.status import show_pull_request
