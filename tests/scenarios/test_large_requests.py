@@ -55,9 +55,9 @@ def test_so_does_a_page_of_the_jobs_behind_a_scorecard(embedded):
         "conclusion": "success",
         "completed_at": "2026-05-04T11:00:00Z",
     }
-    job |= dict.fromkeys(["workflow_name", "job_name"], "🔥" * 200)
-    for start in range(0, 1_250, 250):
-        embedded.manage("POST", "/import", {"jobs": [job | {"run_id": str(start + each)} for each in range(250)]})
+    job |= dict.fromkeys(["workflow_name", "job_name"], "🔥" * 500)
+    for start in range(0, 520, 130):
+        embedded.manage("POST", "/import", {"jobs": [job | {"run_id": str(start + each)} for each in range(130)]})
     embedded.evaluate()
 
     runs, cursor = [], ""
@@ -65,4 +65,4 @@ def test_so_does_a_page_of_the_jobs_behind_a_scorecard(embedded):
         reply = embedded.get(f"/api/v1/repos/acme/npu/scorecard/jobs?cursor={cursor}")
         assert len(json.dumps(reply.body.decode())) < LAMBDAS_LARGEST_ANSWER
         runs, cursor = runs + [int(job["run_id"]) for job in reply.json["jobs"]], reply.json["next"]
-    assert sorted(runs) == list(range(1_250))
+    assert sorted(runs) == list(range(520))
