@@ -24,7 +24,7 @@ PRICES = {
     "read_unit": 0.125e-6,
     "gb_month": 0.25 + 0.20,  # with point-in-time recovery
     "log_gb": 0.50,
-    "fixed": 4 * 0.40 + 12 * 0.30 + 15 * 0.10 + 3.00,  # secrets, metrics, the metrics in alarms, the dashboard
+    "fixed": 4 * 0.40 + 14 * 0.30 + 17 * 0.10 + 3.00,  # secrets, metrics, the metrics in alarms, the dashboard
 }
 
 
