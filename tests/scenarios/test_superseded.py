@@ -199,3 +199,16 @@ def test_a_replay_does_not_cancel_the_run_that_a_button_has_started_since(relay)
 
     assert [each["payload"]["action"] for each in npu.received] == ["synchronize"]
     assert relay.manage("GET", "/given-up").json["work"] == []
+
+
+def test_a_webhook_that_is_only_late_is_still_sent_after_the_relay_sent_that_head(relay):
+    npu = relay.backend("acme/npu", level="L4")
+    relay.publish_policy(repos={"acme/npu": {"timeout": "10m"}})
+    outage = relay.github.fail(DISPATCH, times=FOREVER)
+    pr = relay.open_pr()
+    relay.clock.advance(minutes=11)
+    outage.stop()
+    relay.upstream.press(pr.gate)
+    relay.clock.advance(minutes=16)
+
+    assert actions(npu) == ["synchronize", "opened"]

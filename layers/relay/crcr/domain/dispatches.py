@@ -30,6 +30,7 @@ class Dispatch(Workable, frozen=True, kw_only=True):
     sent_at: float | None = None
     dropped: Fate | None = None  # why it was not sent, or not sent again
     exclusion: str | None = None  # what its filters said
+    was_replayed: bool = False
 
     @property
     def fate(self) -> Fate:

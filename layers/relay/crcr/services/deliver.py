@@ -66,7 +66,7 @@ class Deliver:
             return None
         if subject.started_for and not pull.is_open_at(subject.head_sha):
             return Fate.SUPERSEDED
-        if self._was_made_up_for(dispatch, pull):
+        if dispatch.was_replayed and self._was_made_up_for(dispatch, pull):
             return Fate.SUPERSEDED
         succession = pull.succession_of(subject)
         if succession.supersedes(dispatch.delivery_id):
@@ -81,7 +81,7 @@ class Deliver:
         return None
 
     def _was_made_up_for(self, dispatch: Dispatch, pull: PullRequest) -> bool:
-        """Whether the relay has since sent this head by itself. A late retry or a replay would cancel that run."""
+        """Whether the relay has since sent this head by itself. Sending it again would cancel that run."""
         subject, latest = dispatch.subject, next(iter(pull.head.sent_to(dispatch.repo)), None)
         if latest is None or latest.repo is None or latest.delivery_id == dispatch.delivery_id:
             return False

@@ -106,4 +106,6 @@ class Replay:
 
 
 def _afresh(record: Any) -> Any:
+    if isinstance(record, Dispatch):
+        return replace(record, was_replayed=True)
     return replace(record, requests=0) if isinstance(record, MissedWebhook) else record
