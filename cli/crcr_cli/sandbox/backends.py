@@ -1,6 +1,7 @@
 """Downstream repos, whose workflow runs report as PyTorch's existing action does."""
 
 import json
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +10,8 @@ from crcr_cli.sandbox.issuer import Issuer
 from crcr_cli.sandbox.upstream import Delivery, PullRequest
 from crcr_cli.sandbox.wire import Reply, Wire
 from crcr_cli.sandbox.world import Attempt, World
+
+CALLBACK_PATH = "/github/callback"
 
 
 class Backend:
@@ -25,24 +28,22 @@ class Backend:
         """The `client_payload` of each dispatch, oldest first."""
         return [dispatch["client_payload"] for dispatch in self.repo.dispatches]
 
-    def new_run(self, cause: PullRequest | Delivery, workflow: str = "CI") -> "WorkflowRun":
+    def new_run(self, cause: PullRequest | Delivery, workflow: str = "CI", file: str | None = None) -> "WorkflowRun":
         """Starts a workflow on a delivery's dispatch, or on the latest one for a pull request."""
-        run_id = self.world.next_id()
-        self.repo.runs[run_id] = [Attempt(created_at=self.world.clock())]
-        return WorkflowRun(self, self._dispatch_for(cause), workflow, run_id)
+        run_id = self._start(workflow, file)
+        return WorkflowRun(self, self.dispatch_for(cause), workflow, run_id)
 
     def own_run(
         self, kind: str = "nightly", sha: str | None = None, workflow: str = "CI", **fields: Any
     ) -> "WorkflowRun":
         """One that nobody dispatched."""
-        run_id = self.world.next_id()
-        self.repo.runs[run_id] = [Attempt(created_at=self.world.clock())]
+        run_id = self._start(workflow, None)
         sent = {"event_type": kind, "delivery_id": f"{kind}-{run_id}", "payload": {"head_sha": sha} if sha else {}}
         return WorkflowRun(self, sent | fields, workflow, run_id)
 
     def run(self, cause: PullRequest | Delivery) -> "WorkflowRun":
         """The one run that the shorthands below use for that dispatch."""
-        delivery_id = self._dispatch_for(cause)["delivery_id"]
+        delivery_id = self.dispatch_for(cause)["delivery_id"]
         if delivery_id not in self._runs:
             self._runs[delivery_id] = self.new_run(cause)
         return self._runs[delivery_id]
@@ -58,7 +59,13 @@ class Backend:
     def complete(self, cause: PullRequest | Delivery, conclusion: str = "success") -> Reply:
         return self.run(cause).complete("test", conclusion)
 
-    def _dispatch_for(self, cause: PullRequest | Delivery) -> dict[str, Any]:
+    def _start(self, workflow: str, file: str | None) -> int:
+        run_id = self.world.next_id()
+        self.repo.runs[run_id] = [Attempt(created_at=self.world.clock())]
+        self.repo.workflow_files[run_id] = file or f"{re.sub('[^a-z0-9]', '-', workflow.lower())[:100]}.yml"
+        return run_id
+
+    def dispatch_for(self, cause: PullRequest | Delivery) -> dict[str, Any]:
         field, value = ("delivery_id", cause.id) if isinstance(cause, Delivery) else ("pr_number", cause.number)
         matching = [payload for payload in self.received if payload.get(field) == value]
         if not matching:
@@ -88,13 +95,21 @@ class WorkflowRun:
             attempts.append(Attempt())
         return replace(self, attempt=self.attempt + 1)
 
-    def start(self, job: str = "test", **fields: Any) -> Reply:
-        self.state.jobs.setdefault(job, None)
-        return self.send(self.report(job, None, **fields))
+    def job_id(self, name: str) -> int:
+        """Of the job that GitHub calls `name`."""
+        return shapes.job_id(self.id, self.attempt, name)
 
-    def finish(self, job: str = "test", conclusion: str = "success", **fields: Any) -> Reply:
-        self.state.jobs[job] = conclusion
-        return self.send(self.report(job, conclusion, **fields))
+    def start(self, job: str = "test", *, by: str | None = None, **fields: Any) -> Reply:
+        """`by` is GitHub's name for the job that sends the report, where that differs from `job`."""
+        self.state.jobs.setdefault(by or job, None)
+        return self.send(self.report(job, None, **self._id_of(by) | fields), by=by)
+
+    def finish(self, job: str = "test", conclusion: str = "success", *, by: str | None = None, **fields: Any) -> Reply:
+        self.state.jobs[by or job] = conclusion
+        return self.send(self.report(job, conclusion, **self._id_of(by) | fields), by=by)
+
+    def _id_of(self, name: str | None) -> dict[str, Any]:
+        return {"check_run_id": str(self.job_id(name))} if name else {}
 
     def end(self, conclusion: str | None = None) -> None:
         """Ends the run on GitHub. That sends no report."""
@@ -121,7 +136,7 @@ class WorkflowRun:
             "run_id": str(self.id),
             "run_attempt": str(self.attempt),
             "job_name": job,
-            "check_run_id": str(self.id * 100 + self.attempt),
+            "check_run_id": str(self.job_id(job)),
             "started_at": now if conclusion is None else None,
             "completed_at": None if conclusion is None else now,
         }
@@ -129,6 +144,7 @@ class WorkflowRun:
 
     def claims(self, **changes: Any) -> dict[str, Any]:
         repo = self.backend.repo
+        workflow_ref = f"{repo.name}/{repo.workflow_path(self.id)}@refs/heads/main"
         return {
             "sub": f"repo:{repo.name}:ref:refs/heads/main",
             "repository": repo.name,
@@ -138,13 +154,33 @@ class WorkflowRun:
             "event_name": "repository_dispatch",
             "ref": "refs/heads/main",
             "workflow": self.workflow,
+            "workflow_ref": workflow_ref,
+            "job_workflow_ref": workflow_ref,
             "run_id": str(self.id),
             "run_attempt": str(self.attempt),
         } | changes
 
-    def send(self, body: dict[str, Any] | bytes, token: str | None = None, path: str = "/github/callback") -> Reply:
-        token = self.backend.issuer.token(self.claims()) if token is None else token
-        headers = {"Content-Type": "application/json", "Authorization": f"Bearer {token}"}
-        return self.backend.wire.send(
-            "POST", path, headers, body if isinstance(body, bytes) else json.dumps(body).encode()
-        )
+    def send(
+        self,
+        body: dict[str, Any] | bytes,
+        token: str | None = None,
+        path: str = CALLBACK_PATH,
+        *,
+        by: str | None = None,
+    ) -> Reply:
+        """With the token of the job `by`, or else of the job that the body names."""
+        if token is None:
+            token = self.backend.issuer.token(self.claims(check_run_id=str(self.job_id(by or _job_in(body)))))
+        return send_callback(self.backend.wire, body, token, path)
+
+
+def send_callback(wire: Wire, body: dict[str, Any] | bytes, token: str, path: str = CALLBACK_PATH) -> Reply:
+    headers = {"Content-Type": "application/json", "Authorization": f"Bearer {token}"}
+    return wire.send("POST", path, headers, body if isinstance(body, bytes) else json.dumps(body).encode())
+
+
+def _job_in(body: dict[str, Any] | bytes) -> str:
+    match body:
+        case {"workflow": {"job_name": str(name)}}:
+            return name
+    return "report"

@@ -229,7 +229,7 @@ def workflow_run(world: World, repo: Repo, run_id: int, number: int, attempt: At
         "run_attempt": number,
         "event": "repository_dispatch",
         "display_title": "pull_request",
-        "path": ".github/workflows/ci.yml",
+        "path": repo.workflow_path(run_id),
         "head_branch": "main",
         "head_sha": BASE_SHA,
         "head_commit": commit(BASE_SHA, "Add the workflow"),
@@ -237,10 +237,15 @@ def workflow_run(world: World, repo: Repo, run_id: int, number: int, attempt: At
     }
 
 
-def job(world: World, repo: Repo, run_id: int, name: str, conclusion: str | None) -> Json:
-    job_id = zlib.crc32(f"{run_id}/{name}".encode())
+def job_id(run_id: int, attempt: int, name: str) -> int:
+    """Also the id of the job's own check run."""
+    return zlib.crc32(f"{run_id}/{attempt}/{name}".encode(errors="replace"))
+
+
+def job(world: World, repo: Repo, run_id: int, attempt: int, name: str, conclusion: str | None) -> Json:
+    number = job_id(run_id, attempt, name)
     return {
-        **_resource(f"{world.url}/repos/{repo.name}/actions/jobs/{job_id}", job_id, "check_run html run"),
+        **_resource(f"{world.url}/repos/{repo.name}/actions/jobs/{number}", number, "check_run html run"),
         **_progress(conclusion),
         **_fields("runner_group_id runner_group_name runner_id runner_name workflow_name", None),
         **_fields("created_at started_at", LONG_AGO),

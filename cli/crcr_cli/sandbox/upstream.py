@@ -15,7 +15,7 @@ import msgspec
 
 from crcr_cli.sandbox import shapes
 from crcr_cli.sandbox.wire import Reply, Wire
-from crcr_cli.sandbox.world import CheckRun, Edit, Installation, LoggedDelivery, Pull, Repo, World
+from crcr_cli.sandbox.world import CheckRun, Comment, Edit, Installation, LoggedDelivery, Pull, Repo, World
 
 NO_COMMIT = "0" * 40
 
@@ -249,6 +249,21 @@ class PullRequest:
     def retarget(self, base_ref: str) -> Delivery:
         before, self.state.base_ref = self.state.base_ref, base_ref
         return self._emit("edited", changes={"base": {"ref": {"from": before}}})
+
+    def comment(self, text: str = "Is this still wanted?", by: str = "contributor") -> Delivery:
+        """GitHub sends this only to an App that subscribes to `issue_comment`."""
+        upstream, said = self._upstream, Comment(self._upstream.world.next_id(), by, text)
+        self.state.comments.append(said)
+        self.state.updated_at = upstream.world.clock()
+        issue = {"number": self.number, "state": self.state.state, "pull_request": {"url": upstream.world.url}}
+        comment = shapes.comment(upstream.world, upstream.repo, said)
+        return upstream.emit("issue_comment", {"action": "created", "issue": issue, "comment": comment}, by)
+
+    def delete_checks(self) -> None:
+        """As GitHub does, without a webhook, once the repo's retention has passed."""
+        with self._upstream.world.lock:
+            for run in self.check_runs:
+                del self._upstream.repo.check_runs[run.id]
 
     def close(self) -> Delivery:
         self.state.state = "closed"

@@ -109,7 +109,7 @@ class Attempt:
     """One attempt of a workflow run. A conclusion of None means still running."""
 
     conclusion: str | None = None
-    jobs: dict[str, str | None] = field(default_factory=dict)
+    jobs: dict[str, str | None] = field(default_factory=dict)  # by GitHub's names, which reports need not use
     created_at: float = 0
     asked_for: str | None = None  # the API's operation that started it, if one did
 
@@ -129,11 +129,15 @@ class Repo:
     has_issues: bool = True
     check_runs: dict[int, CheckRun] = field(default_factory=dict)
     runs: dict[int, list[Attempt]] = field(default_factory=dict)
+    workflow_files: dict[int, str] = field(default_factory=dict)  # by run id
     dispatches: list[dict[str, Any]] = field(default_factory=list)
 
     @property
     def owner(self) -> str:
         return self.name.partition("/")[0]
+
+    def workflow_path(self, run_id: int) -> str:
+        return f".github/workflows/{self.workflow_files.get(run_id, 'ci.yml')}"
 
     def next_number(self) -> int:
         return max([0, *self.pulls, *self.issues]) + 1

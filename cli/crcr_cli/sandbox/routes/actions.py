@@ -15,7 +15,7 @@ def get_attempt(call: Exchange, owner: str, name: str, run_id: int, number: int)
 def list_jobs(call: Exchange, owner: str, name: str, run_id: int, number: int) -> Answer:
     repo = call.repo(owner, name, "actions", "read")
     jobs = list(_attempt(repo, run_id, number).jobs.items())
-    listed = [shapes.job(call.world, repo, run_id, job, conclusion) for job, conclusion in call.page(jobs)]
+    listed = [shapes.job(call.world, repo, run_id, number, job, conclusion) for job, conclusion in call.page(jobs)]
     return Answer(200, {"total_count": len(jobs), "jobs": listed})
 
 

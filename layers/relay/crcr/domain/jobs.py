@@ -143,6 +143,10 @@ class Job(Checked, frozen=True, kw_only=True):
     private: bool = False
     url: str | None = None
     check_run_id: str | None = None  # the job's own, in its repo
+    # From the token. Jobs that the first release stored have none of these.
+    workflow_id: str | None = None  # its file or pipeline
+    run_number: int | None = None
+    provider_job_id: str | None = None  # of the job that sent its first report
     started_at: float | None = None
     completed_at: float | None = None
     result: Result | None = None
@@ -309,6 +313,7 @@ class Run(Workable, frozen=True, kw_only=True):
     dispatched_at: float
     reported_at: float
     provider: str = GITHUB
+    workflow_id: str | None = None
     inherited: bool = False
     is_confirmed: bool | None = None  # of an inherited one: whether GitHub says that the commit is the pull request's
     alive_at: float | None = None  # when GitHub last said that it was running

@@ -87,6 +87,7 @@ class StoreReport:
             run_id=report.run_id,
             reported_at=self.clock(),
             provider=caller.provider,
+            workflow_id=caller.workflow_id,
             **origin,
         )
 
@@ -106,6 +107,9 @@ class StoreReport:
             verified_repo=caller.repo,
             private=caller.private,
             provider=caller.provider,
+            workflow_id=caller.workflow_id,
+            run_number=caller.run_number,
+            provider_job_id=caller.job_id,
             inherited=run.inherited,
         )
 

@@ -50,8 +50,16 @@ def _caller(claims: Claims, rules: Rules) -> Caller:
                 f"ci_providers.yml requires this pipeline's {name} to be {' or '.join(map(quoted, allowed[:10]))}, "
                 f"not {quoted(claims[name])}"
             )
-    number = claim(claims, "build_number", "[0-9]{1,20}")
-    return Caller(NAME, pipeline.repo, build=number and f"{_pair(claims, 'id')}#{number}".lower())
+    number, pipeline_id = claim(claims, "build_number", "[0-9]{1,18}"), str(_pair(claims, "id")).lower()
+    return Caller(
+        NAME,
+        pipeline.repo,
+        build=number and f"{pipeline_id}#{number}",
+        run_number=int(number) if number else None,
+        workflow_id=pipeline_id,
+        job_id=claim(claims, "job_id", "[A-Za-z0-9-]{1,64}"),
+        step_key=claim(claims, "step_key", "[ -~]{1,500}"),
+    )
 
 
 def _mapped(claims: Claims, rules: Rules) -> Pipeline | None:

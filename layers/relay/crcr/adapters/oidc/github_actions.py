@@ -1,11 +1,13 @@
 """GitHub Actions, whose token names the repo and the run."""
 
+import re
 from dataclasses import dataclass
 
 from crcr.adapters.oidc.tokens import Claims, claim
 from crcr.domain.allowlist import REPO_PATTERN
 from crcr.domain.callers import GITHUB, Caller, Sender
 from crcr.domain.errors import Unauthenticated
+from crcr.domain.text import one_line
 
 UNTRUSTED_TRIGGERS = ("pull_request", "pull_request_target")
 
@@ -28,9 +30,18 @@ class GitHubActions:
             repo_id=int(repo_id) if repo_id else None,
             run_id=_required(claims, "run_id", "[0-9]{1,20}"),
             run_attempt=int(_required(claims, "run_attempt", "[1-9][0-9]{0,3}")),
+            workflow_id=_workflow_file(claims),
+            job_workflow_ref=claim(claims, "job_workflow_ref", ".{1,1000}"),
+            job_id=claim(claims, "check_run_id", "[0-9]{1,20}"),
             untrusted_trigger=claim(claims, "event_name", "|".join(UNTRUSTED_TRIGGERS)),
             private=self.sender(claims).private,
         )
+
+
+def _workflow_file(claims: Claims) -> str | None:
+    """Without the repo and the ref, which can change while the file stays."""
+    found = re.match("[^/]+/[^/]+/(.+?)@refs/", claim(claims, "workflow_ref", ".{1,1000}") or "")
+    return one_line(found[1]) if found else None
 
 
 def _required(claims: Claims, name: str, pattern: str) -> str:
