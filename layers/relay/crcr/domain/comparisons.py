@@ -37,6 +37,8 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     tests: tuple[str, ...] = ()  # the `fingerprint` of each failed one
     names_all_tests: bool = True
     is_void: bool = False  # cancelled or skipped after all, which takes an earlier outcome back
+    failed_tests: int = 0  # named or not
+    workflow_id: str | None = None
 
 
 class Comparison(Struct, frozen=True, omit_defaults=True):
@@ -72,6 +74,11 @@ class Comparison(Struct, frozen=True, omit_defaults=True):
 
 def fingerprint(test: str) -> str:
     return digest(test)[:10]
+
+
+def may_be_one_workflow(one: str | None, other: str | None) -> bool:
+    """By their ids, since two files can have one name. The first release stored none."""
+    return one is None or other is None or one == other
 
 
 def compare(

@@ -79,5 +79,6 @@ def with_advice(shown: Sequence[Job], of_head: Sequence[Job]) -> list[Job]:
         attempts = namesakes[job.repo.lower(), job.name_id]
         failed = next((each for each in reversed(attempts) if each.comparison), None)
         if failed and failed.comparison and job.outcome:
-            advised.append(replace(failed, comparison=replace(failed.comparison, passed_here=latest_pass(attempts))))
+            passed = latest_pass(failed, attempts)
+            advised.append(replace(failed, comparison=replace(failed.comparison, passed_here=passed)))
     return advised

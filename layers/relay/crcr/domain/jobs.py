@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from crcr.domain.callers import GITHUB
-from crcr.domain.comparisons import Comparison, Outcome, fingerprint
+from crcr.domain.comparisons import Comparison, Outcome, fingerprint, may_be_one_workflow
 from crcr.domain.events import Subject
 from crcr.domain.levels import Level
 from crcr.domain.text import digest
@@ -275,6 +275,8 @@ class Job(Checked, frozen=True, kw_only=True):
             is_nightly=self.subject.is_self_report,
             tests=tuple(fingerprint(test.full_name) for test in tests),
             names_all_tests=not self.has_failed or 0 < len(tests) == failures,
+            failed_tests=failures,
+            workflow_id=self.workflow_id,
         )
 
     def triaged(self, triage: Triage | None, *, late: bool) -> "Job":
@@ -340,6 +342,7 @@ def commit_id(subject: Subject, delivery_id: str, run_id: str) -> str:
     return f"@{run_id}" if subject.is_self_report else subject.head_sha or f"~{delivery_id}"
 
 
-def latest_pass(jobs: Iterable[Job]) -> Outcome | None:
+def latest_pass(failed: Job, namesakes: Iterable[Job]) -> Outcome | None:
+    jobs = (job for job in namesakes if may_be_one_workflow(job.workflow_id, failed.workflow_id))
     passes = (job.outcome for job in jobs if job.outcome and not job.has_failed)
     return max(passes, key=lambda outcome: outcome.at, default=None)

@@ -41,7 +41,7 @@ class Compare:
             snapshot.base_ref if snapshot else "",
             on_base,
             self.outcomes.before(job, ON_PULLS, MOST_ON_PULLS),
-            latest_pass(self.jobs.rivals_of(job)),
+            latest_pass(job, self.jobs.rivals_of(job)),
         )
 
 
