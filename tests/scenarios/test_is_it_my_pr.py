@@ -54,15 +54,107 @@ def test_the_check_and_the_page_show_the_evidence_and_the_tests_that_fail_only_h
     npu.run(pr).rerun().complete(conclusion="failure", **failing("test_old", "test_new"))
 
     check, page = pr.checks[CHECK], Reader(relay).get(f"/pr/{pr.number}")
-    assert (state(check), state(pr.gate), check.title[-17:]) == ("failure", "failure", "; already failing")
-    assert "latest run on `main` failed too" in check.summary
+    assert (state(check), state(pr.gate), check.title[-7:]) == ("failure", "failure", "; flaky")
     assert "1 test fails only here: `Ops::test_new`." in check.summary
     for job in relay.jobs(npu)[1:]:
         assert f"]({job['url']})" in check.summary
-    assert (
-        "Already failing. The job's latest run on main failed too. 1 test fails only here: Ops::test_new" in page.text
-    )
+    assert "passed and failed on this commit. 1 test fails only here: Ops::test_new" in page.text
     assert "✓ This commit passed ✕ main failed ✓ #1 passed" in page.text
+
+
+@pytest.mark.parametrize(
+    ("here", "difference"),
+    [
+        (failing("test_new"), "that does not account for every test that fails here"),
+        (failing("test_old", "test_new"), "that does not account for every test that fails here"),
+        ({}, "this run reports no failed test, so it may have broken before its tests"),
+    ],
+    ids=["another test", "one more test", "the build"],
+)
+def test_a_pull_request_that_breaks_something_else_than_main_is_not_already_failing(relay, npu, here, difference):
+    elsewhere(relay, npu, base="-", **failing("test_old"))
+    pr = relay.open_pr()
+    npu.finish(pr, conclusion="failure", **here)
+
+    check, page, (comment,) = pr.checks[CHECK], Reader(relay).get(f"/pr/{pr.number}").text, pr.state.comments
+    explained = relay.get(f"/api/v1/pulls/{pr.number}/explanation").json["repos"][0]["failures"][0]
+    for text in check.title, check.summary, page, comment.body:
+        assert "already failing" not in text.lower()
+    assert f"**Unknown.** The job's latest run on `main` failed too, but {difference}." in check.summary
+    assert difference in page
+    assert (explained["blame"], difference in explained["why"]) == ("unknown", True)
+
+
+def test_the_test_that_fails_on_main_is_already_failing_everywhere(relay, npu):
+    elsewhere(relay, npu, base="-", **failing("test_old", "test_older"))
+    pr = relay.open_pr()
+    npu.finish(pr, conclusion="failure", **failing("test_old"))
+
+    check = pr.checks[CHECK]
+    assert check.title.endswith("; already failing")
+    assert "**Already failing.** The job's latest run on `main` failed too.\n" in check.summary
+    assert "; already failing" in pr.state.comments[0].body
+    assert "Already failing. The job's latest run on main failed too." in Reader(relay).get(f"/pr/{pr.number}").text
+
+
+def counting(failed, *names):
+    return {"test_results": {"passed": 10, "failed": failed, "skipped": 0}} | failing(*names)
+
+
+A, B, PASS, BUILD = failing("a"), failing("b"), None, {}
+
+
+@pytest.mark.parametrize(
+    ("base", "pulls", "here", "expected", "words"),
+    [
+        ([], [A, A, A], B, "new_here", "None of its last 3 runs elsewhere failed in this way"),
+        ([A], [A, PASS], BUILD, "new_here", "failed too, but this run reports no failed test"),
+        ([], [A, A, B], B, "unknown", "3 of the last 3 other pull requests, but that does not account"),
+        ([B, A], [], B, "unknown", "failed too, but that does not account"),
+        ([A], [B, B, B], B, "already_failing", "failed on 3 of the last 3 other pull requests."),
+        ([A], [B, B, B], failing("a", "b"), "already_failing", "failed on 3 of the last 3 other pull requests."),
+        ([BUILD], [BUILD, BUILD], A, "unknown", "nothing shows that the same tests failed there"),
+        ([BUILD], [], BUILD, "already_failing", "cannot tell whether the cause is the same"),
+        ([counting(2)], [], counting(2), "already_failing", "cannot tell whether the cause is the same"),
+        ([counting(2)], [], counting(3), "unknown", "nothing shows that the same tests"),
+        ([counting(2)], [], BUILD, "unknown", "this run reports no failed test"),
+        ([counting(500, "a")], [], counting(500, "a"), "already_failing", "cannot tell whether"),
+        ([A], [], counting(500, "a"), "unknown", "that does not account"),
+    ],
+)
+def test_every_part_of_a_failure_must_be_failing_elsewhere(embedded, base, pulls, here, expected, words):
+    npu = embedded.backend("acme/npu", level="L4")
+    for where, results in ("base", base), ("pulls", pulls):
+        for fields in results:
+            elsewhere(embedded, npu, **{where: "+" if fields is PASS else "-"}, **fields or {})
+    pr = embedded.open_pr()
+    npu.finish(pr, conclusion="failure", **here)
+
+    assert blame(embedded, npu, pr) == expected
+    assert words in pr.checks[CHECK].summary
+
+
+@pytest.mark.parametrize("order", [("success", "failure"), ("failure", "success")])
+def test_a_pass_in_another_workflow_file_of_that_name_does_not_make_it_flaky(relay, npu, order):
+    pr = relay.open_pr()
+    for file, conclusion in zip(("linux.yml", "mac.yml"), order, strict=True):
+        npu.new_run(pr, file=file).finish(conclusion=conclusion)
+        relay.clock.jump(minutes=1)
+
+    assert {job["blame"] for job in relay.jobs(npu)} == {"unknown", None}
+    assert "Flaky" not in Reader(relay).get(f"/pr/{pr.number}").text
+
+
+def test_a_failure_on_main_in_another_workflow_file_of_that_name_is_no_evidence(relay, npu):
+    push = relay.upstream.push("refs/heads/main")
+    for file, conclusion in ("linux.yml", "success"), ("mac.yml", "failure"):
+        npu.new_run(push, file=file).finish(conclusion=conclusion)
+        relay.clock.jump(minutes=1)
+    on_linux, on_mac = relay.open_pr(), relay.open_pr()
+    npu.new_run(on_linux, file="linux.yml").finish(conclusion="failure")
+    npu.new_run(on_mac, file="mac.yml").finish(conclusion="failure")
+
+    assert (blame(relay, npu, on_linux), blame(relay, npu, on_mac)) == ("unknown", "already_failing")
 
 
 def test_passing_and_failing_on_one_head_is_flaky_in_either_order(relay, npu):

@@ -1,6 +1,6 @@
 """Is it my PR? A failure beside the same job's results elsewhere. It is advice, and changes no conclusion."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import StrEnum
 
 from msgspec import Struct
@@ -51,6 +51,12 @@ class Comparison(Struct, frozen=True, omit_defaults=True):
     only_here: tuple[str, ...] = ()  # the first of the tests that failed in none of those
     only_here_count: int = 0
     is_sure_of_tests: bool = True  # every failure among those named all of its tests
+    # How the failure differs from those. The first release did not look.
+    failed_tests: int | None = None
+    names_all_tests: bool = True
+    differs_from_base: bool = False
+    is_unexplained: bool = False  # some part of it is neither in the base's latest run nor on enough pull requests
+    is_unseen: bool = False  # some part of it is in none of them
 
     @property
     def others(self) -> tuple[Outcome, ...]:
@@ -61,13 +67,18 @@ class Comparison(Struct, frozen=True, omit_defaults=True):
         return bool(self.on_base) and self.on_base[0].failed
 
     @property
+    def fails_on_pulls(self) -> bool:
+        return sum(outcome.failed for outcome in self.on_other_pulls) >= ENOUGH
+
+    @property
     def blame(self) -> Blame:
-        if self.fails_on_base or sum(outcome.failed for outcome in self.on_other_pulls) >= ENOUGH:
+        if (self.fails_on_base or self.fails_on_pulls) and not (self.is_unexplained or self.only_here_count):
             return Blame.ALREADY_FAILING
         # Before `new here`: a pass on this very head says more than any number of passes elsewhere.
         if self.passed_here:
             return Blame.FLAKY
-        if len(self.others) >= ENOUGH and not any(outcome.failed for outcome in self.others):
+        is_new = (self.is_unseen and self.is_sure_of_tests) or not any(outcome.failed for outcome in self.others)
+        if is_new and len(self.others) >= ENOUGH:
             return Blame.NEW_HERE
         return Blame.UNKNOWN
 
@@ -92,7 +103,8 @@ def compare(
     """A re-run of an old commit ends late, so the order is that of the dispatches."""
 
     def in_order(outcomes: Iterable[Outcome]) -> list[Outcome]:
-        return sorted(outcomes, key=lambda outcome: (outcome.dispatched_at, outcome.at))
+        alike = (each for each in outcomes if may_be_one_workflow(each.workflow_id, failure.workflow_id))
+        return sorted(alike, key=lambda outcome: (outcome.dispatched_at, outcome.at))
 
     by_run = {outcome.run_id: outcome for outcome in in_order(on_base)}
     elsewhere = (each for each in on_pulls if each.pr_number != failure.pr_number and each.head_sha != failure.head_sha)
@@ -103,6 +115,8 @@ def compare(
     ]
     failing_elsewhere = {test for outcome in base + pulls for test in outcome.tests}
     only_here = [test for test in failed_tests if fingerprint(test) not in failing_elsewhere] if base or pulls else []
+    symptoms = list(_symptoms(failure))
+    not_on_base = [shows for shows in symptoms if not any(map(shows, base[:1]))]
     return Comparison(
         base_ref,
         on_base=tuple(replace(outcome, tests=()) for outcome in base),
@@ -111,4 +125,23 @@ def compare(
         only_here=tuple(only_here[:MOST_NAMED]),
         only_here_count=len(only_here),
         is_sure_of_tests=all(outcome.names_all_tests for outcome in base + pulls),
+        failed_tests=failure.failed_tests,
+        names_all_tests=failure.names_all_tests,
+        differs_from_base=bool(not_on_base),
+        is_unexplained=any(sum(map(shows, pulls)) < ENOUGH for shows in not_on_base),
+        is_unseen=any(not any(map(shows, base + pulls)) for shows in symptoms),
     )
+
+
+def _symptoms(failure: Outcome) -> Iterator[Callable[[Outcome], bool]]:
+    """For each thing that is known of a failure, whether another outcome shows it too."""
+
+    def has_failed(test: str) -> Callable[[Outcome], bool]:
+        return lambda other: test in other.tests
+
+    yield from map(has_failed, failure.tests)
+    if not failure.failed_tests:
+        # As when the build breaks.
+        yield lambda other: other.failed and not (other.failed_tests or other.tests)
+    elif not failure.names_all_tests:
+        yield lambda other: max(other.failed_tests, len(other.tests)) >= failure.failed_tests

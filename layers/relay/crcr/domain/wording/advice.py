@@ -13,30 +13,54 @@ LABELS = {
     Blame.NEW_HERE: "New here",
     Blame.UNKNOWN: "Unknown",
 }
+_UNNAMED = "Without the names of all failed tests, the relay cannot tell whether the cause is the same."
 # A URL can have 2,000 characters, and triple when it is quoted.
 _LONGEST_LINK = 1_000
 
 
 def reason(compared: Comparison, quote: Callable[[str], str] = str) -> str:
     """`quote` makes a branch's name safe for where this goes."""
-    pulls, others = compared.on_other_pulls, compared.others
-    match compared.blame:
-        case Blame.ALREADY_FAILING if compared.fails_on_base:
-            kind = "nightly run of" if compared.on_base[0].is_nightly else "run on"
-            return f"The job's latest {kind} {quote(compared.base_ref)} failed too."
-        case Blame.ALREADY_FAILING:
-            return (
-                f"The job failed on {sum(each.failed for each in pulls)} of the last {len(pulls)} other pull requests."
-            )
-        case Blame.FLAKY:
-            return "The job has both passed and failed on this commit."
-        case Blame.NEW_HERE:
-            return (
-                f"The job passed in all of its last {len(others)} runs elsewhere, so this change is the likely cause."
-            )
-    if failed := sum(each.failed for each in others):
+    others, blame = compared.others, compared.blame
+    failed = sum(each.failed for each in others)
+    if blame is Blame.FLAKY:
+        return "The job has both passed and failed on this commit."
+    if blame is Blame.ALREADY_FAILING:
+        where = _on_pulls(compared) if compared.differs_from_base else _elsewhere(compared, quote)
+        return f"{where}." if compared.names_all_tests else f"{where}. {_UNNAMED}"
+    if blame is Blame.NEW_HERE and not failed:
+        return f"The job passed in all of its last {len(others)} runs elsewhere, so this change is the likely cause."
+    sentences = []
+    if compared.fails_on_base or compared.fails_on_pulls:
+        sentences.append(f"{_elsewhere(compared, quote)}, but {_difference(compared)}.")
+    if blame is Blame.NEW_HERE:
+        sentences.append(
+            f"None of its last {len(others)} runs elsewhere failed in this way, so this change is the likely cause."
+        )
+    if sentences:
+        return " ".join(sentences)
+    if failed:
         return f"The job failed in {failed} of its last {len(others)} runs elsewhere, which settles nothing."
     return "The job has too few results elsewhere in the 24 hours before to compare with."
+
+
+def _elsewhere(compared: Comparison, quote: Callable[[str], str]) -> str:
+    if not compared.fails_on_base:
+        return _on_pulls(compared)
+    kind = "nightly run of" if compared.on_base[0].is_nightly else "run on"
+    return f"The job's latest {kind} {quote(compared.base_ref)} failed too"
+
+
+def _on_pulls(compared: Comparison) -> str:
+    pulls = compared.on_other_pulls
+    return f"The job failed on {sum(each.failed for each in pulls)} of the last {len(pulls)} other pull requests"
+
+
+def _difference(compared: Comparison) -> str:
+    if compared.failed_tests == 0:
+        return "this run reports no failed test, so it may have broken before its tests"
+    if compared.is_sure_of_tests:
+        return "that does not account for every test that fails here"
+    return "nothing shows that the same tests failed there"
 
 
 def tests_lead(compared: Comparison) -> str:
