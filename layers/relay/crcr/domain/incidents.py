@@ -1,11 +1,23 @@
 """Periods in which the upstream itself was broken, so that no backend is to blame for its jobs."""
 
+from collections.abc import Iterable
+
+from msgspec import Struct
 from msgspec.structs import replace
 
 from crcr.domain.history import ALL_REPOS, Act, Change, ChangeKind, Journaled
 from crcr.domain.times import MINUTE
 
 REPEAT_WITHIN = 10 * MINUTE
+
+
+class IncidentBrief(Struct, frozen=True):
+    """What a failed job's check says of one. Its end is left out, since that moves."""
+
+    id: str
+    since: float
+    by: str
+    reason: str
 
 
 class Incident(Journaled, frozen=True, kw_only=True):
@@ -42,3 +54,10 @@ class Incident(Journaled, frozen=True, kw_only=True):
     def _noted(self, kind: ChangeKind, act: Act) -> "Incident":
         change = Change(kind, ALL_REPOS, act, since=self.since, until=self.until)
         return replace(self, unrecorded=(*self.unrecorded, change), work=self.work.marked(act.at))
+
+
+def incident_during(incidents: Iterable[Incident], start: float, end: float) -> IncidentBrief | None:
+    """The last to begin of those that held at any moment of that time."""
+    holding = (each for each in incidents if not each.withdrawn and each.since <= end and start < each.until)
+    last = max(holding, key=lambda incident: (incident.since, incident.id), default=None)
+    return last and IncidentBrief(last.id, last.since, last.act.by, last.act.reason)

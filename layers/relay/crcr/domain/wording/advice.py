@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from crcr.domain.comparisons import Blame, Comparison, Outcome
+from crcr.domain.incidents import IncidentBrief
 from crcr.domain.markdown import code, link
 from crcr.domain.text import clip
 from crcr.domain.times import for_people
@@ -89,6 +90,13 @@ def markdown(compared: Comparison) -> str:
         f"- {where}: {_result(outcome)} at {for_people(outcome.at)}" for where, outcome in evidence(compared, code)
     ]
     return "\n\n".join(filter(None, [*parts, "\n".join(lines)]))
+
+
+def during(incident: IncidentBrief) -> str:
+    return (
+        f"**It ran during an upstream incident**, so the cause may not be this change. {code(incident.by)} declared "
+        f"incident {code(incident.id)}, from {for_people(incident.since)}: {code(incident.reason)}"
+    )
 
 
 def _result(outcome: Outcome) -> str:
