@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from crcr.domain.callers import GITHUB
 from crcr.domain.comparisons import Comparison, Outcome, fingerprint, may_be_one_workflow
 from crcr.domain.events import Subject
+from crcr.domain.incidents import Incident, IncidentBrief, incident_during
 from crcr.domain.levels import Level
 from crcr.domain.text import digest
 from crcr.domain.triage import Triage
@@ -163,6 +164,7 @@ class Job(Checked, frozen=True, kw_only=True):
     triage_is_late: bool = False
     comparison: Comparison | None = None
     compared_as: str | None = None  # names the result that was compared
+    incident: IncidentBrief | None = None  # that it failed in, as of the last look at its check
     forwarded: Forwarded | None = None
 
     @property
@@ -278,6 +280,9 @@ class Job(Checked, frozen=True, kw_only=True):
             failed_tests=failures,
             workflow_id=self.workflow_id,
         )
+
+    def failed_during(self, incidents: Iterable[Incident]) -> IncidentBrief | None:
+        return incident_during(incidents, self.started_at or self.heard_at, self.heard_at) if self.has_failed else None
 
     def triaged(self, triage: Triage | None, *, late: bool) -> "Job":
         """A late verdict replaces any other. Of those that came with results, the same one stands in any order."""

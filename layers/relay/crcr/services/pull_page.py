@@ -8,11 +8,13 @@ from crcr.domain.errors import UnseenPullRequest
 from crcr.domain.findings import counted
 from crcr.domain.gates import conclusion_of
 from crcr.domain.grid import Row, row_of, with_advice
+from crcr.domain.incidents import incident_during
 from crcr.domain.jobs import Job
 from crcr.domain.standings import Standing, Standings
 from crcr.services.read_gate import ReadGate
 from crcr.services.read_grid import ReadGrid
 from crcr.services.read_standings import ReadStandings
+from crcr.stores.history import Incidents
 from crcr.stores.jobs import Jobs
 from crcr.stores.pulls import PullRequests
 
@@ -26,6 +28,7 @@ class PullPage:
     read_gate: ReadGate
     jobs: Jobs
     pulls: PullRequests
+    incidents: Incidents
 
     def __call__(self, number: int, *, for_maintainer: bool) -> dict[str, Any]:
         standings, pull = self.read_standings(), self.pulls.numbered(number)
@@ -43,7 +46,12 @@ class PullPage:
         shown = [cell.job for row in heads[sha].values() for cell in row.cells.values()]
         advised = with_advice(shown, jobs[sha])[:MOST_ADVISED]
         filters = {each.backend.repo: standings.rules.policy.of(each.backend.repo).filters for each in visible}
+        incidents = self.incidents.all()
+        # A gate can fail without a job.
+        moments = [each.since for each in findings if each.state.fails and each.since]
+        named = {job.failed_during(incidents) for job in shown} | {incident_during(incidents, at, at) for at in moments}
         return {
+            "incidents": sorted(filter(None, named), key=lambda incident: (incident.since, incident.id)),
             "advised": [job if for_maintainer else job.for_visitors for job in advised],
             "exclusions": {
                 repo: self.read_gate.read_exclusion(each, number, pull.snapshot) for repo, each in filters.items()

@@ -54,7 +54,7 @@ class WebServices:
         self.explain = Explain(p.read_standings, p.read_gate, p.pulls, p.dispatches, p.jobs)
         read_grid = ReadGrid(p.jobs, p.runs)
         self.page_versions = PageVersions(p.read_standings, p.pulses, p.incidents, p.gates, p.pulls)
-        self.pull_page = PullPage(p.read_standings, read_grid, p.read_gate, p.jobs, p.pulls)
+        self.pull_page = PullPage(p.read_standings, read_grid, p.read_gate, p.jobs, p.pulls, p.incidents)
         self.dashboard = Dashboard(
             self.health,
             p.read_standings,

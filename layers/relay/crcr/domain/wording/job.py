@@ -35,7 +35,8 @@ OUTCOMES = {
 
 def title(job: Job) -> str:
     blame = job.comparison.blame if job.comparison else Blame.UNKNOWN
-    return _outcome(job) + ("" if blame is Blame.UNKNOWN else f"; {advice.LABELS[blame].lower()}")
+    words = _outcome(job) + ("" if blame is Blame.UNKNOWN else f"; {advice.LABELS[blame].lower()}")
+    return f"{words}; during an upstream incident" if job.has_failed and job.incident else words
 
 
 def _outcome(job: Job) -> str:
@@ -104,7 +105,8 @@ def summary(job: Job, lead: str, backend: Backend | None) -> str:
         del facts["Artifacts"]
     listed = "\n".join(f"- **{name}:** {fact}" for name, fact in facts.items() if fact)
     compared = job.for_visitors.comparison
-    parts = job.note, lead, _caveat(job), listed, advice.markdown(compared) if compared else None
+    incident = advice.during(job.incident) if job.has_failed and job.incident else None
+    parts = job.note, lead, incident, _caveat(job), listed, advice.markdown(compared) if compared else None
     return "\n\n".join(filter(None, parts))
 
 
