@@ -581,6 +581,11 @@ Resources:
                   - !GetAtt DispatchesTable.Arn
                   - !Sub ${DispatchesTable.Arn}/index/listing
               - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !GetAtt LevelsTable.Arn
+                Condition:
+                  ForAllValues:StringEquals: {"dynamodb:LeadingKeys": [incidents]}
+              - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
                 Resource:
                   - !GetAtt OverridesTable.Arn
