@@ -10,6 +10,7 @@ from crcr.domain.evaluation.samples import LeftOut, sample_of
 from crcr.domain.jobs import Conclusion, Job
 from crcr.domain.text import digest
 from crcr.services.compare import Compare
+from crcr.stores.history import Incidents
 from crcr.stores.jobs import Jobs
 from crcr.stores.ledger import Ledger
 from crcr.stores.pulls import PullRequests
@@ -22,10 +23,21 @@ class EnterJob:
     pulls: PullRequests
     ledger: Ledger
     pulses: Pulses
+    incidents: Incidents
     compare: Compare
 
     def __call__(self, job: Job) -> Job:
         """Returns it with what that has added."""
+        return self._with_incident(self._entered(job))
+
+    def _with_incident(self, job: Job) -> Job:
+        """At every pass, since one can be declared or withdrawn after the failure."""
+        incident = job.failed_during(self.incidents.all()) if job.has_failed and job.can_have_check else None
+        if incident != job.incident:
+            self.jobs.update_soon(self.jobs.key_of(job), partial(replace, incident=incident))
+        return replace(job, incident=incident)
+
+    def _entered(self, job: Job) -> Job:
         turn, _, entered = (job.entered_as or "0:").partition(":")
         result = job.result and _digest_of(job.result)
         if (entered, job.compared_as) == (_digest_of((sample_of(job), job.triage)), result):

@@ -40,7 +40,7 @@ def steps(p: Parts) -> tuple[Step[Any], ...]:
     screen = Screen(p.configurations, p.changed_files, ListChangedFiles(p.changed_files, p.upstream, clock))
     resend = Resend(p.pulls, p.events, p.dispatches, p.paces, screen, p.upstream, nudges, clock)
     read_gate = p.read_gate
-    enter = EnterJob(p.jobs, p.pulls, p.ledger, p.pulses, Compare(p.outcomes, p.jobs, p.pulls))
+    enter = EnterJob(p.jobs, p.pulls, p.ledger, p.pulses, p.incidents, Compare(p.outcomes, p.jobs, p.pulls))
     inherit = Inherit(p.jobs, p.runs, p.pulls, p.turned_away, p.upstream, nudges, clock)
     hud = HudClient(p.settings.hud_url, partial(p.secret, *HUD_KEY), clock) if p.settings.hud_url else None
     forward = ForwardJob(p.forwards, p.jobs, p.configurations, hud, p.settings.upstream_repo, nudges, clock)
