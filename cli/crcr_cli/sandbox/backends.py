@@ -108,6 +108,16 @@ class WorkflowRun:
         self.state.jobs[by or job] = conclusion
         return self.send(self.report(job, conclusion, **self._id_of(by) | fields), by=by)
 
+    def time_out(self, job: str = "test", *, step: str | None = None) -> str:
+        """The job, or a step of it, passes its `timeout-minutes`. Returns what its own steps then see as its status."""
+        if step:
+            conclusion, message = "failure", f"The action '{step}' has timed out after 30 minutes."
+        else:
+            conclusion, message = "cancelled", "The job has exceeded the maximum execution time of 1h0m0s"
+        self.state.jobs[job] = conclusion
+        self.state.annotations.setdefault(job, []).append(message)
+        return conclusion
+
     def _id_of(self, name: str | None) -> dict[str, Any]:
         return {"check_run_id": str(self.job_id(name))} if name else {}
 

@@ -110,6 +110,7 @@ class Attempt:
 
     conclusion: str | None = None
     jobs: dict[str, str | None] = field(default_factory=dict)  # by GitHub's names, which reports need not use
+    annotations: dict[str, list[str]] = field(default_factory=dict)  # by job, besides the runner's usual one
     created_at: float = 0
     asked_for: str | None = None  # the API's operation that started it, if one did
 
@@ -130,6 +131,7 @@ class Repo:
     check_runs: dict[int, CheckRun] = field(default_factory=dict)
     runs: dict[int, list[Attempt]] = field(default_factory=dict)
     workflow_files: dict[int, str] = field(default_factory=dict)  # by run id
+    job_places: dict[int, tuple[int, int, str]] = field(default_factory=dict)  # by job id: its run, attempt and name
     dispatches: list[dict[str, Any]] = field(default_factory=list)
 
     @property
