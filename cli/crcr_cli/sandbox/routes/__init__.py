@@ -2,6 +2,7 @@
 
 from crcr_cli.sandbox.routes import (
     actions,
+    annotations,
     apps,
     checks,
     deliveries,
@@ -14,4 +15,17 @@ from crcr_cli.sandbox.routes import (
     repos,
 )
 
-__all__ = ["actions", "apps", "checks", "deliveries", "git", "issues", "manifests", "oauth", "people", "pulls", "repos"]
+__all__ = [
+    "actions",
+    "annotations",
+    "apps",
+    "checks",
+    "deliveries",
+    "git",
+    "issues",
+    "manifests",
+    "oauth",
+    "people",
+    "pulls",
+    "repos",
+]
