@@ -39,6 +39,10 @@ class Conclusion(StrEnum):
         return self.rank >= Conclusion.SUCCESS.rank
 
 
+# What a job reports when its CI system has stopped it for taking too long.
+HIDE_TIMEOUTS = (Conclusion.CANCELLED, Conclusion.FAILURE)
+
+
 class Source(StrEnum):
     """Where a result came from, most trusted first."""
 
@@ -151,6 +155,7 @@ class Job(Checked, frozen=True, kw_only=True):
     started_at: float | None = None
     completed_at: float | None = None
     result: Result | None = None
+    hit_timeout: bool | None = None  # by GitHub's annotations, for the metrics alone. None if they were not read
     final: bool = False  # the sender says that the run has no more to report
     imported: Imported | None = None  # such a job is history alone: it has no check, and no gate counts it
     excuse: str | None = None  # a reason to leave it out of the metrics that was true when it ended
@@ -187,6 +192,10 @@ class Job(Checked, frozen=True, kw_only=True):
     @property
     def has_failed(self) -> bool:
         return self.result is not None and not self.result.conclusion.passes
+
+    @property
+    def may_hide_timeout(self) -> bool:
+        return self.result is not None and self.result.conclusion in HIDE_TIMEOUTS
 
     @property
     def heard_at(self) -> float:

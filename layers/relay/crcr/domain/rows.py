@@ -62,6 +62,7 @@ def job_row(job: Job, incidents: Sequence[Period], *, for_maintainer: bool = Fal
         "received_at": iso_or_none(job.received_at),
         "left_out": why_left_out(sample_of(job), incidents),
         "conclusion_source": result.source if result else None,
+        "hit_timeout": job.hit_timeout if job.may_hide_timeout else None,
         "inconsistent": bool(result and result.inconsistent),
         "url": job.url,
         "artifact_url": details.artifact_url if details else None,

@@ -90,6 +90,7 @@ _JOB = _object(
     status=_one_of("in_progress", "completed"),
     left_out=_maybe(_one_of(*LeftOut)),
     conclusion_source=_maybe(_one_of(*Source)),
+    hit_timeout=_maybe(FLAG),
     inconsistent=FLAG,
     test_results=_maybe(_object(passed=COUNT, failed=COUNT, skipped=COUNT, total=COUNT)),
     total_tests=COUNT,
