@@ -138,6 +138,7 @@ def _wire_row(repo: str, job: Row) -> dict[str, Any]:
         "left_out": job.excuse,
         "total_tests": job.tests,
         "triage_category": job.triage,
+        "hit_timeout": job.hit_timeout,
     }
 
 

@@ -11,7 +11,7 @@ from crcr.domain.allowlist import REPO_PATTERN
 from crcr.domain.errors import ConfigError
 from crcr.domain.evaluation.samples import LeftOut
 from crcr.domain.events import SELF_REPORTS
-from crcr.domain.jobs import Conclusion
+from crcr.domain.jobs import HIDE_TIMEOUTS, Conclusion
 from crcr.domain.levels import Level
 from crcr.domain.text import one_line, quoted
 from crcr.domain.triage import Category
@@ -66,6 +66,7 @@ class _Reader:
         self._levels = _Known("downstream_repo_level", lambda value: _choice(value, Level))
         self._conclusions = _Known("conclusion", lambda value: _choice(value, Conclusion))
         self._categories = _Known("triage_category", lambda value: _choice(value, Category))
+        self._timeouts = _Known("hit_timeout", _flag)
         self._excuses = _Known("left_out", _excuse)
         self._is_running = _Known("status", _is_running)
         self._kinds = _Known("event_type", lambda value: _text(value).lower() or "pull_request")
@@ -140,6 +141,7 @@ class _Reader:
             self._excuses[raw.left_out],
             tests,
             self._categories[raw.triage_category],
+            self._timeouts[raw.hit_timeout] if conclusion in HIDE_TIMEOUTS else None,
             self._levels[raw.downstream_repo_level],
             kind,
             texts[raw.delivery_id],
@@ -210,6 +212,12 @@ def _excuse(value: Any) -> LeftOut | None:
     """The other two reasons follow from the conclusion."""
     reason = _choice(value, LeftOut)
     return reason if reason in (LeftOut.SUPERSEDED, LeftOut.INCIDENT) else None
+
+
+def _flag(value: Any) -> bool | None:
+    if (text := _text(value).lower()) not in ("", "true", "false", "1", "0"):
+        raise ValueError("true or false")
+    return text in ("true", "1") if text else None
 
 
 def _is_running(value: Any) -> bool | None:

@@ -64,6 +64,7 @@ class RawRow(Struct, gc=False):
     left_out: Any = Absent
     total_tests: Any = None
     triage_category: Any = None
+    hit_timeout: Any = None
 
 
 Rows = Iterator[tuple[int, RawRow]]

@@ -7,6 +7,7 @@ from msgspec.structs import astuple, replace
 
 from crcr.domain.evaluation.background import Background, Career
 from crcr.domain.evaluation.samples import Sample
+from crcr.domain.jobs import HIDE_TIMEOUTS
 from crcr.domain.levels import Level
 
 
@@ -22,7 +23,12 @@ class Row(Sample, gc=False):
         best, rest = sorted((self, other), key=Row._precedence)
         # The HUD learns the queue time with the start, and the execution time with the end.
         queue_time = rest.queue_time if best.queue_time is None else best.queue_time
-        return replace(best, started_at=best.started_at or rest.started_at, queue_time=queue_time)
+        # A row from before GitHub was asked does not know.
+        known = [row.hit_timeout for row in (best, rest) if row.hit_timeout is not None]
+        hit_timeout = max(known, default=None) if best.conclusion in HIDE_TIMEOUTS else None
+        return replace(
+            best, started_at=best.started_at or rest.started_at, queue_time=queue_time, hit_timeout=hit_timeout
+        )
 
     def _precedence(self) -> tuple[int, float, str]:
         return self.conclusion.rank if self.conclusion else 99, -(self.completed_at or 0), repr(astuple(self))

@@ -44,6 +44,7 @@ class ImportedJob(Struct, frozen=True, kw_only=True):
     left_out: LeftOut | None = None
     total_tests: Annotated[int, Meta(ge=0, le=10**12)] = 0
     triage_category: Category | None = None
+    hit_timeout: bool | None = None
 
     def as_job(self, repo: str, level: Level) -> Job:
         """`repo` and `level` are the allowlist's."""
@@ -67,6 +68,7 @@ class ImportedJob(Struct, frozen=True, kw_only=True):
             started_at=started_at,
             completed_at=self.completed_at.timestamp(),
             result=Result(self.conclusion),
+            hit_timeout=self.hit_timeout,
             imported=Imported(self.queue_time, self.execution_time, received_at, self.total_tests),
             triage=Triage(self.triage_category) if self.triage_category else None,
             excuse=self.left_out if self.left_out in (LeftOut.SUPERSEDED, LeftOut.INCIDENT) else None,

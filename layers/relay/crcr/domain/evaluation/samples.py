@@ -32,6 +32,7 @@ class Sample(Struct, array_like=True, gc=False):
     excuse: LeftOut | None  # a reason to leave it out that cannot be told from the job itself
     tests: int
     triage: Category | None = None
+    hit_timeout: bool | None = None  # of one that failed or was cancelled. None if that is not known
 
     @property
     def key(self) -> tuple[str, int, str, str]:
@@ -59,4 +60,5 @@ def sample_of(job: Job) -> Sample:
         excuse=LeftOut(job.excuse) if job.excuse else None,
         tests=job.tests_run,
         triage=job.triage.category if job.triage else None,
+        hit_timeout=job.hit_timeout if job.may_hide_timeout else None,
     )
