@@ -58,7 +58,11 @@ def show_evidence(jobs: list[JobRow], limit: int) -> None:
         ("Replaced by a later attempt", ("rerun",)),
     ):
         _list(title, [job for job in jobs if job["counts_as"] in wanted], "Result", _result, limit)
-    timed = [job for job in jobs if job["counts_as"] in ("passed", "failed") and job["conclusion"] != "timed_out"]
+    timed = [
+        job
+        for job in jobs
+        if job["counts_as"] in ("passed", "failed") and job["conclusion"] != "timed_out" and not job.get("hit_timeout")
+    ]
     for title, field, among in (
         ("Execution times, longest first", "execution_s", timed),
         ("Queue times of runs, longest first", "run_queue_s", jobs),
@@ -93,6 +97,8 @@ def _run(job: JobRow) -> str:
 
 
 def _result(job: JobRow) -> str:
+    if job.get("hit_timeout"):
+        return f"{job['conclusion']} (ran out of time)"
     return str(job["conclusion"]) + (f" ({job['counts_as']})" if job["counts_as"] in ("superseded", "incident") else "")
 
 

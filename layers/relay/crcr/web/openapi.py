@@ -124,6 +124,7 @@ _EVIDENCE = _object(
     _NAMED_JOB,
     **dict.fromkeys(("execution_s", "run_queue_s", "run_end_to_end_s"), _maybe(NUMBER)),
     at=TIME,
+    hit_timeout=_maybe(FLAG),
     counts_as=_one_of("passed", "failed", "timed_out", "rerun", "running", *LeftOut),
 )
 _GATE = _object(

@@ -11,9 +11,12 @@ from msgspec.structs import replace
 
 from crcr.domain.evaluation.background import Career
 from crcr.domain.evaluation.cases import Docket, Ending
+from crcr.domain.evaluation.figures import Timeline
 from crcr.domain.evaluation.samples import Sample
 from crcr.domain.evaluation.scorecard import Scorecard
 from crcr.domain.evaluation.scoring import score
+from crcr.domain.evaluation.sorting import sort_jobs
+from crcr.domain.jobs import HIDE_TIMEOUTS
 from crcr.domain.levels import Level
 from crcr.domain.policy import Mode, Policy
 from crcr.domain.times import DAY, WEEK, utc
@@ -43,6 +46,7 @@ class Backtest(Struct, frozen=True):
     last_level: Level
     steps: tuple[Step, ...]
     flaps: int  # moves that go against the one before
+    timeouts_unseen: int = 0  # as on a scorecard, over the whole time
 
 
 def run_backtest(repo: str, jobs: Iterable[Sample], level: Level, policy: Policy, end: float) -> Backtest:
@@ -51,7 +55,8 @@ def run_backtest(repo: str, jobs: Iterable[Sample], level: Level, policy: Policy
     for now in range((int(run.began // DAY) + 1) * DAY, int(end) + 1, DAY):
         run.live_through(now)
     moves = [step.what for step in run.steps if step.what in MOVES]
-    return Backtest(repo, level, run.level, tuple(run.steps), sum(one != other for one, other in pairwise(moves)))
+    flaps = sum(one != other for one, other in pairwise(moves))
+    return Backtest(repo, level, run.level, tuple(run.steps), flaps, run.timeouts_unseen(end))
 
 
 class _Run:
@@ -83,6 +88,13 @@ class _Run:
             self._add(now, Happening.DEMOTED if case.ground else Happening.PROMOTED, case.target, reason)
             self.level, self._docket = case.target, self._docket.filed()
             self._career = Career((*self._career.steps, (now, case.target)))
+
+    def timeouts_unseen(self, end: float) -> int:
+        # Only these runs can have any, and a million jobs would take seconds to sort once more.
+        runs = {job.run_id for job in self._jobs if job.conclusion in HIDE_TIMEOUTS}
+        jobs = (job for job in self._jobs if job.run_id in runs)
+        found = sort_jobs(jobs, 0, end, (), probe=self._policy.of(self._repo).probe)
+        return Timeline(found).timeouts_unseen(0, end)
 
     def _score(self, now: float) -> Scorecard:
         since = now - (self._policy.criteria.weeks + 1) * WEEK

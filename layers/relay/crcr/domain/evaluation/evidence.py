@@ -38,6 +38,7 @@ class Evidence:
             "workflow_name": job.workflow,
             "job_name": job.name,
             "conclusion": job.conclusion,
+            "hit_timeout": job.hit_timeout,
             "counts_as": part,
             "execution_s": job.execution_time,
             "run_queue_s": run.queue if run else None,

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from crcr.domain.evaluation.samples import LeftOut, Sample
 from crcr.domain.evaluation.sorting import RunTimes, Sorted
-from crcr.domain.jobs import Conclusion
+from crcr.domain.jobs import HIDE_TIMEOUTS, Conclusion
 from crcr.domain.policy import Policy
 from crcr.domain.times import DAY
 from crcr.domain.triage import Category
@@ -143,7 +143,7 @@ class Timeline:
             [
                 job.execution_time
                 for job in passed + failed
-                if job.execution_time is not None and job.conclusion is not _TIMED_OUT
+                if job.execution_time is not None and job.conclusion is not _TIMED_OUT and not job.hit_timeout
             ],
             [run.queue for run in runs if run.queue is not None],
             [run.end_to_end for run in runs if run.end_to_end is not None],
@@ -171,6 +171,12 @@ class Timeline:
     def reasons(self, start: float, end: float) -> dict[LeftOut, int]:
         counts = Counter(reason for _, reason in self.left_out.between(start, end))
         return {reason: counts[reason] for reason in LeftOut}
+
+    def timeouts_unseen(self, start: float, end: float) -> int:
+        """The jobs that would count as timed out if GitHub said that they had, and of which it has said nothing."""
+        superseded = [job for job, reason in self.left_out.between(start, end) if reason is LeftOut.SUPERSEDED]
+        jobs = self.failed.between(start, end) + superseded
+        return sum(job.hit_timeout is None and job.conclusion in HIDE_TIMEOUTS for job in jobs)
 
     def triage(self, start: float, end: float) -> dict[Category, int]:
         counts = Counter(job.triage for each in (self.failed, self.timed_out) for job in each.between(start, end))

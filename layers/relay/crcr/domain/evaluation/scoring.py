@@ -73,6 +73,7 @@ class _Scoring:
             last_result_at=utc(self._last_result_at) if self._last_result_at else None,
             ground=ground,
             triage=self._timeline.triage(fortnight, now),
+            timeouts_unseen=self._timeline.timeouts_unseen(fortnight, now),
         )
         if level >= Level.L3:
             card = replace(

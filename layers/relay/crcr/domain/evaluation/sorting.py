@@ -47,7 +47,9 @@ class Sorted(Struct):
 def why_left_out(job: Sample, incidents: Sequence[Period]) -> LeftOut | None:
     if job.conclusion is None:
         return None
-    if reason := _PLAINLY_LEFT_OUT.get(job.conclusion) or job.excuse:
+    # It was its time limit that cancelled it, and not the later event.
+    excuse = None if job.hit_timeout and job.excuse is LeftOut.SUPERSEDED else job.excuse
+    if reason := _PLAINLY_LEFT_OUT.get(job.conclusion) or excuse:
         return reason
     return LeftOut.INCIDENT if incidents and any(since <= job.time < until for since, until in incidents) else None
 
@@ -108,7 +110,9 @@ def _sort_run(
         elif job.conclusion is (_expected_of(job.name) if probe else _SUCCESS):
             result.passed.append(job)
         else:
-            (result.timed_out if job.conclusion is Conclusion.TIMED_OUT else result.failed).append(job)
+            (result.timed_out if job.hit_timeout or job.conclusion is Conclusion.TIMED_OUT else result.failed).append(
+                job
+            )
     if first is not None and first.time > start:
         origin = first.received_at or (None if first.queue_time is None else first.time - first.queue_time)
         end_to_end = max(0.0, round(ended - origin, 3)) if is_whole and origin is not None else None

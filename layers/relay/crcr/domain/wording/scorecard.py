@@ -46,11 +46,22 @@ def remarks(card: Scorecard, quote: Quote) -> list[str]:
         lines.append(
             f"Left out over 14 days: {left_out}. With them the pass rate is {with_all}, and without {counted}."
         )
+    if card.timeouts_unseen:
+        lines.append(timeouts_unseen(card.timeouts_unseen))
     if card.triage:
         lines.append(triage(card))
     if outlook := verdicts.outlook(card):
         lines.append(outlook)
     return lines + ([blocking(card, card.blocking)] if card.blocking and card.blocking.prs else [])
+
+
+def timeouts_unseen(count: int) -> str:
+    jobs = "1 job that was" if count == 1 else f"{count:,} jobs that were"
+    return (
+        f"Timeouts cannot be seen in {jobs} reported as failed or cancelled, so the timeout rate may be too low. "
+        "Only GitHub Actions' annotations tell them apart, which the App needs checks: read for, and which "
+        "Buildkite and the HUD's exports lack."
+    )
 
 
 def triage(card: Scorecard) -> str:
