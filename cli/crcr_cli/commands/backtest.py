@@ -14,6 +14,7 @@ from crcr.domain.evaluation.backtest import MOVES, Backtest, Happening, run_back
 from crcr.domain.levels import Level
 from crcr.domain.policy import Policy
 from crcr.domain.times import DAY, utc
+from crcr.domain.wording.scorecard import timeouts_unseen
 from crcr_cli.arguments import Mistake, time_in
 from crcr_cli.commands.common import AsJson, errors_shown, print_json, read_or_fail
 from crcr_cli.commands.export_options import Dates, Decimals, export_or_fail, policy_or_default
@@ -113,4 +114,6 @@ def _show_steps(title: str, backtests: list[Backtest]) -> None:
         show_table(["Day", "Backend", "What", "Why"], rows)
     else:
         say("Nothing would have happened.")
+    if unseen := sum(each.timeouts_unseen for each in backtests):
+        say(timeouts_unseen(unseen), "dim")
     say()

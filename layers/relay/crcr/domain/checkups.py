@@ -70,6 +70,7 @@ def of_backend(facts: RepoFacts) -> Iterator[Checkup]:
         yield (installed := of_installation(facts.inspection))
         if installed.state is Condition.OK:
             yield _permissions(facts, facts.inspection)
+            yield from _timeouts(facts, facts.inspection)
             yield from _workflows(facts, facts.inspection)
     if facts.standing.backend.subscribes_to("pull_request"):
         yield _dispatches(facts.dispatches)
@@ -148,6 +149,15 @@ def _permissions(facts: RepoFacts, inspection: Inspection) -> Checkup:
         found = "the App lacks actions: write, so Re-run on a check does nothing"
         return Checkup(link, Condition.WARNING, found, ACCEPT_PERMISSIONS)
     return Checkup(link, Condition.OK, "the App may send dispatches and follow runs")
+
+
+def _timeouts(facts: RepoFacts, inspection: Inspection) -> Iterator[Checkup]:
+    if not inspection.grants("checks", "read") and facts.standing.backend.subscribes_to("pull_request"):
+        found = (
+            "the App lacks checks: read, which is optional. With it, an Actions job that passes its timeout-minutes "
+            "would count in the timeout rate"
+        )
+        yield Checkup("permissions", Condition.WARNING, found, ACCEPT_PERMISSIONS)
 
 
 def _workflows(facts: RepoFacts, inspection: Inspection) -> Iterator[Checkup]:
