@@ -1,6 +1,7 @@
 """The stack on moto. Its wiring comes from template.yaml, and each AWS call is held to the caller's role."""
 
 import os
+import re
 import runpy
 import threading
 from contextlib import ExitStack
@@ -110,7 +111,7 @@ class AwsRelay(StackDriver):
         action = f"{service}:{model.name.replace('SendMessageBatch', 'SendMessage')}"
         call = action, _resource(service, params)
         self.calls.append((self._running[-1], *call))
-        partition = (params.get("Item") or params.get("Key") or {}).get("pk", {}).get("S")
+        partition = _partition(params)
         narrowings = ("", f"#{partition}", f"#{str(partition).partition('#')[0]}#*")
         if not {(action, call[1] + narrowing) for narrowing in narrowings} & self.grants[self._running[-1]]:
             self.denied.append(self.calls[-1])
@@ -119,6 +120,12 @@ class AwsRelay(StackDriver):
             raise ClientError({"Error": {"Code": "InternalServerError", "Message": "planned outage"}}, model.name)
         if service == "sns":
             self.told.append((params["Subject"], params["Message"]))
+
+
+def _partition(params):
+    if condition := params.get("KeyConditionExpression"):
+        return params["ExpressionAttributeValues"][re.search(r"= (:\w+)", condition)[1]]["S"]
+    return (params.get("Item") or params.get("Key") or {}).get("pk", {}).get("S")
 
 
 def _resource(service, params):
