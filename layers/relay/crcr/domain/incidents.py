@@ -60,4 +60,4 @@ def incident_during(incidents: Iterable[Incident], start: float, end: float) -> 
     """The last to begin of those that held at any moment of that time."""
     holding = (each for each in incidents if not each.withdrawn and each.since <= end and start < each.until)
     last = max(holding, key=lambda incident: (incident.since, incident.id), default=None)
-    return last and IncidentBrief(last.id, last.since, last.act.by, last.act.reason)
+    return IncidentBrief(last.id, last.since, last.act.by, last.act.reason) if last else None

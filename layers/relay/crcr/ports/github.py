@@ -12,6 +12,7 @@ from crcr.domain.inspections import Inspection, WorkflowFile
 from crcr.domain.jobs import Conclusion, RunState
 from crcr.domain.missed_webhooks import Attempt
 from crcr.domain.pins import RepoIdentity
+from crcr.domain.timeouts import ActionsJob
 
 
 class File(Struct, frozen=True):
@@ -77,6 +78,16 @@ class Downstream(Protocol):
 
     def rerun(self, repo: str, run_id: str, *, whole: bool) -> bool:
         """False if it is already running."""
+
+
+class Annotations(Protocol):
+    def job(self, repo: str, job_id: str) -> ActionsJob | None:
+        """Raises QuotaShort, without a call, while the repo's quota is short."""
+
+    def jobs(self, repo: str, run_id: str, attempt: int) -> list[ActionsJob]: ...
+
+    def messages(self, repo: str, job_id: int) -> list[str]:
+        """Of the job's annotations."""
 
 
 class DeliveryLog(Protocol):

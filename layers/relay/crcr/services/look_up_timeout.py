@@ -1,0 +1,71 @@
+"""Asks GitHub whether a job that failed or was cancelled had run out of time, and marks it for the metrics."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from msgspec.structs import replace
+
+from crcr.domain import timeouts
+from crcr.domain.errors import GitHubError
+from crcr.domain.jobs import Conclusion, Job
+from crcr.domain.timeouts import ActionsJob, TimeoutLookup
+from crcr.domain.work import Work
+from crcr.log import logger
+from crcr.ports.github import Annotations
+from crcr.ports.platform import Clock
+from crcr.ports.tables import Key
+from crcr.services.nudges import Nudges
+from crcr.services.worker import Done
+from crcr.stores.jobs import Jobs
+from crcr.stores.timeouts import TimeoutLookups
+
+
+@dataclass(frozen=True)
+class LookUpTimeout:
+    store: TimeoutLookups
+    jobs: Jobs
+    annotations: Annotations
+    nudges: Nudges
+    clock: Clock
+
+    def plan(self, job: Job) -> None:
+        if timeouts.needs_lookup(job):
+            work = Work().marked(self.clock() + timeouts.FIRST_LOOK)
+            lookup = TimeoutLookup(delivery_id=job.delivery_id, repo=job.repo, job_key=self.jobs.key_of(job), work=work)
+            self.nudges.create(self.store, lookup)
+
+    def __call__(self, lookup: TimeoutLookup) -> Done[TimeoutLookup]:
+        """A job that it cannot find out about stays unmarked, and the scorecard counts those."""
+        key = Key(*lookup.job_key)
+        job = self.jobs.get(key)
+        if job is None or not timeouts.needs_lookup(job):
+            return Done()
+        try:
+            found = self._on_github(job)
+            if any(each.conclusion is None for each in found):
+                return Done(again_at=timeouts.next_look(job, self.clock()))
+            hit_timeout = any(self._timed_out(job.repo, each) for each in found[: timeouts.MOST_READ])
+        except GitHubError as error:
+            if not error.is_final:
+                raise
+            logger.info("Could not read a job's annotations", repo=job.repo, job=job.name, error=str(error))
+            return Done()
+        if hit_timeout or 0 < len(found) <= timeouts.MOST_READ:
+            self.nudges.mark(self.jobs, key, partial(replace, hit_timeout=hit_timeout))
+        return Done()
+
+    def _on_github(self, job: Job) -> list[ActionsJob]:
+        """Those that the report may be about. While its sender is running, that one alone."""
+        sender = self.annotations.job(job.repo, timeouts.id_on_github(job) or "")
+        if sender is None or sender.run_id != job.run_id:
+            return []
+        if sender.conclusion is None or timeouts.is_about(job, sender):
+            return [sender]
+        listed = self.annotations.jobs(job.repo, job.run_id, job.run_attempt)
+        if named := [each for each in listed if each.goes_by(job.name) and not each.has_passed]:
+            return named
+        # A step with `continue-on-error` fails in a job that passes.
+        return [sender] if sender.goes_by(job.name) or not sender.has_passed else []
+
+    def _timed_out(self, repo: str, job: ActionsJob) -> bool:
+        return job.conclusion is Conclusion.TIMED_OUT or timeouts.says_timeout(self.annotations.messages(repo, job.id))
