@@ -100,3 +100,11 @@ def test_an_export_that_fails_names_the_cause_and_keeps_the_earlier_file(crcr, t
     ):
         assert cause in " ".join(crcr(f"export {arguments}", exit_code=1).stderr.split())
     assert (earlier.read_text(), list(tmp_path.glob(".*"))) == ("earlier", [])
+
+
+def test_the_mark_of_a_timeout_survives_a_move_in_and_out(crcr, tmp_path):
+    row = {"downstream_repo": "acme/npu", "run_id": 7, "job_name": "test", "pr_number": 1, "conclusion": "cancelled"}
+    (tmp_path / "one.jsonl").write_text(json.dumps(row | {"completed_at": time.time() - 60, "hit_timeout": True}))
+    crcr("import one.jsonl")
+
+    assert json.loads(crcr("export").stdout)["hit_timeout"] is True

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from functools import partial
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from crcr.domain.evaluation.samples import LeftOut, sample_of
 from crcr.domain.jobs import Conclusion, Job
 from crcr.domain.text import digest
 from crcr.services.compare import Compare
+from crcr.services.look_up_timeout import LookUpTimeout
 from crcr.stores.history import Incidents
 from crcr.stores.jobs import Jobs
 from crcr.stores.ledger import Ledger
@@ -25,6 +26,7 @@ class EnterJob:
     pulses: Pulses
     incidents: Incidents
     compare: Compare
+    look_up_timeout: LookUpTimeout
 
     def __call__(self, job: Job) -> Job:
         """Returns it with what that has added."""
@@ -40,19 +42,22 @@ class EnterJob:
     def _entered(self, job: Job) -> Job:
         turn, _, entered = (job.entered_as or "0:").partition(":")
         result = job.result and _digest_of(job.result)
-        if (entered, job.compared_as) == (_digest_of((sample_of(job), job.triage)), result):
+        if (entered, job.compared_as) == (_state_of(job), result):
             return job
         facts: dict[str, object] = {}
         if job.compared_as != result:
             # Judged just once, as the job ends: a push after that did not cancel it.
             excuse = LeftOut.SUPERSEDED if self._was_superseded(job) else None
             facts = {"excuse": excuse, "comparison": self.compare(job), "compared_as": result}
+            self.look_up_timeout.plan(job)
         job = replace(job, **facts)
         self.ledger.enter(job.repo, [sample_of(job)], turn=int(turn))
-        facts["entered_as"] = f"{int(turn) + 1}:{_digest_of((sample_of(job), job.triage))}"
+        facts["entered_as"] = f"{int(turn) + 1}:{_state_of(job)}"
         # An open page is about to look for the comparison, and an excuse cannot be judged a second time.
         note = self.jobs.update if job.comparison or job.excuse else self.jobs.update_soon
-        self.pulses.beat(job)
+        if "compared_as" in facts or entered != _state_of(replace(job, hit_timeout=None)):
+            # What only GitHub has said is no sign of life.
+            self.pulses.beat(job)
         note(self.jobs.key_of(job), partial(replace, **facts))
         return job
 
@@ -61,6 +66,14 @@ class EnterJob:
             return False
         pull = self.pulls.numbered(job.subject.pr_number)
         return pull is not None and pull.has_event_after(job.subject, job.delivery_id, job.repo)
+
+
+def _state_of(job: Job) -> str:
+    """Until its annotations are read it is the first release's, so that an upgrade enters no job again."""
+    fields = asdict(sample_of(job))
+    if fields["hit_timeout"] is None:
+        del fields["hit_timeout"]
+    return _digest_of((list(fields.values()), job.triage))
 
 
 def _digest_of(value: object) -> str:

@@ -30,6 +30,7 @@ from crcr.stores.pulls import ChangedFileLists, Comments, PullRequests
 from crcr.stores.pulses import Pulses
 from crcr.stores.records import WorkRecords
 from crcr.stores.self_runs import Directory, SelfRuns
+from crcr.stores.timeouts import TimeoutLookups
 from crcr.stores.turned_away import TurnedAways
 
 if TYPE_CHECKING:
@@ -111,6 +112,7 @@ class Parts:
     directory = _store(Directory, TableName.JOBS)
     outcomes = _store(Outcomes, TableName.JOBS)
     builds = _store(Builds, TableName.JOBS)
+    timeout_lookups = _store(TimeoutLookups, TableName.JOBS)
     forwards = _store(Forwards, TableName.JOBS)
 
     @property
@@ -119,7 +121,7 @@ class Parts:
         levels = self.overrides, self.configurations, self.mendings, self.censuses, self.incidents
         checks = self.pulls, self.gates, self.jobs, self.runs, self.clicks, self.reruns, self.comments
         others = self.missed_webhooks, self.access_changes, self.pins, self.forwards, self.self_runs, self.evaluations
-        return *levels, self.events, self.dispatches, *checks, *others
+        return *levels, self.events, self.dispatches, *checks, *others, self.timeout_lookups
 
     @Once
     def read_standings(self) -> ReadStandings:

@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+from crcr.adapters.github.annotations import GitHubAnnotations
 from crcr.adapters.hud import HudClient
 from crcr.services.announce import Announce, AnnounceConfiguration, AnnounceOverride, AskForMending, Journal
 from crcr.services.answer_click import AnswerClick
@@ -14,6 +15,7 @@ from crcr.services.count_self_run import CountSelfRun
 from crcr.services.enter import EnterJob
 from crcr.services.forward import ForwardJob
 from crcr.services.inherit import Inherit
+from crcr.services.look_up_timeout import LookUpTimeout
 from crcr.services.mend import Mend
 from crcr.services.read_checks import ReadChecks
 from crcr.services.redeliver import Redeliver
@@ -40,7 +42,10 @@ def steps(p: Parts) -> tuple[Step[Any], ...]:
     screen = Screen(p.configurations, p.changed_files, ListChangedFiles(p.changed_files, p.upstream, clock))
     resend = Resend(p.pulls, p.events, p.dispatches, p.paces, screen, p.upstream, nudges, clock)
     read_gate = p.read_gate
-    enter = EnterJob(p.jobs, p.pulls, p.ledger, p.pulses, p.incidents, Compare(p.outcomes, p.jobs, p.pulls))
+    look_up_timeout = LookUpTimeout(p.timeout_lookups, p.jobs, GitHubAnnotations(p.installations), nudges, clock)
+    enter = EnterJob(
+        p.jobs, p.pulls, p.ledger, p.pulses, p.incidents, Compare(p.outcomes, p.jobs, p.pulls), look_up_timeout
+    )
     inherit = Inherit(p.jobs, p.runs, p.pulls, p.turned_away, p.upstream, nudges, clock)
     hud = HudClient(p.settings.hud_url, partial(p.secret, *HUD_KEY), clock) if p.settings.hud_url else None
     forward = ForwardJob(p.forwards, p.jobs, p.configurations, hud, p.settings.upstream_repo, nudges, clock)
@@ -82,6 +87,7 @@ def steps(p: Parts) -> tuple[Step[Any], ...]:
             nudges,
         ),
         WatchRun(p.runs, p.jobs, p.gates, p.configurations, p.downstream, nudges, clock),
+        look_up_timeout,
         commenter,
         AnswerClick(
             p.clicks,
