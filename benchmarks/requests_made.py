@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import tempfile
 from collections import Counter
 from contextlib import contextmanager
@@ -14,6 +15,8 @@ from crcr_cli.sandbox import Sandbox
 from tests.harness.story import UPSTREAM, running_relay
 
 JOBS_IN_A_RUN = 10
+# Past the resyncs after a change of the allowlist and a run's look for silent jobs, and short of a gate's deadline.
+HORIZON = 45 * 60
 LABEL = "ciflow/crcr/npu"
 COLUMNS = {
     "table_requests": "DynamoDB requests",
@@ -27,18 +30,44 @@ COLUMNS = {
 
 @contextmanager
 def _metered_relay():
-    """Yields it with a function that gives the counts so far."""
     with (
         tempfile.TemporaryDirectory(prefix="crcr-bench-") as folder,
         running_relay("embedded", Path(folder), settings=Sandbox.hud_settings) as relay,
     ):
-        counts = metered(relay.back_end)
+        yield relay, _Meter(relay)
 
-        def so_far():
-            calls = Counter(_party(call.path) for call in relay.github.exchanges)
-            return Counter({**counts, **calls, "log_bytes": len(json.dumps(relay.logs.lines))})
 
-        yield relay, so_far
+class _Meter:
+    def __init__(self, relay):
+        self._relay = relay
+        self._counts = metered(relay.back_end)
+
+    def cost_of(self, act):
+        """The second time, when all is warm, with all the work that follows from it and none that came before."""
+        for _ in range(2):
+            self._finish_work()
+            before = self._so_far()
+            act()
+            of_sweeps = self._finish_work()
+        return _combined((1, self._so_far()), (-1, before), (-1, of_sweeps))
+
+    def _so_far(self):
+        calls = Counter(_party(call.path) for call in self._relay.github.exchanges)
+        return Counter({**self._counts, **calls, "log_bytes": len(json.dumps(self._relay.logs.lines))})
+
+    def _finish_work(self):
+        """Returns what the sweeps for it cost, but for their messages: those run each minute anyway."""
+        relay, of_sweeps = self._relay, Counter()
+        while (due := min(relay.back_end.due_times(), default=math.inf)) < relay.clock.now + HORIZON:
+            relay.clock.jump(seconds=max(1, math.ceil(due - relay.clock.now)))
+            relay.drain()
+            if min(relay.back_end.due_times(), default=math.inf) <= relay.clock.now:
+                before = self._so_far()
+                relay.back_end.sweep()
+                of_sweeps += self._so_far() - before
+                relay.drain()
+        del of_sweeps["messages"], of_sweeps["sends"]
+        return of_sweeps
 
 
 def _party(path):
@@ -47,34 +76,22 @@ def _party(path):
     return "hud_calls" if path.startswith("/hud/") else "app_calls"
 
 
-def _cost_of(act, relay, so_far, settle=30):
-    """The second time, when all is warm. It includes the work that follows in the next seconds, but no sweep."""
-    for _ in range(2):
-        before = so_far()
-        act()
-        for _ in range(settle):
-            relay.clock.jump(seconds=1)
-            relay.drain()
-    return Counter({name: count - before[name] for name, count in so_far().items()})
-
-
 def _combined(*terms):
     return Counter({name: sum(share * counts[name] for share, counts in terms) for name in terms[0][1]})
 
 
 def _event(count, *, gate):
-    with _metered_relay() as (relay, so_far):
+    with _metered_relay() as (relay, meter):
         relay.publish_policy(gate="always" if gate else "off")
         relay.backends(repos(count))
-        return _cost_of(lambda: relay.open_pr(body=description(0)), relay, so_far)
+        return meter.cost_of(lambda: relay.open_pr(body=description(0)))
 
 
-def _job(level):
+def job(level, open_pulls=2):
     """A tenth of a run in which jobs start and end one after another, and one fails."""
-    with _metered_relay() as (relay, so_far):
+    with _metered_relay() as (relay, meter):
         backend = relay.backend("acme/npu", level=level)
-        pulls = [relay.open_pr(LABEL, body=description(number)) for number in range(2)]
-        relay.clock.advance(minutes=1)
+        pulls = [relay.open_pr(LABEL, body=description(number)) for number in range(open_pulls)]
 
         def run():
             run = backend.run(pulls.pop())
@@ -88,20 +105,19 @@ def _job(level):
                 report(name, "failure" if is_last else "success", **results(3 * is_last))
                 relay.clock.jump(seconds=20)
 
-        return _combined((1 / JOBS_IN_A_RUN, _cost_of(run, relay, so_far)))
+        return _combined((1 / JOBS_IN_A_RUN, meter.cost_of(run)))
 
 
 def _sweep():
-    with _metered_relay() as (relay, so_far):
+    with _metered_relay() as (relay, meter):
         relay.backends(repos(10))
-        relay.clock.advance(minutes=11)
 
         def two_sweeps():
             for _ in range(2):
                 relay.clock.jump(minutes=1)
                 relay.sweep()
 
-        return _combined((1 / 2, _cost_of(two_sweeps, relay, so_far, settle=0)))
+        return _combined((1 / 2, meter.cost_of(two_sweeps)))
 
 
 def measure():
@@ -111,7 +127,7 @@ def measure():
     return {
         "An event, with its gate": _combined((1, few), (-10, dispatch)),
         "Each of its dispatches": dispatch,
-        **{f"A job at {level}": _job(level) for level in ("L2", "L3", "L4")},
+        **{f"A job at {level}": job(level) for level in ("L2", "L3", "L4")},
         "A sweep": _sweep(),
     }
 
