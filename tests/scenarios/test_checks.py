@@ -58,7 +58,7 @@ def test_a_check_says_what_ran_how_long_which_tests_failed_and_whom_to_ask(relay
     assert (check.started_at, check.completed_at) == ("2026-05-04T12:03:06Z", "2026-05-04T12:15:11Z")
     assert check.title == "Failed after 12m 5s: 3 of 50 tests failed"
     for fact in (
-        "`test` of the workflow `CI` in `acme/npu`",
+        "`test` of the workflow `CI` (`ci.yml`) in `acme/npu`",
         "3m after the dispatch",
         "42 passed, 3 failed, 5 skipped",
         "https://example.com/logs.zip",

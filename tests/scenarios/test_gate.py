@@ -72,7 +72,7 @@ def test_a_job_that_died_before_its_first_report_fails_it(relay, npu, pr):
     relay.clock.advance(seconds=3)
 
     assert state(pr.gate) == "failure"
-    assert "GitHub says that `CI` ended as failure" in pr.gate.summary
+    assert "GitHub says that `CI` (`ci.yml`) ended as failure" in pr.gate.summary
 
 
 def test_a_quick_workflow_that_passes_before_a_required_slow_one_has_reported_leaves_it_pending(relay, npu, pr):

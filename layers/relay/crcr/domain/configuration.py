@@ -25,6 +25,9 @@ class Configuration(Journaled, frozen=True, kw_only=True):
     l4_since: dict[str, float] = {}  # by repo, in lower case
     pipelines: Pipelines | None = None
     names: Names = Names()
+    policy_version: int = 0
+    # The version that added each required workflow, by the name that its repo is filed under, in lower case.
+    required_since: dict[str, dict[str, int]] = {}
 
     def rules(self) -> "Rules | None":
         if self.allowlist is None or self.policy is None:
@@ -32,7 +35,8 @@ class Configuration(Journaled, frozen=True, kw_only=True):
         # A renamed repo keeps its settings, whichever file takes the new name first.
         repos = {self.names.latest(repo).lower(): each for repo, each in self.policy.repos.items()} | self.policy.repos
         policy = replace(self.policy, repos=repos)
-        return Rules(self.allowlist, policy, self.has_had_l4, self.l4_since, self.pipelines, self.names)
+        versions = self.policy_version, self.required_since
+        return Rules(self.allowlist, policy, self.has_had_l4, self.l4_since, self.pipelines, self.names, *versions)
 
     @property
     def repos_in_other_files(self) -> set[str]:
@@ -53,7 +57,26 @@ class Configuration(Journaled, frozen=True, kw_only=True):
     def with_policy(self, policy: Policy, now: float) -> "Configuration":
         if policy == self.policy:
             return self
-        return replace(self, policy=policy, loaded_at=self.loaded_at | {"policy": now}, work=self.work.marked(now))
+        version, before = self.policy_version + 1, self._required_by(self.policy or Policy())
+        required_since = {
+            repo: {
+                name: self.required_since.get(repo, {}).get(name, 0) if name in before.get(repo, ()) else version
+                for name in names
+            }
+            for repo, names in self._required_by(policy).items()
+        }
+        return replace(
+            self,
+            policy=policy,
+            policy_version=version,
+            required_since=required_since,
+            loaded_at=self.loaded_at | {"policy": now},
+            work=self.work.marked(now),
+        )
+
+    def _required_by(self, policy: Policy) -> dict[str, tuple[str, ...]]:
+        repos = ((repo, each.required_workflows) for repo, each in policy.repos.items())
+        return {self.names.filed(repo).lower(): names for repo, names in repos if names}
 
     def with_allowlist(
         self, allowlist: Allowlist, names: Names, now: float, edit: Callable[[], Act]
@@ -96,6 +119,11 @@ class Rules(Struct, frozen=True):
     l4_since: dict[str, float] = {}
     pipelines: Pipelines | None = None  # only other CI systems wait for it
     names: Names = Names()
+    policy_version: int = 0
+    required_since: dict[str, dict[str, int]] = {}
+
+    def workflows_required_since(self, repo: str) -> dict[str, int]:
+        return self.required_since.get(self.names.filed(repo).lower(), {})
 
     def require(self, repo: str) -> Backend:
         """By a former name too, so that old links and badges keep working."""

@@ -31,6 +31,8 @@ class Dispatch(Workable, frozen=True, kw_only=True):
     dropped: Fate | None = None  # why it was not sent, or not sent again
     exclusion: str | None = None  # what its filters said
     was_replayed: bool = False
+    policy_version: int = 0  # the one in force when it was sent
+    order: float | None = None  # stands for its time among its commit's dispatches, if the clock had gone back
 
     @property
     def fate(self) -> Fate:
@@ -46,6 +48,14 @@ class Dispatch(Workable, frozen=True, kw_only=True):
         if self.sent_at is None and self.work.is_unsettled:
             return self.work.in_doubt_since or self.work.attempted_at
         return self.sent_at
+
+
+class LastDispatch(Struct, frozen=True):
+    """When a repo was last sent a commit. It never goes back, though the clock may."""
+
+    head_sha: str
+    repo: str
+    at: float
 
 
 class Link(Struct, frozen=True, omit_defaults=True):

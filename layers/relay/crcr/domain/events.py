@@ -15,6 +15,8 @@ from crcr.domain.work import Work, Workable
 RELAYED_ACTIONS = ("opened", "reopened", "synchronize", "closed")
 # These change which checks a pull request has, or what the filters say of it. So does an edit of its base.
 NOTED_ACTIONS = ("labeled", "unlabeled", "ready_for_review", "converted_to_draft")
+# A sign that someone is looking at a pull request. The App need not subscribe to it.
+COMMENT = "issue_comment"
 SELF_REPORTS = ("nightly", "periodic", "release")
 DELIVERY_ID_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.:-]{0,127}"
 
@@ -46,7 +48,10 @@ class Subject(Struct, frozen=True, omit_defaults=True):
     pr_number: int | None = None
     head_sha: str | None = None
     ref: str | None = None  # of a push, or a release's tag
-    started_for: str | None = None  # why the relay itself sent it: `label`, `filter`, `catch-up` or `button`
+    started_for: str | None = None  # why the relay sent it: `label`, `filter`, `catch-up`, `retarget`, `button`
+    # Of the pull request, as the event had it.
+    base_ref: str | None = None
+    updated_at: float | None = None
 
     @property
     def tests_a_pull_request(self) -> bool:
@@ -121,6 +126,10 @@ class _FlatEcho(Struct):
     head_sha: Sha
 
 
+class _Issue(Struct):
+    number: PrNumber
+
+
 class _PushEvent(Struct):
     ref: Annotated[str, Meta(max_length=1_000)]
     after: Sha
@@ -136,12 +145,17 @@ def is_from(upstream: str, body: dict[str, Any]) -> bool:
 def is_event(event_type: str, body: dict[str, Any]) -> bool:
     action, changes = body.get("action"), body.get("changes")
     is_retargeted = action == "edited" and isinstance(changes, dict) and "base" in changes
+    if event_type == COMMENT:
+        return action == "created" and isinstance(body.get("issue"), dict) and "pull_request" in body["issue"]
     return event_type == "push" or (
         event_type == "pull_request" and (action in RELAYED_ACTIONS + NOTED_ACTIONS or is_retargeted)
     )
 
 
 def read_event(event_type: str, delivery_id: str, body: dict[str, Any], now: float) -> Event:
+    if event_type == COMMENT:
+        subject = Subject(COMMENT, now, pr_number=convert_payload(body["issue"], _Issue).number)
+        return Event(delivery_id=delivery_id, subject=subject, work=Work(due_at=now))
     pull = changed_files = None
     if event_type == "push":
         subject = _push_subject(convert_payload(body, _PushEvent), now)
@@ -150,6 +164,7 @@ def read_event(event_type: str, delivery_id: str, body: dict[str, Any], now: flo
         pull = event.pull_request.snapshot(is_open=event.action != "closed")
         changed_files = event.pull_request.changed_files
         subject = Subject(event_type, now, event.action, event.pull_request.number, pull.head_sha)
+        subject = replace(subject, base_ref=pull.base_ref, updated_at=pull.updated_at)
     payload = None
     if pull is None or subject.action in RELAYED_ACTIONS:
         flat = {

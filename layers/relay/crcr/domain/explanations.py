@@ -65,7 +65,7 @@ class Trail(Struct, frozen=True):
     head_sha: str | None
     labels: Sequence[str]
     dispatches: Sequence[Dispatch]
-    jobs: Sequence[Job]  # as `counted` leaves them, and as the reader may see them
+    jobs: Sequence[Job]  # those that count, as the reader may see them
     finding: Finding | None  # the gate's
     exclusion: str | None
     is_waived: bool

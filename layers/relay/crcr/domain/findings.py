@@ -1,6 +1,6 @@
 """Where one L4 backend stands on one head. The gate is the sum of these."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import StrEnum
 
 from msgspec import Struct
@@ -61,6 +61,7 @@ class Sending(Struct, frozen=True):
     labels: tuple[str, ...] = ()
     expected_at: float | None = None  # with no dispatch yet: when to look for the one that is on its way
     was_filtered: bool = False
+    was_retargeted: bool = False  # since the last dispatch, which therefore does not count
 
     @property
     def is_under_way(self) -> bool:
@@ -68,8 +69,10 @@ class Sending(Struct, frozen=True):
 
 
 class Evidence(Struct, frozen=True):
-    jobs: Sequence[Job]  # as `counted` leaves them
+    jobs: Sequence[Job]  # those that count
     runs: Mapping[str, Run]
+    names: Mapping[str, Collection[str]]  # of each run's workflow
+    required_since: Mapping[str, int]  # the version of the policy that added each required workflow
     sending: Sending
     head_since: float
     is_active: bool  # recently enough for a catch-up
@@ -92,19 +95,14 @@ class Finding(Struct, frozen=True):
     look_at: float | None = None
     polls: Mapping[str, float] = {}  # by run id
     needs_catch_up: bool = False
+    was_retargeted: bool = False
+    unidentified: Sequence[str] = ()  # runs whose workflow GitHub must be asked for
     despite_filters: bool = False  # they exclude the head, but it has failed there
     pr_number: int | None = None  # of those at this head, the one to send it
 
     @property
     def repo(self) -> str:
         return self.standing.backend.repo
-
-
-def counted(jobs: Sequence[Job]) -> list[Job]:
-    """Of one repo's jobs on a head: each workflow's newest run, and each job's latest attempt."""
-    ordered = sorted(jobs, key=lambda job: job.recency)
-    newest_run = {job.workflow: job.run_id for job in ordered}
-    return list({job.name_id: job for job in ordered if job.run_id == newest_run[job.workflow]}.values())
 
 
 def is_made_up_for(run: Run, jobs: Sequence[Job], sending: Sending) -> bool:
@@ -140,8 +138,8 @@ def judge(standing: Standing, evidence: Evidence, policy: Policy, now: float) ->
             return Finding(standing, State.RUN_FAILED, view.run.state_since, view.jobs[0], view.conclusion, polls=polls)
 
     required = policy.of(standing.backend.repo).required_workflows
-    seen = {job.workflow for job in jobs}
-    unfinished = {job.workflow for view in runs if not view.is_over for job in view.jobs}
+    seen = {name for run_id in evidence.runs for name in evidence.names[run_id]}
+    unfinished = {name for view in runs if not view.is_over for name in evidence.names[view.run.run_id]}
     finding = Finding(
         standing,
         State.RUNNING if jobs else State.NOT_STARTED,
@@ -166,12 +164,15 @@ def judge(standing: Standing, evidence: Evidence, policy: Policy, now: float) ->
 def _undelivered(finding: Finding, evidence: Evidence, timeout: float, now: float) -> Finding | None:
     dispatch, raised_at = evidence.sending.dispatch, finding.standing.raised_at
     if dispatch is not None and dispatch.sent_at is not None:
-        return None
+        if all(evidence.required_since.get(name, 0) <= dispatch.policy_version for name in finding.missing_workflows):
+            return None
+        # The workflow may not have existed when the head was sent.
+        dispatch = None
     if evidence.sending.expected_at is not None:
         return replace(finding, look_at=evidence.sending.expected_at)
     if dispatch is None or (dispatch.work.given_up_at or raised_at) < raised_at:
         if evidence.is_active:
-            return replace(finding, needs_catch_up=True)
+            return replace(finding, needs_catch_up=True, was_retargeted=evidence.sending.was_retargeted)
         return Finding(finding.standing, State.NOT_SENT)
     work, began = dispatch.work, dispatch.subject.received_at
     look_at = None if work.next_at is None else max(work.due_at or now, now) + AFTER_A_TRY

@@ -9,11 +9,14 @@ from crcr.domain.clicks import CHECK_PREFIX
 from crcr.domain.findings import Finding, State
 from crcr.domain.jobs import Checked, Conclusion
 from crcr.domain.policy import Policy
+from crcr.domain.pulls import PullRequest
+from crcr.domain.times import DAY
 from crcr.domain.wording import buttons
 from crcr.domain.wording import gate as wording
 from crcr.domain.wording.job import REPLACED_TITLE
 
 NAME = f"{CHECK_PREFIX}gate"
+SHORTEST_RETENTION = DAY
 
 _MARK = "<!-- crcr gate -->"
 
@@ -27,6 +30,8 @@ class Gate(Checked, frozen=True, kw_only=True):
     open_prs: tuple[int, ...] = ()
     states: dict[str, State] = {}  # by repo
     queued_until: dict[str, float] = {}  # by repo
+    since: float | None = None
+    touched_at: float = 0  # the latest activity on a pull request after which its check was looked for
 
     @property
     def blocked_by(self) -> list[str]:
@@ -40,6 +45,13 @@ class Gate(Checked, frozen=True, kw_only=True):
 
     def shared_with(self, pr_number: int) -> "Gate":
         return replace(self, pr_numbers=tuple(sorted({*self.pr_numbers, pr_number})))
+
+    def touched_by(self, pull: PullRequest, now: float) -> "Gate":
+        """GitHub deletes old check runs without a word, so an old one is looked for when someone comes back to it."""
+        since = min(self.since or now, pull.head.since)
+        if pull.touched_at < since + SHORTEST_RETENTION or pull.touched_at == self.touched_at:
+            return replace(self, since=since)
+        return replace(self.to_be_looked_for(now), since=since, touched_at=pull.touched_at)
 
     def wanted(self, findings: Sequence[Finding], policy: Policy) -> Check | None:
         findings = sorted(findings, key=lambda finding: finding.state.rank)
@@ -71,7 +83,9 @@ class Gate(Checked, frozen=True, kw_only=True):
 
     @property
     def _passed_on_merit(self) -> bool:
-        is_green = self.check is not None and self.check.conclusion is Conclusion.SUCCESS
+        is_green = (
+            self.check is not None and self.check.conclusion is Conclusion.SUCCESS and bool(self.check.fingerprint)
+        )
         return is_green and all(state.rank > State.DOWNGRADED.rank for state in self.states.values())
 
     @property

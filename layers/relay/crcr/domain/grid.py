@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from crcr.domain.attempts import latest_attempts
 from crcr.domain.jobs import Job, latest_pass
 
 # From worst to best. Besides the conclusions there are the two states of a job that has not ended.
@@ -60,13 +61,24 @@ class Grid(Struct, frozen=True):
 
 
 def row_of(cells: Sequence[Cell]) -> Row:
-    """Of each job its latest attempt. A run for `closed` only cancels others, and hides no real one."""
+    """A run for `closed` only cancels others, and hides no real one."""
     ordered = sorted(cells, key=lambda cell: (cell.job.subject.action != "closed", cell.job.recency))
-    latest: dict[str, Cell] = {}
+    namesakes = defaultdict(list)
     for cell in ordered:
-        earlier = latest.get(cell.job.name_id)
-        latest[cell.job.name_id] = Cell(cell.job, cell.state, earlier.attempts + 1 if earlier else 1)
-    return Row(ordered[-1].job, latest)
+        namesakes[cell.job.name_id].append(cell)
+    return Row(ordered[-1].job, {name_id: _shown_of(each) for name_id, each in namesakes.items()})
+
+
+def _shown_of(namesakes: list[Cell]) -> Cell:
+    """The latest attempt. Where two workflow files or matrix legs give one name, the worse."""
+    newest: list[Job] = []
+    for job in (cell.job for cell in reversed(namesakes)):
+        if not any(map(job.is_of_workflow_of, newest)):
+            newest.append(job)
+    run_ids = {job.run_id for job in newest}
+    latest = latest_attempts(cell.job for cell in namesakes if cell.job.run_id in run_ids)
+    shown = min((cell for cell in reversed(namesakes) if cell.job in latest), key=lambda cell: STATES.index(cell.state))
+    return Cell(shown.job, shown.state, len(namesakes))
 
 
 def with_advice(shown: Sequence[Job], of_head: Sequence[Job]) -> list[Job]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from crcr.domain.attempts import latest_attempts
 from crcr.domain.callers import GITHUB
 from crcr.domain.check_runs import Button, Check, FoundCheck, Identity, Write, write_for
 from crcr.domain.clicks import CHECK_PREFIX
@@ -13,6 +14,7 @@ from crcr.domain.jobs import Conclusion, Job
 from crcr.domain.levels import Level
 from crcr.domain.names import Names
 from crcr.domain.pulls import PullRequest, Waiver, waiver_among
+from crcr.domain.run_selection import CountedRuns, Reason
 from crcr.domain.standings import Standing, Standings
 from crcr.domain.text import clip
 from crcr.domain.wording import buttons
@@ -31,9 +33,14 @@ class Footing(Struct, frozen=True):
     is_shown: bool
     may_waive: bool
     needs_hud_row: bool  # PyTorch's merge bot excuses a red check only through a row stamped L3
+    owner: Job | None  # the one of this name that GitHub must show
+    left_out: Reason | None  # why its run does not count
+    has_legs: bool  # the legs of a matrix in its run share its name
 
     @classmethod
-    def of(cls, job: Job, pulls: Sequence[PullRequest], standings: Standings) -> "Footing":
+    def of(
+        cls, job: Job, rivals: Sequence[Job], runs: CountedRuns, pulls: Sequence[PullRequest], standings: Standings
+    ) -> "Footing":
         standing = standings.of(job.repo)
         return cls(
             standing,
@@ -41,7 +48,21 @@ class Footing(Struct, frozen=True):
             is_shown=standing is not None and standing.has_checks([label for pull in pulls for label in pull.labels]),
             may_waive=standing is not None and standing.is_required and standings.rules.policy.allow_waivers,
             needs_hud_row=standings.has_hud and standing is not None and standing.backend.level is Level.L3,
+            owner=owner_among([job, *rivals], runs),
+            left_out=runs.why_left_out(job),
+            has_legs=any(each.is_further_leg and each.run_id == job.run_id for each in (job, *rivals)),
         )
+
+
+def owner_among(namesakes: Sequence[Job], runs: CountedRuns) -> Job | None:
+    """The worst of those that count. Of equals, the one whose check is the newest already."""
+
+    def worst_first(job: Job) -> tuple[float, int]:
+        rank = job.result.conclusion.rank if job.result else Conclusion.SUCCESS.rank - 0.5
+        return rank, -job.check.id if job.check else 0
+
+    counted = latest_attempts(job for job in namesakes if not runs.why_left_out(job))
+    return min(reversed(counted), key=worst_first, default=None)
 
 
 def name_of(job: Job) -> str:
@@ -65,10 +86,22 @@ def wanted_check(job: Job, footing: Footing) -> Check | None:
     if job.start_was_dropped and conclusion is None and job.check is None:
         return None
     if footing.standing and footing.is_shown and footing.waiver is None:
+        is_hidden = footing.owner is not None and job.check is not None and job.check.conclusion is conclusion
+        if footing.left_out and job.has_failed and not is_hidden:
+            return _check(
+                job, Conclusion.NEUTRAL, wording.set_aside_title(job), wording.LEFT_OUT[footing.left_out], footing
+            )
+        if conclusion is Conclusion.ACTION_REQUIRED and not footing.standing.is_required:
+            # PyTorch's merge bot excuses any other conclusion of an L3 check, and never this one.
+            return _check(
+                job, Conclusion.NEUTRAL, wording.set_aside_title(job), wording.counts(footing.standing.backend), footing
+            )
         if footing.needs_hud_row and job.has_failed and not (job.forwarded and job.forwarded.final_level is Level.L3):
             return _check(job, Conclusion.NEUTRAL, wording.set_aside_title(job), wording.WAITS_FOR_HUD, footing)
         offered = buttons.waive(job.repo) if footing.may_waive and job.has_failed else ()
-        return _check(job, conclusion, wording.title(job), wording.counts(footing.standing.backend), footing, offered)
+        lead = wording.counts(footing.standing.backend)
+        lead += f"\n\n{wording.SHARED_NAME}" if footing.has_legs and job.has_failed else ""
+        return _check(job, conclusion, wording.title(job), lead, footing, offered)
     if job.check is None and not footing.is_shown:
         return None
     why = wording.does_not_count(footing.standing, footing.waiver)
@@ -81,13 +114,13 @@ def wanted_check(job: Job, footing: Footing) -> Check | None:
 
 
 def job_write(job: Job, wanted: Check | None, footing: Footing, rivals: Sequence[Job]) -> Write:
-    """`rivals` are the other runs and attempts of this job. Only the newest of all may create a check run."""
+    """`rivals` are the other runs and attempts of this job. Only the name's owner may create a check run."""
     write = write_for(job.check, wanted)
-    may_create = wanted is not None and footing.is_shown and all(rival.recency < job.recency for rival in rivals)
+    may_create = wanted is not None and footing.is_shown and footing.owner is job
     if write is Write.CREATE:
         return write if may_create else Write.NOTHING
     if may_create and job.check and any(rival.check and rival.check.id > job.check.id for rival in rivals):
-        # GitHub counts the newest run of a name, and a race let an older attempt create that one.
+        # GitHub counts the newest run of a name, and that is another job's.
         return Write.CREATE
     return write
 
@@ -127,7 +160,7 @@ def left_pending(job: Job, found: Sequence[FoundCheck], rivals: Sequence[Job]) -
 
 def _mark(job: Job) -> str:
     """A run's attempts share an `external_id`, so that cannot tell their check runs apart."""
-    return f"{_MARK_START}{job.name_id} {job.run_id} {job.run_attempt} -->"
+    return f"{_MARK_START}{job.name_id} {job.run_id} {job.run_attempt}{job.leg and f' {job.leg}'} -->"
 
 
 def _check(

@@ -147,6 +147,9 @@ class Job(Checked, frozen=True, kw_only=True):
     workflow_id: str | None = None  # its file or pipeline
     run_number: int | None = None
     provider_job_id: str | None = None  # of the job that sent its first report
+    step_key: str | None = None
+    is_further_leg: bool = False  # of a matrix whose legs share a name, so it is filed under its `provider_job_id`
+    order: float | None = None  # see `Dispatch.order`
     started_at: float | None = None
     completed_at: float | None = None
     result: Result | None = None
@@ -191,10 +194,18 @@ class Job(Checked, frozen=True, kw_only=True):
         return self.completed_at or self.reported_at
 
     @property
-    def recency(self) -> tuple[float, float, int, str, int]:
+    def leg(self) -> str:
+        return (self.provider_job_id or "") if self.is_further_leg else ""
+
+    @property
+    def ordered_at(self) -> float:
+        return self.order or self.dispatched_at
+
+    @property
+    def recency(self) -> tuple[float, int, float, int, str, int]:
         # Inherited runs have no time of dispatch, but GitHub's run ids grow.
         first_heard = 0 if self.inherited and self.provider == GITHUB else self.run_reported_at
-        return self.dispatched_at, first_heard, len(self.run_id), self.run_id, self.run_attempt
+        return self.ordered_at, self.run_number or 0, first_heard, len(self.run_id), self.run_id, self.run_attempt
 
     @property
     def queue_time(self) -> float | None:
@@ -277,6 +288,11 @@ class Job(Checked, frozen=True, kw_only=True):
             names_all_tests=not self.has_failed or 0 < len(tests) == failures,
         )
 
+    def is_of_workflow_of(self, other: "Job") -> bool:
+        if self.workflow_id and other.workflow_id:
+            return self.workflow_id == other.workflow_id
+        return self.workflow == other.workflow
+
     def triaged(self, triage: Triage | None, *, late: bool) -> "Job":
         """A late verdict replaces any other. Of those that came with results, the same one stands in any order."""
         if triage is None or late:
@@ -313,7 +329,8 @@ class Run(Workable, frozen=True, kw_only=True):
     dispatched_at: float
     reported_at: float
     provider: str = GITHUB
-    workflow_id: str | None = None
+    workflow_id: str | None = None  # empty once GitHub has been asked for it in vain
+    order: float | None = None
     inherited: bool = False
     is_confirmed: bool | None = None  # of an inherited one: whether GitHub says that the commit is the pull request's
     alive_at: float | None = None  # when GitHub last said that it was running

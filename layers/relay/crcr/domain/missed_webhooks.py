@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from crcr.domain.events import NOTED_ACTIONS, RELAYED_ACTIONS
+from crcr.domain.events import COMMENT, NOTED_ACTIONS, RELAYED_ACTIONS
 from crcr.domain.times import DAY, HOUR, MINUTE
 from crcr.domain.work import Workable
 
@@ -17,6 +17,7 @@ _ACTIONS = {
     "check_run": ("rerequested", "requested_action"),
     "check_suite": ("rerequested",),
     "push": (None,),
+    COMMENT: ("created",),
 }
 _ABOUT_ACCESS = ("installation", "installation_repositories", "installation_target", "repository")
 

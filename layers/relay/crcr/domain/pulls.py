@@ -79,6 +79,8 @@ class PullRequest(Journaled, frozen=True, kw_only=True):
     deliveries: tuple[str, ...] = ()  # the latest relayed webhooks, as they arrived
     # Its states on this head since the filters were last applied. None is one that the relay never saw.
     unscreened: tuple[PullSnapshot | None, ...] = ()
+    retargeted_at: float | None = None  # by GitHub's clock
+    commented_at: float = 0
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -98,6 +100,24 @@ class PullRequest(Journaled, frozen=True, kw_only=True):
 
     def was_active(self, since: float) -> bool:
         return self.snapshot is not None and self.snapshot.updated_at >= since
+
+    @property
+    def touched_at(self) -> float:
+        return max(self.commented_at, self.snapshot.updated_at if self.snapshot else 0)
+
+    def commented_on(self, now: float) -> "PullRequest":
+        if self.snapshot is None or not self.snapshot.is_open:
+            return self
+        return replace(self, commented_at=now, work=self.work.marked(now))
+
+    def was_retargeted_after(self, subject: Subject) -> bool:
+        """Backends pick their own branch by the base, so a run for that event has tested something else."""
+        if self.snapshot is None or self.retargeted_at is None:
+            return False
+        if subject.pr_number == self.number and subject.updated_at is not None:
+            return subject.base_ref != self.snapshot.base_ref or subject.updated_at < self.retargeted_at
+        # GitHub's times are whole seconds.
+        return max(subject.received_at, subject.updated_at or 0) < self.retargeted_at + 1
 
     def waiver_of(self, repo: str, sha: str | None) -> Waiver | None:
         return self.head.waivers.get(repo.lower()) if self.has_head(sha) else None
@@ -141,26 +161,32 @@ class PullRequest(Journaled, frozen=True, kw_only=True):
             pull = replace(pull, events=self.events.joined_by(place_of(event), truth, now))
             if event.subject.tests_a_pull_request and pull.has_head(event.pull.head_sha):
                 pull = replace(pull, head=pull.head.with_delivery(event, None))
+        if event.subject.action == "edited":
+            # There and back again, with the webhooks out of order, shows no change of base.
+            pull = replace(pull, retargeted_at=max(pull.retargeted_at or 0, event.pull.updated_at))
         if event.subject.action == "synchronize":
             # Two pushes that arrive out of order can bring a head back without the relay seeing it leave.
             waivers = {repo: each for repo, each in pull.head.waivers.items() if each.act.at >= event.pull.updated_at}
             pull = replace(pull, head=replace(pull.head, waivers=waivers))
-        if (pull.snapshot, pull.head, pull.is_unsure) != (self.snapshot, self.head, self.is_unsure):
+        if pull._bearing_on_checks() != self._bearing_on_checks():
             pull = replace(pull, delivery_id=event.delivery_id, work=pull.work.marked(now))
         return pull
+
+    def _bearing_on_checks(self) -> tuple[object, ...]:
+        return self.snapshot, self.head, self.is_unsure, self.retargeted_at
 
     def seen_as(self, snapshots: list[PullSnapshot], now: float) -> "PullRequest":
         """The newest counts; of equal times the first, so give the most trusted first."""
         known = snapshots if self.snapshot is None else [*snapshots, self.snapshot]
         newest = max(known, key=lambda snapshot: snapshot.updated_at)
+        is_retargeted = self.snapshot is not None and self.snapshot.base_ref != newest.base_ref
+        pull = replace(self, snapshot=newest, retargeted_at=newest.updated_at if is_retargeted else self.retargeted_at)
         if self.has_head(newest.head_sha):
             unscreened = self.unscreened if newest == self.snapshot else (*self.unscreened, self.snapshot)
-            return replace(self, snapshot=newest, unscreened=unscreened[-MOST_UNSCREENED:])
+            return replace(pull, unscreened=unscreened[-MOST_UNSCREENED:])
         left = (*self.left_heads, self.snapshot.head_sha) if self.snapshot else ()
         earlier = tuple(sha for sha in (*left[-1:], *self.earlier_heads) if sha != newest.head_sha)[:MOST_EARLIER_HEADS]
-        return replace(
-            self, snapshot=newest, head=Head(since=now), left_heads=left, earlier_heads=earlier, unscreened=()
-        )
+        return replace(pull, head=Head(since=now), left_heads=left, earlier_heads=earlier, unscreened=())
 
     def accompanied_by(self, event: Event) -> "PullRequest":
         """With a dispatch in force that the relay starts itself."""

@@ -1,8 +1,7 @@
 """What becomes of a job that reported its start and nothing since."""
 
-from msgspec import Struct
-
 from crcr.domain.jobs import Conclusion, Job, Result, Run, Source
+from crcr.domain.run_status import RunStatus
 from crcr.domain.times import HOUR, MINUTE
 
 FIRST_QUESTION = 30 * MINUTE
@@ -10,13 +9,6 @@ LONGEST_GAP = HOUR
 # A question this long after a job's deadline means that the relay itself was down.
 LATE = 5 * MINUTE
 LATE_PATIENCE = 10 * MINUTE
-
-
-class RunStatus(Struct, frozen=True):
-    """GitHub's word on one attempt of a run."""
-
-    conclusion: Conclusion | None  # None while it is running
-    ended_jobs: dict[str, Conclusion] = {}
 
 
 def first_question(job: Job, timeout: float) -> float:
@@ -50,6 +42,5 @@ def inferred_result(job: Job, run: Run, status: RunStatus | None, timeout: float
     # While the run goes on, another of its jobs may still send this one's report.
     if status.conclusion is None and not is_overlong(job, timeout, now):
         return None
-    # By name, never by the token's job id: that may be a job that only sent the report.
-    conclusion = status.ended_jobs.get(job.name, status.conclusion)
+    conclusion = status.conclusion_of(job)
     return None if conclusion is None else Result(conclusion, Source.GITHUB)

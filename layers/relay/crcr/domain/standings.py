@@ -57,6 +57,10 @@ class Standings(Struct, frozen=True):
             raise Forbidden(f"{backend.repo} is at L1 for now, so its results need a maintainer's token or sign-in")
         return backend
 
+    def may_have_checks(self, repo: str) -> bool:
+        """Whatever labels and downgrades there are."""
+        return self.rules.allowlist.level_of(repo) in (Level.L3, Level.L4)
+
     def at_formal(self, level: Level) -> list[Standing]:
         return [self.of_backend(backend) for backend in self.rules.allowlist.backends if backend.level is level]
 

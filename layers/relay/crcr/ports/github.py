@@ -9,9 +9,10 @@ from crcr.domain.check_runs import Check, FoundCheck
 from crcr.domain.events import PullSnapshot
 from crcr.domain.history import Act
 from crcr.domain.inspections import Inspection, WorkflowFile
-from crcr.domain.jobs import Conclusion, RunState
+from crcr.domain.jobs import RunState
 from crcr.domain.missed_webhooks import Attempt
 from crcr.domain.pins import RepoIdentity
+from crcr.domain.run_status import ListedJob
 
 
 class File(Struct, frozen=True):
@@ -69,8 +70,10 @@ class Downstream(Protocol):
     def run_state(self, repo: str, run_id: str, attempt: int | None = None) -> RunState:
         """Of the latest attempt, unless one is named."""
 
-    def ended_jobs(self, repo: str, run_id: str, attempt: int) -> dict[str, Conclusion]:
-        """The conclusion of each job name whose jobs have all ended."""
+    def workflow_of(self, repo: str, run_id: str) -> str:
+        """The path of its file. It is empty if GitHub no longer has the run."""
+
+    def jobs_of(self, repo: str, run_id: str, attempt: int) -> list[ListedJob]: ...
 
     def live_runs(self, repo: str, created_from: float, created_until: float) -> list[str]:
         """The ids of dispatched runs that are queued or running."""

@@ -6,7 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from crcr.domain import clicks, findings, gates, job_checks
+from crcr.domain import clicks, gates, job_checks
 from crcr.domain.callers import GITHUB
 from crcr.domain.clicks import Click, Rerun
 from crcr.domain.errors import Forbidden, Malformed, NotFound, Stale
@@ -94,13 +94,16 @@ class AnswerClick:
             self._waive(click, verdict.pulls[0].number, [finding.repo for finding in verdict.findings], None)
         else:
             for finding in verdict.findings:
-                current = findings.counted(self.jobs.of_commit(click.head_sha, finding.repo))
+                current = self._counted(self.jobs.of_commit(click.head_sha, finding.repo), standings)
                 failed = [job for job in current if job.has_failed and finding.state.fails]
                 for job in _one_per_run(failed or filter(None, [finding.job])):
                     self._rerun(click, job, standings)
                 if finding.state is State.SILENT:
                     self._ask_about(current, standings.now)
             self._send_again(click, verdict, State.NOT_SENT, State.SILENT, State.UNREACHABLE)
+
+    def _counted(self, attempts: list[Job], standings: Standings) -> list[Job]:
+        return self.read_gate.select_runs(attempts, standings.rules.policy).jobs
 
     def _ask_about(self, jobs: list[Job], now: float) -> None:
         for job in _one_per_run(jobs):
@@ -109,7 +112,7 @@ class AnswerClick:
     def _on_suite(self, click: Click, standings: Standings) -> None:
         jobs = self.jobs.of_commit(click.head_sha)
         for repo in sorted({job.repo.lower() for job in jobs}):
-            current = findings.counted([job for job in jobs if job.repo.lower() == repo])
+            current = self._counted([job for job in jobs if job.repo.lower() == repo], standings)
             for job in _one_per_run(job for job in current if job.check):
                 self._rerun(click, job, standings)
         self._send_again(click, self._verdict(click, standings), State.NOT_SENT, State.SILENT, State.UNREACHABLE)

@@ -46,6 +46,9 @@ class CheckRuns:
             newest = PostedCheck(found[-1].id, found[-1].conclusion)
             is_as_recorded = posted is not None and (posted.id, posted.conclusion) == (newest.id, newest.conclusion)
             posted = posted if is_as_recorded and not in_doubt else newest
+        elif posted and not found:
+            # GitHub may have deleted it, which the next update shows.
+            posted = replace(posted, fingerprint="")
         for stray in found:
             if stray.conclusion is None and posted and stray.id != posted.id:
                 self._take_room(Write.UPDATE)

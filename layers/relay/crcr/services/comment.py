@@ -5,7 +5,6 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from crcr.domain import findings
 from crcr.domain.comments import Comment
 from crcr.domain.errors import GitHubError
 from crcr.domain.pulls import PullRequest
@@ -16,6 +15,7 @@ from crcr.log import logger
 from crcr.ports.github import Upstream
 from crcr.services.nudges import Nudges
 from crcr.services.read_standings import ReadStandings
+from crcr.services.select_runs import SelectRuns
 from crcr.services.worker import Done, GiveUp
 from crcr.stores.access import Paces
 from crcr.stores.jobs import Gates, Jobs
@@ -33,6 +33,7 @@ class Commenter:
     jobs: Jobs
     gates: Gates
     read_standings: ReadStandings
+    select_runs: SelectRuns
     upstream: Upstream
     nudges: Nudges
 
@@ -84,7 +85,7 @@ class Commenter:
             return None
         if pull.waiver_of(repo, sha := pull.snapshot.head_sha):
             return None
-        for job in findings.counted(self.jobs.of_commit(sha, repo)):
+        for job in self.select_runs(self.jobs.of_commit(sha, repo), standings.rules.policy).jobs:
             if (
                 job.has_failed
                 and job.heard_at >= news_from

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from http import HTTPStatus
 
 from msgspec.structs import replace
 
 from crcr.domain import payloads
+from crcr.domain.configuration import Rules
 from crcr.domain.dispatches import UNREACHABLE_GRACE, Dispatch, Fate
 from crcr.domain.errors import GitHubError, NotYet, Unreachable
+from crcr.domain.levels import Level
 from crcr.domain.pulls import PullRequest
 from crcr.domain.standings import Standings
 from crcr.log import logger
@@ -18,7 +20,7 @@ from crcr.ports.metrics import Measure, Meter
 from crcr.ports.platform import Clock
 from crcr.services.worker import Done, GiveUp
 from crcr.stores.access import Links
-from crcr.stores.dispatches import Dispatches, Events
+from crcr.stores.dispatches import Dispatches, Events, LastDispatches
 from crcr.stores.levels import Configurations
 from crcr.stores.overrides import Overrides
 from crcr.stores.pulls import PullRequests
@@ -29,6 +31,7 @@ class Deliver:
     store: Dispatches
     events: Events
     pulls: PullRequests
+    last_dispatches: LastDispatches
     links: Links
     configurations: Configurations
     overrides: Overrides
@@ -44,6 +47,9 @@ class Deliver:
             logger.info("Dropped dispatch", repo=dispatch.repo, reason=reason)
             # An earlier try may have got through, and its run must still be able to report.
             return Done(lambda stored: replace(stored, dropped=reason, sent_at=dispatch.work.in_doubt_since))
+        # A catch-up that was stamped with a cached policy would be sent once more.
+        rules = self.configurations.current() if dispatch.subject.started_for else self.configurations.recent()
+        self._keep_order(dispatch, rules)
         try:
             self._send(dispatch)
         except Unreachable as error:
@@ -53,7 +59,15 @@ class Deliver:
         logger.info("Dispatched", repo=dispatch.repo, attempts=dispatch.work.attempts)
         self.measure(Measure.DISPATCH_SECONDS, self.clock() - dispatch.subject.received_at)
         self.links.note_reached(dispatch.repo)
-        return Done(lambda stored: replace(stored, sent_at=attempted_at))
+        return Done(lambda stored: replace(stored, sent_at=attempted_at, policy_version=rules.policy_version))
+
+    def _keep_order(self, dispatch: Dispatch, rules: Rules) -> None:
+        """The newest run on a commit counts, so a clock that has gone back must not make this one look old."""
+        subject, level, now = dispatch.subject, rules.allowlist.level_of(dispatch.repo), self.clock()
+        if subject.head_sha and subject.tests_a_pull_request and level in (Level.L3, Level.L4):
+            order = self.last_dispatches.next_time(subject.head_sha, dispatch.repo, dispatch.work.attempted_at or now)
+            if order > now:
+                self.store.update(self.store.key_of(dispatch), partial(replace, order=order))
 
     def _why_drop(self, dispatch: Dispatch) -> Fate | None:
         subject = dispatch.subject

@@ -8,7 +8,6 @@ from msgspec import to_builtins
 
 from crcr.domain.errors import UnseenPullRequest
 from crcr.domain.explanations import Trail, explain
-from crcr.domain.findings import counted
 from crcr.services.read_gate import ReadGate
 from crcr.services.read_standings import ReadStandings
 from crcr.stores.dispatches import Dispatches
@@ -43,7 +42,7 @@ class Explain:
                 head_sha,
                 pull.labels,
                 dispatches[backend.repo.lower()],
-                counted(jobs[backend.repo.lower()]),
+                self.read_gate.select_runs(jobs[backend.repo.lower()], standings.rules.policy).jobs,
                 findings.get(backend.repo),
                 self.read_gate.read_exclusion(standings.rules.policy.of(backend.repo).filters, number, pull.snapshot),
                 is_waived=pull.waiver_of(backend.repo, head_sha) is not None,

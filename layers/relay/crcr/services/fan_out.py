@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from crcr.domain.dispatches import Dispatch, Fate
-from crcr.domain.events import Event, PullSnapshot, read_pull_request
+from crcr.domain.events import COMMENT, Event, PullSnapshot, read_pull_request
 from crcr.domain.filters import needs_paths, pull_exclusion, push_exclusion
 from crcr.domain.policy import Filters
 from crcr.domain.pulls import PullRequest
@@ -44,8 +44,11 @@ class FanOut:
     clock: Clock
 
     def __call__(self, event: Event) -> Done[Event]:
+        number = event.subject.pr_number or 0
+        if event.subject.event_type == COMMENT:
+            self._note_comment(number)
+            return Done()
         rules, subject, snapshot = self.configurations.current(), event.subject, event.pull
-        number = subject.pr_number or 0
         subscribed = (backend.repo for backend in rules.allowlist.backends if backend.subscribes_to(subject.event_type))
         filters = {repo: rules.policy.of(repo).filters for repo in subscribed}
         by_path = {repo: each for repo, each in filters.items() if snapshot and needs_paths(each, snapshot)}
@@ -69,6 +72,10 @@ class FanOut:
             self.nudges.mark(self.pulls, self.pulls.key(number))
         logger.info("Fanned out", repos=len(filters))
         return Done()
+
+    def _note_comment(self, number: int) -> None:
+        if pull := self.pulls.update(self.pulls.key(number), lambda pull: pull.commented_on(self.clock())):
+            self.nudges.send(self.pulls, [pull])
 
     def _paths(self, event: Event, number: int, snapshot: PullSnapshot) -> Paths:
         if event.subject.action != "closed":

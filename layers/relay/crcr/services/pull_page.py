@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from crcr.domain.errors import UnseenPullRequest
-from crcr.domain.findings import counted
 from crcr.domain.gates import conclusion_of
 from crcr.domain.grid import Row, row_of, with_advice
 from crcr.domain.jobs import Job
@@ -63,7 +62,9 @@ class PullPage:
             jobs[job.repo.lower()].append(job)
         rows = {}
         for name in (standing.backend.repo for standing in visible):
-            if runs := {job.run_id for job in counted(jobs[name.lower()])}:
+            if runs := {
+                job.run_id for job in self.read_gate.select_runs(jobs[name.lower()], standings.rules.policy).jobs
+            }:
                 rows[name] = row_of(
                     self.read_grid.cells((job for job in jobs[name.lower()] if job.run_id in runs), standings)
                 )

@@ -10,8 +10,9 @@ from crcr.domain.job_checks import Footing
 from crcr.domain.jobs import Job
 from crcr.domain.levels import Level
 from crcr.domain.pulls import PullRequest
+from crcr.domain.run_selection import CountedRuns
 from crcr.domain.standings import Standings
-from crcr.stores.jobs import Gates
+from crcr.stores.jobs import CountedRunLists, Gates
 from crcr.stores.pulls import PullRequests
 
 
@@ -19,23 +20,33 @@ from crcr.stores.pulls import PullRequests
 class ReadChecks:
     pulls: PullRequests
     gates: Gates
+    counted_runs: CountedRunLists
 
     def pulls_of(self, job: Job, rivals: Sequence[Job], standings: Standings) -> list[PullRequest]:
         return _showing(job, rivals, standings, self.pulls.numbered, self.numbers_at)
 
     def outdated(
-        self, jobs: list[Job], pull: PullRequest, standings: Standings
+        self, jobs: list[Job], pull: PullRequest | None, standings: Standings
     ) -> list[tuple[Job, Check | None, Write]]:
         numbers_at = cache(self.numbers_at)
+        runs: dict[str, CountedRuns] = {}
 
         @cache
         def numbered(number: int | None) -> PullRequest | None:
-            return pull if number == pull.number else self.pulls.numbered(number)
+            return pull if pull and number == pull.number else self.pulls.numbered(number)
 
         def footing_of(job: Job, rivals: Sequence[Job]) -> Footing:
-            return Footing.of(job, _showing(job, rivals, standings, numbered, numbers_at), standings)
+            if job.repo not in runs:
+                runs[job.repo] = self.runs_of(job, standings)
+            return Footing.of(
+                job, rivals, runs[job.repo], _showing(job, rivals, standings, numbered, numbers_at), standings
+            )
 
         return list(job_checks.outdated(jobs, footing_of))
+
+    def runs_of(self, job: Job, standings: Standings) -> CountedRuns:
+        """They are not kept for a repo that has no checks."""
+        return self.counted_runs.of(job) if standings.may_have_checks(job.repo) else CountedRuns.unknown(job)
 
     def numbers_at(self, sha: str) -> tuple[int, ...]:
         """The pull requests that have shared the gate of that commit."""

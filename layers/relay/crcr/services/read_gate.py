@@ -15,6 +15,7 @@ from crcr.domain.pulls import PullRequest, waiver_among
 from crcr.domain.standings import Standing, Standings
 from crcr.services.resend import ReadSending
 from crcr.services.screen import ReadExclusion
+from crcr.services.select_runs import SelectRuns
 from crcr.stores.jobs import Gates, Jobs, Runs
 from crcr.stores.pulls import PullRequests
 
@@ -43,6 +44,7 @@ class ReadGate:
     runs: Runs
     read_sending: ReadSending
     read_exclusion: ReadExclusion
+    select_runs: SelectRuns
 
     def __call__(self, gate: Gate, standings: Standings) -> Verdict:
         known = (self.pulls.numbered(number) for number in gate.pr_numbers)
@@ -68,10 +70,15 @@ class ReadGate:
         if finding := findings.excused(standing, waiver_among(pulls, repo, gate.head_sha)):
             return finding
         attempts = self.jobs.of_commit(gate.head_sha, repo)
-        jobs = findings.counted(attempts)
-        runs = (self.runs.get(self.runs.key(repo, run_id)) for run_id in sorted({job.run_id for job in jobs}))
+        selection = self.select_runs(attempts, policy, pulls)
+        jobs = selection.jobs
+        runs = (
+            selection.runs.get(each) or self.runs.get(self.runs.key(repo, each)) for each in sorted(selection.names)
+        )
         stored_runs = {run.run_id: run for run in runs if run}
         filters = policy.of(repo).filters
+        # No run from before the latest change of base counts, so that pull request is the one to send.
+        pulls = sorted(pulls, key=lambda pull: -(pull.retargeted_at or 0))
         # Before the filters: read the other way round, a fan-out in between would look like a missed dispatch.
         sendings = [
             (pull, self.read_sending(pull, repo)) for pull in (pulls if filters.can_exclude_pulls else pulls[:1])
@@ -85,12 +92,15 @@ class ReadGate:
         evidence = Evidence(
             [job for job in jobs if job.run_id in stored_runs],
             stored_runs,
+            selection.names,
+            standings.rules.workflows_required_since(repo),
             sending,
             head_since=pull.head.since,
             is_active=pull.was_active(standings.now - policy.catch_up.active_within),
             queued_until=gate.queued_until.get(repo, 0),
         )
-        finding = replace(findings.judge(standing, evidence, policy, standings.now), pr_number=pull.number)
+        finding = findings.judge(standing, evidence, policy, standings.now)
+        finding = replace(finding, pr_number=pull.number, unidentified=selection.unidentified)
         # A repo that has failed here stays required, or a label would be a waiver that needs no maintainer.
         was_run_again = any(job.run_attempt > 1 for job in attempts) or any(
             run.rerun_at for run in stored_runs.values()

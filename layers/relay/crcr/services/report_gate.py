@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from crcr.domain.check_runs import Check, Write, write_for
 from crcr.domain.errors import GitHubError
 from crcr.domain.findings import AFTER_A_TRY, ALIVE_FOR, Finding, State
-from crcr.domain.gates import Gate
-from crcr.domain.jobs import Run
+from crcr.domain.gates import Gate, conclusion_of
+from crcr.domain.jobs import Conclusion, Run
+from crcr.domain.pulls import PullRequest
 from crcr.domain.standings import Standings
 from crcr.domain.times import MINUTE
 from crcr.domain.wording import notes
@@ -20,6 +21,7 @@ from crcr.services.comment import Commenter
 from crcr.services.nudges import Nudges
 from crcr.services.read_gate import ReadGate, Verdict
 from crcr.services.read_standings import ReadStandings
+from crcr.services.report_runs import IdentifyRuns
 from crcr.services.resend import Resend
 from crcr.services.worker import Done
 from crcr.stores.jobs import Gates, Runs
@@ -38,6 +40,7 @@ class ReportGate:
     check_runs: CheckRuns
     resend: Resend
     commenter: Commenter
+    identify_runs: IdentifyRuns
     downstream: Downstream
     nudges: Nudges
 
@@ -50,6 +53,12 @@ class ReportGate:
             gate = replace(gate, queued_until=gate.queued_until | queued)
             standings = self.read_standings()
             verdict = self.read_gate(gate, standings)
+        if unidentified := [finding for finding in verdict.findings if finding.unidentified]:
+            errors = [self.identify_runs(gate.head_sha, each.repo, each.unidentified) for each in unidentified]
+            verdict = self.read_gate(gate, standings)
+            is_passing = conclusion_of([finding.state for finding in verdict.findings]) is Conclusion.SUCCESS
+            if is_passing and (error := next(filter(None, errors), None)):
+                raise error
         gate = self._write(gate, verdict.wanted)
         note = partial(_noted, written=gate, verdict=verdict)
         looks = [gate.look_for_strays_at, *(finding.look_at for finding in verdict.findings)]
@@ -66,10 +75,16 @@ class ReportGate:
         for repo in unheard:
             self.commenter.mention_oncalls(verdict.pulls[0], repo, standings)
         for pull, repos in owing:
-            per_minute = standings.rules.policy.catch_up.per_minute
-            self.resend(pull, repos, "catch-up", per_minute, despite_filters=verdict.despite_filters)
+            self._send(pull, repos, verdict, standings)
             looks.append(standings.now + AFTER_A_TRY)
         return Done(note, again_at=min(filter(None, looks), default=None))
+
+    def _send(self, pull: PullRequest, repos: list[str], verdict: Verdict, standings: Standings) -> None:
+        """A new base is one person's act, and does not wait in line behind the catch-ups."""
+        send = partial(self.resend, pull, despite_filters=verdict.despite_filters)
+        retargeted = {finding.repo for finding in verdict.findings if finding.was_retargeted}
+        send([repo for repo in repos if repo in retargeted], "retarget")
+        send([repo for repo in repos if repo not in retargeted], "catch-up", standings.rules.policy.catch_up.per_minute)
 
     def _write(self, gate: Gate, wanted: Check | None) -> Gate:
         write = write_for(gate.check, wanted)

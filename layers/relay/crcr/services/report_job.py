@@ -1,5 +1,6 @@
 """Keeps a job's check equal to what is stored."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,11 +12,12 @@ from crcr.domain.errors import NotYet, QuotaShort
 from crcr.domain.findings import State
 from crcr.domain.job_checks import Footing
 from crcr.domain.jobs import Job
-from crcr.domain.levels import Level
+from crcr.domain.run_selection import CountedRuns
 from crcr.domain.self_runs import SelfRun
 from crcr.domain.times import MINUTE
 from crcr.ports.metrics import Measure, Meter
 from crcr.ports.platform import Clock
+from crcr.ports.tables import Key
 from crcr.services.check_runs import CheckRuns, noted
 from crcr.services.comment import Commenter
 from crcr.services.enter import EnterJob
@@ -25,7 +27,7 @@ from crcr.services.nudges import Nudges
 from crcr.services.read_checks import ReadChecks
 from crcr.services.read_standings import ReadStandings
 from crcr.services.worker import Done
-from crcr.stores.jobs import Gates, Jobs, Runs
+from crcr.stores.jobs import CountedRunLists, Gates, Jobs, Runs
 from crcr.stores.self_runs import SelfRuns
 
 # How long the notice of a start waits for room in the minute's writes.
@@ -38,6 +40,7 @@ class ReportJob:
     runs: Runs
     self_runs: SelfRuns
     gates: Gates
+    counted_runs: CountedRunLists
     read_standings: ReadStandings
     read_checks: ReadChecks
     inherit: Inherit
@@ -52,46 +55,62 @@ class ReportJob:
     def __call__(self, job: Job) -> Done[Job]:
         if job.unconfirmed and (job := self.inherit.confirmed(job)).unconfirmed:
             return Done()
-        job = self.enter(job)
         standings = self.read_standings()
+        head_sha, standing = job.subject.head_sha if job.can_have_check else None, standings.of(job.repo)
+        gate = self.gates.key(head_sha) if head_sha and standing and standing.is_required else None
+        if gate and not self._gate_knows(job, gate):
+            # First, so that no trouble with the statistics, the HUD or this check can keep a failure from the gate.
+            self.nudges.mark(self.gates, gate)
+        excuse, job = job.excuse, self.enter(job)
+        if gate and job.excuse != excuse:
+            self.nudges.mark(self.gates, gate)
         if job.subject.is_self_report:
             self.nudges.mark(self.self_runs, self.self_runs.key(job.repo, job.run_id), or_create=SelfRun.of(job))
         elif job.result is None:
             first_question = silence.first_question(job, standings.rules.policy.timeout_of(job.repo))
             self.nudges.mark(self.runs, self.runs.key(job.repo, job.run_id), at=first_question)
-        head_sha, standing = job.subject.head_sha if job.can_have_check else None, standings.of(job.repo)
-        if head_sha and standing and standing.is_required and not self._gate_knows(job, head_sha):
-            # First, so that trouble with the HUD or this check cannot keep a failure from the gate.
-            self.nudges.mark(self.gates, self.gates.key(head_sha))
         job = self.forward.first_try(job)
         if head_sha is None:
             return Done()
-        if job.inherited and not job.has_looked_for_check and standing and standing.backend.level >= Level.L3:
+        has_checks = standings.may_have_checks(job.repo)
+        if job.inherited and not job.has_looked_for_check and has_checks:
             job = self.inherit.with_old_check(job, head_sha)
         shown = self.check_runs.recover(job, job_checks.identity_of(job, head_sha, standings.rules.names))
-        may_be_shown = shown.check or (standing and standing.backend.level >= Level.L3)
-        rivals = self.store.rivals_of(job) if may_be_shown else []
+        rivals = self.store.rivals_of(job) if shown.check or has_checks else []
+        runs = self.read_checks.runs_of(job, standings)
         pulls = self.read_checks.pulls_of(job, rivals, standings)
-        shown = self._write(shown, head_sha, Footing.of(job, pulls, standings), rivals)
-        if shown.check and (job.work.in_doubt or job.check is None or job.check.id != shown.check.id):
-            newest = max([job, *self.store.rivals_of(job)], key=lambda rival: rival.recency)
-            if newest is not job:
-                # A newer attempt turned up meanwhile, and its check may now be the older of the two.
-                self.store.update(self.store.key_of(job), partial(noted, written=shown))
-                self.nudges.mark(self.store, self.store.key_of(newest))
+        if has_checks and _is_news(job, rivals, runs):
+            self.nudges.mark(self.counted_runs, self.counted_runs.key_of(runs), or_create=runs)
+        # Where it waits, the new selection marks this job again.
+        if not (has_checks and runs.may_leave_out(job, rivals)):
+            shown = self._write(
+                shown, head_sha, partial(Footing.of, rivals=rivals, runs=runs, pulls=pulls, standings=standings), rivals
+            )
+            self._tell_owner(job, shown, rivals, runs)
         if pulls and job.has_failed and pulls[0].is_open_at(head_sha):
             self.commenter.mention_oncalls(pulls[0], job.repo, standings)
         return Done(partial(noted, written=shown), again_at=shown.look_for_strays_at)
 
-    def _gate_knows(self, job: Job, head_sha: str) -> bool:
+    def _tell_owner(self, job: Job, shown: Job, rivals: list[Job], runs: CountedRuns) -> None:
+        """If the check's name belongs to another job, whose check may now be the older of the two."""
+        if shown.check and (job.work.in_doubt or job.check is None or job.check.id != shown.check.id):
+            # Another may have turned up meanwhile.
+            rivals = self.store.rivals_of(job)
+        owner = job_checks.owner_among([shown, *rivals], runs)
+        if owner and owner is not shown and shown.check and (owner.work.is_unsettled or not _is_newer(owner, shown)):
+            self.store.update(self.store.key_of(job), partial(noted, written=shown))
+            self.nudges.mark(self.store, self.store.key_of(owner))
+
+    def _gate_knows(self, job: Job, key: Key) -> bool:
         """One more start in a run that it is waiting for changes nothing. A gate at work may have read too early."""
         is_first_of_its_run = job.reported_at < job.run_reported_at + 1
         if job.result or job.run_attempt > 1 or is_first_of_its_run:
             return False
-        gate = self.gates.get(self.gates.key(head_sha))
+        gate = self.gates.get(key)
         return gate is not None and gate.states.get(job.repo) is State.RUNNING and not gate.work.is_unsettled
 
-    def _write(self, job: Job, head_sha: str, footing: Footing, rivals: list[Job]) -> Job:
+    def _write(self, job: Job, head_sha: str, footing_of: Callable[[Job], Footing], rivals: list[Job]) -> Job:
+        footing = footing_of(job)
         if (wanted := job_checks.wanted_check(job, footing)) is None:
             return job
         write = job_checks.job_write(job, wanted, footing, rivals)
@@ -108,8 +127,19 @@ class ReportJob:
             self.store.update_soon(self.store.key_of(job), partial(replace, start_was_dropped=True))
             return job
         if written.check is None:
-            return self._write(written, head_sha, footing, rivals)
+            return self._write(written, head_sha, footing_of, rivals)
         # Only where a result ends a pending check: a label or a change of level can bring a write about days later.
         if job.result and job.check and job.check.conclusion is None:
             self.measure(Measure.CHECK_SECONDS, self.clock() - job.heard_at)
         return written
+
+
+def _is_news(job: Job, rivals: list[Job], runs: CountedRuns) -> bool:
+    """To the selection of runs. So is a real result in place of a failure that the relay had inferred."""
+    posted = job.check.conclusion if job.check else None
+    is_revised = posted is not None and not posted.passes and job.result is not None and job.result.conclusion != posted
+    return is_revised or not all(map(runs.has_seen, [job, *rivals]))
+
+
+def _is_newer(job: Job, other: Job) -> bool:
+    return job.check is not None and other.check is not None and job.check.id > other.check.id

@@ -1,6 +1,6 @@
 """Follows a change to a pull request: its labels, its head, its waivers."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -13,6 +13,7 @@ from crcr.domain.jobs import Job
 from crcr.domain.levels import Level
 from crcr.domain.policy import Filters
 from crcr.domain.pulls import PullRequest
+from crcr.domain.run_selection import CountedRuns
 from crcr.domain.standings import Standings
 from crcr.ports.github import Upstream
 from crcr.services.announce import Journal
@@ -22,7 +23,7 @@ from crcr.services.read_standings import ReadStandings
 from crcr.services.resend import ReadSending, Resend
 from crcr.services.screen import ReadExclusion
 from crcr.services.worker import Done
-from crcr.stores.jobs import Gates, Jobs
+from crcr.stores.jobs import CountedRunLists, Gates, Jobs
 from crcr.stores.pulls import PullRequests
 
 
@@ -31,6 +32,7 @@ class ReportPullRequest:
     store: PullRequests
     jobs: Jobs
     gates: Gates
+    counted_runs: CountedRunLists
     read_standings: ReadStandings
     read_checks: ReadChecks
     read_sending: ReadSending
@@ -47,6 +49,7 @@ class ReportPullRequest:
         self._mark_gates(pull, pull.snapshot.head_sha, standings)
         self._mark_twins_left_behind(pull, standings)
         jobs = self.jobs.of_commit(pull.snapshot.head_sha)
+        self._mark_counted_runs(pull, jobs, standings)
         for job, *_ in self.read_checks.outdated(jobs, pull, standings):
             self.nudges.mark(self.jobs, self.jobs.key_of(job))
         self.journal.record(self.store, pull)
@@ -71,12 +74,22 @@ class ReportPullRequest:
 
         def shared(gate: Gate) -> Gate:
             # After a restore from a backup, this is how people get the relay to find the gate that GitHub shows.
-            must_look = is_wanted and pull.head.was_reopened
-            return (gate.to_be_looked_for(standings.now) if must_look else gate).shared_with(pull.number)
+            if is_wanted and pull.head.was_reopened:
+                gate = gate.to_be_looked_for(standings.now)
+            return (gate.touched_by(pull, standings.now) if is_wanted else gate).shared_with(pull.number)
 
         self.nudges.mark(self.gates, self.gates.key(head_sha), shared, or_create=new)
         for sha in pull.left_heads:
             self.nudges.mark(self.gates, self.gates.key(sha))
+
+    def _mark_counted_runs(self, pull: PullRequest, jobs: list[Job], standings: Standings) -> None:
+        """Where a new base, or a pull request that comes or goes, can change which runs count."""
+        one_of_each_run = {(job.repo, job.run_id): job for job in jobs}.values()
+        run_counts = Counter(job.repo for job in one_of_each_run)
+        for repo, job in {job.repo: job for job in one_of_each_run}.items():
+            if (pull.retargeted_at or run_counts[repo] > 1) and standings.may_have_checks(repo):
+                runs = CountedRuns.unknown(job)
+                self.nudges.mark(self.counted_runs, self.counted_runs.key_of(runs), or_create=runs)
 
     def _mark_twins_left_behind(self, pull: PullRequest, standings: Standings) -> None:
         """Their checks may still show this one's labels or waivers."""
@@ -107,7 +120,11 @@ class ReportPullRequest:
         policy = standings.rules.policy
         if not pull.was_active(standings.now - policy.catch_up.active_within):
             return None
-        reporting = {job.repo.lower() for job in jobs if job.subject.pr_number == pull.number}
+        reporting = {
+            job.repo.lower()
+            for job in jobs
+            if job.subject.pr_number == pull.number and not pull.was_retargeted_after(job.subject)
+        }
         owed: defaultdict[tuple[str, int | None], list[str]] = defaultdict(list)
         looks = []
         for backend, is_labelled in _candidates(pull, standings):
@@ -122,17 +139,22 @@ class ReportPullRequest:
                 looks.append(sending.expected_at)
             elif sending.was_filtered:
                 owed["filter", None].append(backend.repo)
+            elif sending.was_retargeted:
+                if standings.of_backend(backend).has_checks(pull.labels):
+                    owed["retarget", None].append(backend.repo)
             elif sending.dispatch is None:
                 # The other relay has sent this head, and sending it again would cancel that run.
                 is_inherited = policy.cutover.is_on(standings.now) and not pull.head.sent
                 if not is_inherited and (is_labelled or self._may_have_been_excluded(pull, filters)):
                     owed["label" if is_labelled else "filter", policy.catch_up.per_minute].append(backend.repo)
-            elif not is_labelled or (backend.label or "").lower() in sending.labels:
+            elif not pull.was_retargeted_after(sending.dispatch.subject) and (
+                not is_labelled or (backend.label or "").lower() in sending.labels
+            ):
                 continue
             elif sending.dispatch.work.next_at is not None:
                 # Sent after the new one, it would cancel that one's run.
                 looks.append(max(sending.dispatch.work.due_at or 0, standings.now) + AFTER_A_TRY)
-            else:
+            elif is_labelled:
                 owed["label", None].append(backend.repo)
         for (cause, per_minute), repos in owed.items():
             self.resend(pull, repos, cause, per_minute)
@@ -147,5 +169,7 @@ def _candidates(pull: PullRequest, standings: Standings) -> list[tuple[Backend, 
     policies = standings.rules.policy.repos.items()
     filtered = (standings.of(repo) for repo, policy in policies if policy.filters.can_exclude_pulls)
     labelled = (standing for standing in standings.at_formal(Level.L3) if standing.has_checks(pull.labels))
-    candidates = {standing.backend: False for standing in filtered if standing and not standing.is_paused}
+    # Where there is a gate, it sends to these.
+    required = standings.at_formal(Level.L4) if pull.retargeted_at and not standings.rules.has_gate else []
+    candidates = {each.backend: False for each in (*filtered, *required) if each and not each.is_paused}
     return list((candidates | {standing.backend: True for standing in labelled}).items())

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from crcr.domain import findings
+from crcr.domain.run_selection import Reason
 from crcr.domain.standings import Standings
 from crcr.domain.wording import notes
+from crcr.services.select_runs import SelectRuns
 from crcr.stores.jobs import Jobs
 from crcr.stores.pulls import PullRequests
 
@@ -13,6 +14,7 @@ from crcr.stores.pulls import PullRequests
 class ReadObjection:
     pulls: PullRequests
     jobs: Jobs
+    select_runs: SelectRuns
 
     def __call__(self, standings: Standings, repo: str, run_id: str, pr_number: int | None, sha: str) -> str | None:
         """What to tell the person, or None if nothing speaks against it."""
@@ -25,8 +27,10 @@ class ReadObjection:
             tagged = [push.delivery_id for push in pull.trunk_pushes.current]
             if not any(job.delivery_id in tagged for job in own):
                 return notes.not_rerun("this is an old head, and its run would cancel the new one's")
-        workflows = {job.workflow for job in own}
-        newer = (job for job in findings.counted(jobs) if job.workflow in workflows and job.run_id != run_id)
-        if any(job.result is None for job in newer):
+        selection = self.select_runs(jobs, standings.rules.policy)
+        if any(selection.why_left_out(job) is Reason.RETARGETED for job in own):
+            return notes.not_rerun("that run was for the pull request's former base branch")
+        others = (job for job in selection.jobs if job.result is None and job.run_id != run_id)
+        if any(other.is_of_workflow_of(job) for other in others for job in own[:1]):
             return notes.not_rerun("a newer run is going, and this one would cancel it")
         return None

@@ -1,4 +1,4 @@
-"""Dispatches that the relay starts itself: for a late label, a lifted filter, a catch-up or a button."""
+"""Dispatches that the relay starts itself: for a late label, a lifted filter, a new base, a catch-up or a button."""
 
 import uuid
 from collections.abc import Sequence
@@ -43,6 +43,9 @@ class ReadSending:
                 dispatch = self.dispatches.get(key)
             # One that was dropped after a try without an answer has a `sent_at`, but may never have arrived.
             if dispatch is not None and not dispatch.dropped:
+                # One that is still on its way is waited for: sent after the new one, it would cancel that one's run.
+                if dispatch.sent_at is not None and pull.was_retargeted_after(dispatch.subject):
+                    return Sending(was_filtered=was_filtered, was_retargeted=True)
                 return Sending(dispatch, sent.labels)
             if dispatch is not None and dispatch.dropped is Fate.FILTERED:
                 if dispatch.subject.action == "reopened":
@@ -80,13 +83,16 @@ class Resend:
         key, head_sha = self.pulls.key(pull.number), pull.snapshot.head_sha
         body = self.upstream.pull_request(pull.number)
         truth = read_pull_request(body) if body else replace(pull.snapshot, is_open=False)
-        if body is None or not truth.is_open or truth.head_sha != head_sha:
+        if body is None or not truth.is_open or (truth.head_sha, truth.base_ref) != (head_sha, pull.snapshot.base_ref):
             self.nudges.mark(self.pulls, key, lambda stored: stored.seen_as([truth], self.clock()))
             return
         screened = self.screen(repos, pull.number, truth, body.get("changed_files"))
         for repo in (repo for repo in repos if repo in screened or repo in despite_filters):
             at = self.paces.book(f"resend#{repo.lower()}", per_minute, ahead=True) if per_minute else self.clock()
-            self._send(pull, repo, own_event(_delivery_id(pull, head_sha, repo), body, cause, at))
+            event = own_event(_delivery_id(pull, head_sha, repo), body, cause, at)
+            # It has the present base, even if GitHub's answer lags behind its webhooks.
+            subject = replace(event.subject, updated_at=max(truth.updated_at, pull.retargeted_at or 0))
+            self._send(pull, repo, replace(event, subject=subject))
             logger.info("Started a dispatch", repo=repo, pr_number=pull.number, cause=cause)
 
     def _send(self, pull: PullRequest, repo: str, event: Event) -> None:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from crcr.domain import limits
 from crcr.domain.allowlist import Backend
-from crcr.domain.callers import Caller
+from crcr.domain.callers import GITHUB, Caller
 from crcr.domain.errors import Forbidden, Malformed
 from crcr.domain.events import echoed_subject
 from crcr.domain.jobs import Job, Run, Source
@@ -23,6 +23,10 @@ from crcr.stores.self_runs import Directory
 Warnings = tuple[str, ...]
 
 HELD = "this relay did not dispatch the run, so it counts once GitHub confirms that the commit is the pull request's"
+SHARED_NAME = (
+    "another job of this build has this job_name, so the relay cannot tell which of them a retry is of. "
+    "Give each matrix leg its own job_name"
+)
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,12 @@ class StoreReport:
         dispatch = self.dispatches.get(self.dispatches.key(report.delivery_id, backend.repo))
         if dispatch is not None and dispatch.dispatched_at is not None:
             first = self._new_run(
-                caller, backend, report, subject=dispatch.subject, dispatched_at=dispatch.dispatched_at
+                caller,
+                backend,
+                report,
+                subject=dispatch.subject,
+                dispatched_at=dispatch.dispatched_at,
+                order=dispatch.order,
             )
         elif (known := self.runs.get(key)) and known.inherited:
             first = known
@@ -110,18 +119,24 @@ class StoreReport:
             workflow_id=caller.workflow_id,
             run_number=caller.run_number,
             provider_job_id=caller.job_id,
+            step_key=caller.step_key,
+            order=run.order,
             inherited=run.inherited,
         )
 
     def _store(self, new: Job, report: Report, at: float) -> Warnings:
-        counted = False
+        counted = is_rerun = is_other_leg = False
         before: Job | None = None
 
         def merge(stored: Job | None) -> Job:
-            nonlocal counted, before
+            nonlocal counted, is_rerun, is_other_leg, before
             before = stored
+            if stored and self._is_other_leg(stored, new, report):
+                is_other_leg = True
+                return stored
             if stored is None and not counted:
-                self._admit(new)
+                is_rerun = self._is_rerun(new)
+                self._admit(new, is_rerun=is_rerun)
                 counted = True
             job = stored if stored and stored.imported is None else new
             job = replace(job, url=job.url or report.url, check_run_id=job.check_run_id or report.check_run_id)
@@ -135,14 +150,35 @@ class StoreReport:
             self.nudges.send(self.jobs, [job])
         if counted and before is not None:
             # Another report of this job won the race to create it, and was counted as well.
-            self.counters.count_jobs(new, -1)
+            self.counters.count_jobs(new, -1, is_rerun=is_rerun)
+        if is_other_leg:
+            return (*self._store(replace(new, is_further_leg=True), report, at), SHARED_NAME)
         logger.info("Stored report", run_id=job.run_id, job=job.name, status=job.status)
         return report.warnings + _clash(before, report, job)
 
-    def _admit(self, job: Job) -> None:
-        if self.counters.count_jobs(job, 1) > limits.JOBS_PER_DISPATCH:
+    def _is_other_leg(self, stored: Job, new: Job, report: Report) -> bool:
+        """On GitHub one job often reports for another, so there the legs that share a name stay one job."""
+        ids = stored.provider_job_id, new.provider_job_id
+        if new.provider == GITHUB or None in ids or ids[0] == ids[1] or stored.step_key != new.step_key:
+            return False
+        if new.step_key or self.jobs.get(self.jobs.key_of(replace(new, is_further_leg=True))):
+            return True
+        # Without keys, one step may report a start and another the end.
+        if report.result is None:
+            return stored.started_at is not None
+        return stored.result is not None and stored.result.source is Source.REPORT and stored.started_at is None
+
+    def _is_rerun(self, job: Job) -> bool:
+        if job.run_attempt == 1:
+            return False
+        namesakes = (each.record for each in self.jobs.namesakes(job.commit_id, job.repo, job.name_id))
+        return any(each.run_id == job.run_id and each.run_attempt < job.run_attempt for each in namesakes)
+
+    def _admit(self, job: Job, *, is_rerun: bool) -> None:
+        most, what = (limits.RERUNS_PER_DISPATCH, "re-runs of jobs") if is_rerun else (limits.JOBS_PER_DISPATCH, "jobs")
+        if self.counters.count_jobs(job, 1, is_rerun=is_rerun) > most:
             whose = "run" if job.subject.is_self_report else "dispatch"
-            raise Forbidden(f"this {whose} has reached the limit of {limits.JOBS_PER_DISPATCH:,} jobs")
+            raise Forbidden(f"this {whose} has reached the limit of {most:,} {what}")
         if not job.was_dispatched:
             self.directory.enter(job)
 

@@ -5,17 +5,20 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from crcr.domain import findings, silence
+from crcr.domain import silence
+from crcr.domain.attempts import latest_attempts
 from crcr.domain.callers import GITHUB
 from crcr.domain.errors import GitHubError, NotGranted, Unreachable
-from crcr.domain.jobs import Job, Run
-from crcr.domain.silence import RunStatus
+from crcr.domain.jobs import Conclusion, Job, Run
+from crcr.domain.policy import Policy
+from crcr.domain.probes import expected_of
+from crcr.domain.run_status import RunStatus
 from crcr.log import logger
 from crcr.ports.github import Downstream
 from crcr.ports.platform import Clock
 from crcr.services.nudges import Nudges
 from crcr.services.worker import Done
-from crcr.stores.jobs import Gates, Jobs, Runs
+from crcr.stores.jobs import CountedRunLists, Gates, Jobs, Runs
 from crcr.stores.levels import Configurations
 
 
@@ -24,6 +27,7 @@ class WatchRun:
     store: Runs
     jobs: Jobs
     gates: Gates
+    counted_runs: CountedRunLists
     configurations: Configurations
     downstream: Downstream
     nudges: Nudges
@@ -32,15 +36,18 @@ class WatchRun:
     def __call__(self, run: Run) -> Done[Run]:
         jobs = self.jobs.of_run(run)
         # A job of an earlier attempt may have died without a word, and must not keep the gate waiting.
-        ask_at = run.ask_at if run.provider == GITHUB and all(job.result for job in findings.counted(jobs)) else None
+        ask_at = run.ask_at if run.provider == GITHUB and all(job.result for job in latest_attempts(jobs)) else None
         is_asked = ask_at is not None and ask_at <= self.clock()
         if is_asked:
             run = self._poll(run)
         if is_asked or run.work.in_doubt:
-            self.nudges.mark(self.gates, self.gates.key(run.subject.head_sha or ""))
+            sha = run.subject.head_sha or ""
+            self.nudges.mark(self.gates, self.gates.key(sha))
+            if run.state and run.state.conclusion is Conclusion.CANCELLED:
+                self.nudges.mark(self.counted_runs, self.counted_runs.key(sha, run.repo))
         done: Done[Run] = Done()
-        if running := [job for job in jobs if job.result is None]:
-            done = self._watch(run, running, self.configurations.recent().policy.timeout_of(run.repo))
+        if any(job.result is None for job in jobs):
+            done = self._watch(run, jobs, self.configurations.recent().policy)
         return Done(done.change, min(filter(None, [done.again_at, None if is_asked else ask_at]), default=None))
 
     def _poll(self, run: Run) -> Run:
@@ -57,22 +64,26 @@ class WatchRun:
             answer["lacks_permission"] = isinstance(error, NotGranted)
         return self.store.update(self.store.key_of(run), lambda stored: replace(stored, **answer)) or run
 
-    def _watch(self, run: Run, running: list[Job], timeout: float) -> Done[Run]:
-        now = self.clock()
+    def _watch(self, run: Run, jobs: list[Job], policy: Policy) -> Done[Run]:
+        now, timeout, running = self.clock(), policy.timeout_of(run.repo), [job for job in jobs if job.result is None]
         # Any pass over a running job marks its run, and that is no reason to ask again.
         question = max(min(silence.first_question(job, timeout) for job in running), run.next_question or 0)
         question = min(question, *(silence.deadline(job, run, timeout) for job in running))
         if now < question:
             return Done(again_at=question)
+        # A probe's xtimeout job tests the relay's own timeout, so GitHub's word on it is not wanted.
+        is_probe = policy.of(run.repo).probe
+        asked = [job for job in running if not (is_probe and expected_of(job.name) is Conclusion.TIMED_OUT)]
         statuses = {
-            attempt: self._ask(run, attempt, [job for job in running if job.run_attempt == attempt], timeout)
-            for attempt in {job.run_attempt for job in running}
+            attempt: self._ask(run, [job for job in jobs if job.run_attempt == attempt], timeout)
+            for attempt in {job.run_attempt for job in asked}
         }
         if any(status and status.conclusion is None for status in statuses.values()):
             run = replace(run, alive_at=now)
-        questions = []
+        questions, asked_names = [], {job.name for job in asked}
         for job in running:
-            if result := silence.inferred_result(job, run, statuses[job.run_attempt], timeout, now):
+            status = statuses[job.run_attempt] if job.name in asked_names else None
+            if result := silence.inferred_result(job, run, status, timeout, now):
                 self.nudges.mark(self.jobs, self.jobs.key_of(job), partial(Job.completed, result=result, now=now))
                 logger.info("Ended silent job", repo=job.repo, job=job.name, conclusion=result.conclusion)
             else:
@@ -80,14 +91,16 @@ class WatchRun:
         again_at = min(questions, default=None)
         return Done(partial(replace, alive_at=run.alive_at, next_question=again_at), again_at)
 
-    def _ask(self, run: Run, attempt: int, jobs: list[Job], timeout: float) -> RunStatus | None:
+    def _ask(self, run: Run, reported: list[Job], timeout: float) -> RunStatus | None:
+        """About the one attempt that those jobs are of."""
+        attempt, jobs = reported[0].run_attempt, [job for job in reported if job.result is None]
         if run.provider != GITHUB:
             return None
         try:
             conclusion = self.downstream.run_state(run.repo, run.run_id, attempt).conclusion
             if conclusion is None and not any(silence.is_overlong(job, timeout, self.clock()) for job in jobs):
                 return RunStatus(None)
-            return RunStatus(conclusion, self.downstream.ended_jobs(run.repo, run.run_id, attempt))
+            return RunStatus(conclusion, self.downstream.jobs_of(run.repo, run.run_id, attempt), reported)
         except GitHubError as error:
             if not error.is_final and any(silence.deserves_retry(job, run, timeout, self.clock()) for job in jobs):
                 raise

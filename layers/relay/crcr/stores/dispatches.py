@@ -2,13 +2,13 @@
 
 from crcr.domain.access_changes import AccessChange
 from crcr.domain.clicks import Click, Rerun
-from crcr.domain.dispatches import Dispatch
+from crcr.domain.dispatches import Dispatch, LastDispatch
 from crcr.domain.events import Event
-from crcr.domain.limits import DISPATCH_RETENTION
+from crcr.domain.limits import DISPATCH_RETENTION, RESULT_RETENTION
 from crcr.domain.times import WEEK
 from crcr.ports.queues import QueueName
 from crcr.ports.tables import Key
-from crcr.stores.records import WorkRecords
+from crcr.stores.records import Records, WorkRecords
 
 
 class Events(WorkRecords[Event]):
@@ -51,6 +51,28 @@ class Dispatches(WorkRecords[Dispatch]):
 
     def _expires_at(self, record: Dispatch) -> float:
         return record.subject.received_at + DISPATCH_RETENTION
+
+
+class LastDispatches(Records[LastDispatch]):
+    shape = LastDispatch
+    names_a_repo = True
+
+    def key_of(self, record: LastDispatch) -> Key:
+        return Key(f"sent#{record.head_sha}", f"repo#{self._filed(record.repo)}")
+
+    def _expires_at(self, record: LastDispatch) -> float:
+        return self._clock() + RESULT_RETENTION
+
+    def next_time(self, head_sha: str, repo: str, now: float) -> float:
+        """It is `now` unless the clock has gone back."""
+        first = LastDispatch(head_sha, repo, now)
+        if self.create(first):
+            return now
+
+        def after(last: LastDispatch | None) -> LastDispatch:
+            return LastDispatch(head_sha, repo, last.at + 0.001) if last and last.at > now else first
+
+        return self.upsert(self.key_of(first), after).at
 
 
 class Clicks(WorkRecords[Click]):

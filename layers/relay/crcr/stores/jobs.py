@@ -8,6 +8,7 @@ from crcr.domain.gates import Gate
 from crcr.domain.hud import Forward
 from crcr.domain.jobs import Job, Run, commit_id
 from crcr.domain.limits import DISPATCH_RETENTION, RESULT_RETENTION
+from crcr.domain.run_selection import CountedRuns
 from crcr.domain.text import digest
 from crcr.domain.times import HOUR, MINUTE, sortable
 from crcr.ports.tables import Index, Key, Table
@@ -26,7 +27,8 @@ class Jobs(WorkRecords[Job]):
     def key_of(self, record: Job) -> Key:
         # A self-report's run is not bound to one delivery.
         delivery = f"#{digest(record.delivery_id)}" if record.subject.is_self_report else ""
-        sort = f"{self._prefix(record.repo, record.name_id)}{record.run_id}#{record.run_attempt}{delivery}"
+        leg = record.leg and f"#{record.leg}"
+        sort = f"{self._prefix(record.repo, record.name_id)}{record.run_id}#{record.run_attempt}{delivery}{leg}"
         return Key(_partition(record.commit_id), sort)
 
     def _expires_at(self, record: Job) -> float:
@@ -87,6 +89,26 @@ class Runs(WorkRecords[Run]):
 
     def _expires_at(self, record: Run) -> float:
         return record.reported_at + RESULT_RETENTION
+
+
+class CountedRunLists(WorkRecords[CountedRuns]):
+    shape = CountedRuns
+    kind = "counted_runs"
+    bears_on_checks = True
+    calls_a_backend = True
+    names_a_repo = True
+
+    def key(self, head_sha: str, repo: str) -> Key:
+        return Key(f"commit#{head_sha}", f"runs#{self._filed(repo)}")
+
+    def key_of(self, record: CountedRuns) -> Key:
+        return self.key(record.head_sha, record.repo)
+
+    def _expires_at(self, record: CountedRuns) -> float:
+        return self._clock() + RESULT_RETENTION
+
+    def of(self, job: Job) -> CountedRuns:
+        return self.get(self.key(job.commit_id, job.repo)) or CountedRuns.unknown(job)
 
 
 class Build(Struct, frozen=True):
@@ -151,10 +173,10 @@ class Counters:
         """How many the repo has sent in this minute of the clock."""
         return self._table.add(Key(f"rate#{repo.lower()}#{int(now // MINUTE)}", "count"), 1, int(now + HOUR))
 
-    def count_jobs(self, job: Job, amount: int) -> int:
+    def count_jobs(self, job: Job, amount: int, *, is_rerun: bool = False) -> int:
         """How many the job's dispatch has, or the run if there was none."""
         cause = job.commit_id if job.subject.is_self_report else job.delivery_id
-        key = Key(f"jobs#{job.repo.lower()}#{cause}", "count")
+        key = Key(f"jobs#{job.repo.lower()}#{cause}", "reruns" if is_rerun else "count")
         return self._table.add(key, amount, int(job.subject.received_at + DISPATCH_RETENTION))
 
 

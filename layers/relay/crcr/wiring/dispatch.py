@@ -25,6 +25,15 @@ def steps(p: Parts) -> tuple[Step[Any], ...]:
             p.clock,
         ),
         Deliver(
-            p.dispatches, p.events, p.pulls, p.links, p.configurations, p.overrides, p.downstream, p.measure, p.clock
+            p.dispatches,
+            p.events,
+            p.pulls,
+            p.last_dispatches,
+            p.links,
+            p.configurations,
+            p.overrides,
+            p.downstream,
+            p.measure,
+            p.clock,
         ),
     )

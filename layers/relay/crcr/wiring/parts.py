@@ -16,10 +16,10 @@ from crcr.services.read_standings import ReadStandings
 from crcr.services.waive import Waivers
 from crcr.settings import PRIVATE_KEY, Settings
 from crcr.stores.access import Inspections, Links, Paces, Pauses, Refusals
-from crcr.stores.dispatches import AccessChanges, Clicks, Dispatches, Events, Reruns
+from crcr.stores.dispatches import AccessChanges, Clicks, Dispatches, Events, LastDispatches, Reruns
 from crcr.stores.evaluations import Evaluations, Scorecards
 from crcr.stores.history import History, Incidents
-from crcr.stores.jobs import Builds, Forwards, Gates, Jobs, Runs
+from crcr.stores.jobs import Builds, CountedRunLists, Forwards, Gates, Jobs, Runs
 from crcr.stores.ledger import InvalidCallbacks, Ledger
 from crcr.stores.levels import Censuses, Configurations, Heartbeats, Mendings, SyncStatuses
 from crcr.stores.missed_webhooks import LogReadings, MissedWebhooks
@@ -86,6 +86,7 @@ class Parts:
     overrides = _store(Overrides, TableName.OVERRIDES)
     events = _store(Events, TableName.DISPATCHES)
     dispatches = _store(Dispatches, TableName.DISPATCHES)
+    last_dispatches = _store(LastDispatches, TableName.DISPATCHES)
     clicks = _store(Clicks, TableName.DISPATCHES)
     reruns = _store(Reruns, TableName.DISPATCHES)
     pulls = _store(PullRequests, TableName.DISPATCHES)
@@ -103,6 +104,7 @@ class Parts:
     jobs = _store(Jobs, TableName.JOBS)
     runs = _store(Runs, TableName.JOBS)
     gates = _store(Gates, TableName.JOBS)
+    counted_runs = _store(CountedRunLists, TableName.JOBS)
     pulses = _store(Pulses, TableName.JOBS)
     ledger = _store(Ledger, TableName.JOBS)
     invalid_callbacks = _store(InvalidCallbacks, TableName.JOBS)
@@ -117,7 +119,16 @@ class Parts:
     def work_stores(self) -> tuple[WorkRecords[Any], ...]:
         """Changes of level first, since pull requests may be blocked on them."""
         levels = self.overrides, self.configurations, self.mendings, self.censuses, self.incidents
-        checks = self.pulls, self.gates, self.jobs, self.runs, self.clicks, self.reruns, self.comments
+        checks = (
+            self.pulls,
+            self.gates,
+            self.counted_runs,
+            self.jobs,
+            self.runs,
+            self.clicks,
+            self.reruns,
+            self.comments,
+        )
         others = self.missed_webhooks, self.access_changes, self.pins, self.forwards, self.self_runs, self.evaluations
         return *levels, self.events, self.dispatches, *checks, *others
 
@@ -134,9 +145,11 @@ class Parts:
         from crcr.services.read_gate import ReadGate
         from crcr.services.resend import ReadSending
         from crcr.services.screen import ReadExclusion
+        from crcr.services.select_runs import SelectRuns
 
-        sending = ReadSending(self.events, self.dispatches, self.clock)
-        return ReadGate(self.gates, self.pulls, self.jobs, self.runs, sending, ReadExclusion(self.changed_files))
+        sending, exclusion = ReadSending(self.events, self.dispatches, self.clock), ReadExclusion(self.changed_files)
+        select_runs = SelectRuns(self.runs, self.pulls, self.gates, exclusion)
+        return ReadGate(self.gates, self.pulls, self.jobs, self.runs, sending, exclusion, select_runs)
 
     @Once
     def github_http(self) -> GitHubHttp:

@@ -21,6 +21,7 @@ from crcr.services.refresh_access import RefreshAccess
 from crcr.services.report_gate import ReportGate
 from crcr.services.report_job import ReportJob
 from crcr.services.report_pull import ReportPullRequest
+from crcr.services.report_runs import IdentifyRuns, ReportRuns
 from crcr.services.rerun import StartRerun
 from crcr.services.rerun_objection import ReadObjection
 from crcr.services.resend import Resend
@@ -34,9 +35,11 @@ from crcr.wiring.parts import Parts
 def steps(p: Parts) -> tuple[Step[Any], ...]:
     standings, nudges, clock = p.read_standings, p.nudges, p.clock
     check_runs = CheckRuns(p.upstream, p.paces, p.configurations, clock)
-    commenter = Commenter(p.comments, p.paces, p.pulls, p.jobs, p.gates, standings, p.upstream, nudges)
-    read_checks = ReadChecks(p.pulls, p.gates)
-    read_objection = ReadObjection(p.pulls, p.jobs)
+    select_runs = p.read_gate.select_runs
+    identify_runs = IdentifyRuns(p.runs, p.counted_runs, p.gates, p.downstream, nudges)
+    commenter = Commenter(p.comments, p.paces, p.pulls, p.jobs, p.gates, standings, select_runs, p.upstream, nudges)
+    read_checks = ReadChecks(p.pulls, p.gates, p.counted_runs)
+    read_objection = ReadObjection(p.pulls, p.jobs, select_runs)
     screen = Screen(p.configurations, p.changed_files, ListChangedFiles(p.changed_files, p.upstream, clock))
     resend = Resend(p.pulls, p.events, p.dispatches, p.paces, screen, p.upstream, nudges, clock)
     read_gate = p.read_gate
@@ -52,6 +55,7 @@ def steps(p: Parts) -> tuple[Step[Any], ...]:
             p.runs,
             p.self_runs,
             p.gates,
+            p.counted_runs,
             standings,
             read_checks,
             inherit,
@@ -67,11 +71,15 @@ def steps(p: Parts) -> tuple[Step[Any], ...]:
         Redeliver(p.missed_webhooks, (p.events, p.clicks, p.access_changes), p.delivery_log, p.measure, clock),
         CountSelfRun(p.self_runs, p.jobs, p.pulses, clock),
         RefreshAccess(p.access_changes, p.configurations, p.pins, p.links, p.downstream, clock),
-        ReportGate(p.gates, p.runs, standings, read_gate, check_runs, resend, commenter, p.downstream, nudges),
+        ReportGate(
+            p.gates, p.runs, standings, read_gate, check_runs, resend, commenter, identify_runs, p.downstream, nudges
+        ),
+        ReportRuns(p.counted_runs, p.jobs, standings, select_runs, identify_runs, read_checks, nudges),
         ReportPullRequest(
             p.pulls,
             p.jobs,
             p.gates,
+            p.counted_runs,
             standings,
             read_checks,
             read_gate.read_sending,
@@ -81,7 +89,7 @@ def steps(p: Parts) -> tuple[Step[Any], ...]:
             p.upstream,
             nudges,
         ),
-        WatchRun(p.runs, p.jobs, p.gates, p.configurations, p.downstream, nudges, clock),
+        WatchRun(p.runs, p.jobs, p.gates, p.counted_runs, p.configurations, p.downstream, nudges, clock),
         commenter,
         AnswerClick(
             p.clicks,

@@ -6,18 +6,21 @@ from crcr.adapters.github.http import Call, read
 from crcr.adapters.github.installations import Installations, Scope
 from crcr.adapters.github.progress import Progress
 from crcr.domain.errors import GitHubError
-from crcr.domain.jobs import Conclusion, RunState
+from crcr.domain.jobs import RunState
 from crcr.domain.pins import RepoIdentity
+from crcr.domain.run_status import ListedJob
 from crcr.domain.times import iso
 
 
 class _Job(Progress):
+    id: int
     name: str
 
 
 class _Run(Progress):
     id: int = 0
     run_attempt: int = 1
+    path: str = ""
 
 
 class DownstreamClient:
@@ -42,14 +45,15 @@ class DownstreamClient:
         run = read(response, _Run)
         return RunState(attempt or run.run_attempt, run.outcome())
 
-    def ended_jobs(self, repo: str, run_id: str, attempt: int) -> dict[str, Conclusion]:
+    def workflow_of(self, repo: str, run_id: str) -> str:
+        call = Call("GET", f"/repos/{repo}/actions/runs/{run_id}", may_be_missing=True)
+        response = self._installations.send(call, _scope(repo, "actions", "read"))
+        return read(response, _Run).path.partition("@")[0] if response.ok else ""
+
+    def jobs_of(self, repo: str, run_id: str, attempt: int) -> list[ListedJob]:
         path = f"/repos/{repo}/actions/runs/{run_id}/attempts/{attempt}/jobs"
         listed = self._installations.pages(path, {}, _scope(repo, "actions", "read"), "jobs")
-        jobs = msgspec.convert(list(listed), list[_Job])
-        running = {job.name for job in jobs if job.outcome() is None}
-        ended = [(job.name, outcome) for job in jobs if (outcome := job.outcome()) and job.name not in running]
-        # Best first, so that of jobs that share a name the worst stays.
-        return dict(sorted(ended, key=lambda pair: -pair[1].rank))
+        return [ListedJob(str(job.id), job.name, job.outcome()) for job in msgspec.convert(list(listed), list[_Job])]
 
     def live_runs(self, repo: str, created_from: float, created_until: float) -> list[str]:
         params = {"event": "repository_dispatch", "created": f"{iso(created_from)}..{iso(created_until)}"}

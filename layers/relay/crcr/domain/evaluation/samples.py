@@ -48,7 +48,7 @@ def sample_of(job: Job) -> Sample:
         run_id=job.run_id,
         attempt=job.run_attempt,
         workflow=job.workflow,
-        name=job.name,
+        name=f"{job.name} ({job.leg})" if job.leg else job.name,
         pr_number=0 if job.subject.is_self_report else job.subject.pr_number or 0,
         conclusion=job.result.conclusion if job.result else None,
         started_at=job.started_at,

@@ -1,10 +1,8 @@
 """Sorts a repo's jobs into those that count and those that are left out, and times its runs."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
-from functools import lru_cache
 from operator import attrgetter
 
 from msgspec import Struct
@@ -12,12 +10,12 @@ from msgspec import Struct
 from crcr.domain.evaluation.background import Period
 from crcr.domain.evaluation.samples import LeftOut, Sample
 from crcr.domain.jobs import Conclusion
+from crcr.domain.probes import expected_of
 
 _PLAINLY_LEFT_OUT = {Conclusion.SKIPPED: LeftOut.SKIPPED, Conclusion.NEUTRAL: LeftOut.NEUTRAL}
 _SPOIL_A_RUN = (LeftOut.SUPERSEDED, LeftOut.INCIDENT)
 _SUCCESS = Conclusion.SUCCESS
 _attempt_of = attrgetter("attempt")
-_EXPECTED = {"fail": Conclusion.FAILURE, "cancel": Conclusion.CANCELLED, "timeout": Conclusion.TIMED_OUT}
 
 
 class RunTimes(Struct, gc=False):
@@ -105,7 +103,7 @@ def _sort_run(
             result.redone.append(job)
         elif reason:
             result.left_out.append((job, reason))
-        elif job.conclusion is (_expected_of(job.name) if probe else _SUCCESS):
+        elif job.conclusion is (expected_of(job.name) if probe else _SUCCESS):
             result.passed.append(job)
         else:
             (result.timed_out if job.conclusion is Conclusion.TIMED_OUT else result.failed).append(job)
@@ -127,10 +125,3 @@ def _redone(run: list[Sample], now: float) -> Container[tuple[str, int, str, str
 def _tie_break(job: Sample) -> tuple[bool, float, float, str, str]:
     """Of jobs that start together, the same one is the first whatever their order."""
     return job.queue_time is None, job.queue_time or 0, job.time, job.workflow, job.name
-
-
-@lru_cache(maxsize=1_000)
-def _expected_of(job_name: str) -> Conclusion:
-    """A probe has jobs that are meant to go wrong."""
-    match = re.search("(?<![a-z0-9])x(fail|cancel|timeout)", job_name.lower())
-    return _EXPECTED[match[1]] if match else Conclusion.SUCCESS

@@ -7,7 +7,7 @@ from crcr.domain.jobs import Conclusion
 from crcr.domain.markdown import code, link
 from crcr.domain.text import clip
 from crcr.domain.times import for_people
-from crcr.domain.wording.job import MAX_TEXT_BYTES, downgraded, waived, whom_to_ask
+from crcr.domain.wording.job import MAX_TEXT_BYTES, downgraded, waived, whom_to_ask, workflow_of
 
 REPLACED = "A newer check of the same name is the gate."
 OFF_TITLE = "The gate is off"
@@ -76,9 +76,9 @@ def _standing(finding: Finding) -> str:
     match finding.state:
         case State.JOB_FAILED if job and job.result:
             outcome = "" if job.result.conclusion is Conclusion.FAILURE else f", as {job.result.conclusion}"
-            return f"failed at {since}, first in {code(job.name)} of {code(job.workflow)}{outcome}{logs}"
+            return f"failed at {since}, first in {code(job.name)} of {workflow_of(job)}{outcome}{logs}"
         case State.RUN_FAILED if job:
-            return f"failed at {since}: GitHub says that {code(job.workflow)} ended as {finding.cause}{logs}"
+            return f"failed at {since}: GitHub says that {workflow_of(job)} ended as {finding.cause}{logs}"
         case State.UNREACHABLE:
             return f"could not be reached since {since}: {code(finding.cause or '')}"
         case State.SILENT:

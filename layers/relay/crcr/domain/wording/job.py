@@ -1,12 +1,16 @@
 """A job's check."""
 
+from posixpath import basename
+
 from crcr.domain.allowlist import Backend
+from crcr.domain.callers import GITHUB
 from crcr.domain.comparisons import Blame
 from crcr.domain.jobs import Conclusion, FailedTest, Job, Result, Source
 from crcr.domain.levels import Level
 from crcr.domain.markdown import block, code, link
 from crcr.domain.overrides import Override, Target
 from crcr.domain.pulls import Waiver
+from crcr.domain.run_selection import Reason
 from crcr.domain.standings import Standing
 from crcr.domain.times import MINUTE, duration, for_people
 from crcr.domain.triage import Triage
@@ -20,6 +24,18 @@ REPLACED = "A newer check of the same name shows this job."
 WAITS_FOR_HUD = (
     "**This check does not block the merge**: the repo is at L3. It shows as neutral until the HUD has its result, "
     "since the merge bot could not excuse it without that."
+)
+LEFT_OUT = {
+    reason: f"**This check does not block the merge**: {why}."
+    for reason, why in {
+        Reason.REPLACED: "a newer run of its workflow has replaced this one",
+        Reason.DUPLICATE: "its run was cancelled, and another run of its workflow counts for this commit",
+        Reason.RETARGETED: "it ran before the pull request's base branch was changed",
+    }.items()
+}
+SHARED_NAME = (
+    "Several jobs of this build report under this name, and the worst is shown. A retry cannot be matched to one of "
+    "them, so if a retry has not cleared this, press **Re-run** for a new build."
 )
 
 OUTCOMES = {
@@ -89,10 +105,16 @@ def waived(waiver: Waiver) -> str:
     return f"is waived until the next push, by {code(act.by)} at {for_people(act.at)}: {code(act.reason)}"
 
 
+def workflow_of(job: Job) -> str:
+    """With its file, since two files can give one name."""
+    file = f" ({code(basename(job.workflow_id))})" if job.workflow_id and job.provider == GITHUB else ""
+    return code(job.workflow) + file
+
+
 def summary(job: Job, lead: str, backend: Backend | None) -> str:
     run = f"run {job.run_id}" + (f", attempt {job.run_attempt}" if job.run_attempt > 1 else "")
     facts = {
-        "What ran": f"{code(job.name)} of the workflow {code(job.workflow)} in {code(job.repo)}",
+        "What ran": f"{code(job.name)} of the workflow {workflow_of(job)} in {code(job.repo)}",
         "Logs": link(run, job.url) if job.url else run,
         "Time": _times(job),
         "Tests": _test_counts(job.result),
