@@ -81,6 +81,9 @@ class AwsRelay(StackDriver):
             item = {name: TypeSerializer().serialize(value) for name, value in row.items() if value is not None}
             admin("dynamodb").put_item(TableName=f"{table.capitalize()}Table", Item=item)
 
+    def start_counter(self, table, key, total):
+        self.take_in([(table, {"pk": key.partition, "sk": key.sort, "total": total})])
+
     def set_secret(self, name, value):
         resource = {"GITHUB_APP_SECRET": "WebhookSecret", "GITHUB_APP_PRIVATE_KEY": "PrivateKeySecret"}[name]
         admin("secretsmanager").put_secret_value(SecretId=self.stack.values[resource], SecretString=value)
@@ -115,7 +118,8 @@ class AwsRelay(StackDriver):
         if not {(action, call[1] + narrowing) for narrowing in narrowings} & self.grants[self._running[-1]]:
             self.denied.append(self.calls[-1])
             raise ClientError({"Error": {"Code": "AccessDeniedException", "Message": str(call)}}, model.name)
-        if SERVICES[service] in self.broken:
+        is_throttled = model.name == "PutItem" and str(partition).partition("#")[0] in self.broken
+        if SERVICES[service] in self.broken or is_throttled:
             raise ClientError({"Error": {"Code": "InternalServerError", "Message": "planned outage"}}, model.name)
         if service == "sns":
             self.told.append((params["Subject"], params["Message"]))

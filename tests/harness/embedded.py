@@ -26,6 +26,11 @@ class Breakable:
             raise Unavailable(f"the {self._kind} is unavailable (planned outage)")
         return getattr(self._real, name)
 
+    def put(self, item):
+        if (partition := item.key.partition.partition("#")[0]) in self._broken:
+            raise Unavailable(f"writes to {partition} are throttled (planned outage)")
+        self.__getattr__("put")(item)
+
 
 class LaggingIndexes:
     """Index queries read a second table, which gets each write `lag()` seconds late."""
@@ -91,6 +96,9 @@ class EmbeddedRelay:
             self._indexes.execute(
                 f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", list(row.values())
             )
+
+    def start_counter(self, table, key, total):
+        self.table(table).add(key, total, int(time.time()) + 3_600)
 
     def set_secret(self, name, value):
         self._environment[name] = value

@@ -184,7 +184,7 @@ class Story:
 
     @contextmanager
     def outage(self, part):
-        """Of the `store` or the `queue`."""
+        """Of the `store`, the `queue`, or the writes to one kind of partition, such as `pulses`."""
         self.errors_expected = True
         self.back_end.broken.add(part)
         try:

@@ -3,6 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from crcr.ports.tables import Key, TableName
+
 
 def lean(run, job):
     body = run.report(job)
@@ -56,3 +58,20 @@ def test_reports_sent_at_once_are_each_stored_under_their_own_caller(embedded):
     assert [reply.json["status"] for reply in replies] == ["completed" if end else "in_progress" for *_, end in reports]
     for backend in backends:
         assert [job["conclusion"] for job in embedded.jobs(backend)] == ["failure"] * 10
+
+
+def test_re_runs_do_not_use_up_the_limit_on_jobs_and_have_their_own(relay):
+    npu = relay.backend("acme/npu")
+    push = relay.upstream.push("refs/heads/main")
+    run, counters = npu.run(push), f"jobs#{npu.name}#{push.id}"
+    # As if the run had that many other jobs, and had re-run them.
+    relay.back_end.start_counter(TableName.JOBS, Key(counters, "count"), 1_998)
+    relay.back_end.start_counter(TableName.JOBS, Key(counters, "reruns"), 19_995)
+    run.finish("flaky", "failure")
+    for _ in range(5):
+        run = run.rerun()
+        assert run.finish("flaky", "failure").status == 200
+
+    assert run.finish("new in a later attempt").status == 200
+    assert "2,000 jobs" in run.finish("one too many").json["detail"]
+    assert "20,000 re-runs" in run.rerun().finish("flaky").json["detail"]

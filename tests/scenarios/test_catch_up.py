@@ -177,3 +177,27 @@ def test_the_dispatch_for_a_label_waits_for_the_one_before_it(relay):
     relay.clock.advance(seconds=40)
 
     assert [labels_in(sent) for sent in npu.received] == [[], [LABEL]]
+
+
+def test_a_new_required_workflow_is_caught_up_once_and_no_pr_turns_red_for_silence(relay, npu):
+    relay.publish_policy(repos={npu.name: {"required_workflows": ["CI"]}})
+    quiet = relay.open_pr()
+    npu.complete(quiet)
+    relay.clock.jump(days=8)
+    active, has_it = relay.open_pr(), relay.open_pr()
+    npu.complete(active)
+    npu.complete(has_it)
+    npu.new_run(has_it, "Docs").complete()
+    relay.clock.jump(hours=7)
+
+    relay.publish_policy(repos={npu.name: {"required_workflows": ["CI", "Docs"]}})
+    relay.clock.advance(minutes=12)
+    relay.publish_policy(repos={npu.name: {"required_workflows": ["CI", "Docs"]}}, mention_oncalls=False)
+    relay.clock.advance(minutes=1)
+
+    assert [state(pr.gate) for pr in (quiet, active, has_it)] == ["action_required", "pending", "success"]
+    assert [payload["pr_number"] for payload in npu.received[3:]] == [active.number]
+    assert "failure" not in [run.conclusion for run in (*quiet.check_runs, *active.check_runs)]
+
+    npu.new_run(active, "Docs").complete()
+    assert state(active.gate) == "success"

@@ -317,3 +317,13 @@ def test_the_logs_carry_the_delivery_id_from_the_webhook_to_the_check(relay, npu
 
     traced = {line["message"] for line in relay.logs.lines if line.get("delivery_id") == pr.opened.id}
     assert traced >= {"Stored webhook", "Fanned out", "Dispatched", "Stored report", "Wrote check"}
+
+
+@pytest.mark.parametrize(("level", "shown"), [("L3", "neutral"), ("L4", "action_required")])
+def test_action_required_is_shown_only_where_it_may_block(relay, level, shown):
+    npu = relay.backend("acme/npu", level=level)
+    pr = relay.open_pr("ciflow/crcr/npu")
+    npu.finish(pr, conclusion="action_required")
+
+    check = pr.checks["crcr/acme/npu/CI/test"]
+    assert (check.conclusion, "needs action" in check.title.lower()) == (shown, True)

@@ -358,3 +358,20 @@ def test_it_recovers_from_silence_once_github_can_be_asked(embedded):
     npu.repo.installation.permissions["actions"] = "read"
     embedded.clock.advance(minutes=31)
     assert state(pr.gate) == "success"
+
+
+@pytest.mark.parametrize("statistics", ["outcomes", "ledger-pages", "pulses"])
+def test_a_failure_reaches_it_at_once_though_the_jobs_statistics_cannot_be_written(relay, npu, pr, statistics):
+    npu.complete(pr)
+    relay.clock.advance(minutes=11)
+    with relay.outage(statistics):
+        npu.new_run(pr, "Docs").complete("build", "failure")
+        assert (state(pr.gate), state(pr.checks.get("crcr/acme/npu/Docs/build"))) == ("failure", "failure")
+        assert any(
+            "planned outage" in line.get("error", "") or "InternalServerError" in line.get("error", "")
+            for line in relay.logs.lines
+        )
+
+    relay.clock.advance(minutes=1)
+    relay.evaluate()
+    assert relay.scorecard(npu)["metrics"]["jobs"] == 2

@@ -87,3 +87,54 @@ def test_jobs_without_a_check_are_watched_too(relay):
     relay.clock.advance(minutes=31)
 
     assert [(job["conclusion"], job["conclusion_source"]) for job in relay.jobs(quiet)] == [("cancelled", "github")]
+
+
+@pytest.mark.parametrize("on_github", ["suite / test", "test (py311)", "suite / test (py311)", "Run the tests"])
+@pytest.mark.parametrize(("conclusion", "other"), [("failure", "success"), ("success", "failure")])
+def test_a_lost_end_is_found_by_the_jobs_id_whatever_github_calls_it(relay, npu, pr, on_github, conclusion, other):
+    run = npu.run(pr)
+    run.start("test", by=on_github)
+    run.finish("lint", other, by="suite / lint")
+    run.state.jobs[on_github] = conclusion
+    # As under continue-on-error.
+    run.end("success")
+    relay.clock.advance(minutes=31)
+
+    assert (pr.checks[NAME].conclusion, pr.gate.conclusion) == (conclusion, "failure")
+
+
+@pytest.mark.parametrize("reports_for", [["test"], ["test", "lint"]])
+@pytest.mark.parametrize("conclusion", ["failure", "success"])
+def test_the_pass_of_a_job_that_only_sent_the_report_is_not_taken(relay, npu, pr, reports_for, conclusion):
+    run = npu.run(pr)
+    for job in reports_for:
+        run.start(job, by="announce")
+    run.state.jobs |= {"announce": "success", "Run the tests": conclusion}
+    run.end("success")
+    relay.clock.advance(minutes=31)
+
+    assert (pr.checks[NAME].conclusion, pr.gate.conclusion) == (conclusion, conclusion)
+
+
+def test_of_legs_that_report_under_one_name_the_worse_lost_end_stands(relay, npu, pr):
+    run = npu.run(pr)
+    for leg in "test (a)", "test (b)":
+        run.start("test", by=leg)
+    run.state.jobs |= {"test (a)": "success", "test (b)": "failure"}
+    run.end("success")
+    relay.clock.advance(minutes=31)
+
+    assert pr.checks[NAME].conclusion == "failure"
+
+
+@pytest.mark.parametrize(("is_probe", "conclusion"), [(True, "timed_out"), (False, "success")])
+def test_a_probes_xtimeout_job_times_out_though_github_says_that_it_passed(relay, is_probe, conclusion):
+    probe = relay.backend("acme/probe")
+    relay.publish_policy(repos={probe.name: {"probe": is_probe, "timeout": "1h"}})
+    run = probe.run(relay.open_pr())
+    run.start("l2-xtimeout")
+    run.end("success")
+    relay.clock.advance(minutes=61)
+
+    assert [job["conclusion"] for job in relay.jobs(probe)] == [conclusion]
+    assert bool(relay.github.calls("actions/runs")) is not is_probe

@@ -9,12 +9,16 @@ from crcr.domain.jobs import Job, Source
 def latest_attempts(jobs: Iterable[Job]) -> list[Job]:
     """Oldest first. The legs of a matrix can share a name, and then a retry replaces only one of them."""
     standing: defaultdict[tuple[str, str], list[Job]] = defaultdict(list)
-    for job in sorted(jobs, key=lambda job: job.recency):
+    for job in sorted(jobs, key=_age):
         legs = standing[job.run_id, job.name_id]
         if earlier := [leg for leg in legs if leg.run_attempt < job.run_attempt]:
             legs.remove(min(earlier, key=_retried_first))
         legs.append(job)
-    return sorted((job for legs in standing.values() for job in legs), key=lambda job: job.recency)
+    return sorted((job for legs in standing.values() for job in legs), key=_age)
+
+
+def _age(job: Job) -> tuple[object, ...]:
+    return *job.recency, job.leg
 
 
 def _retried_first(leg: Job) -> tuple[int, bool, bool]:

@@ -8,12 +8,13 @@ from msgspec.structs import replace
 
 from crcr.domain import job_checks, silence
 from crcr.domain.check_runs import Write
-from crcr.domain.errors import NotYet, QuotaShort
+from crcr.domain.errors import NotYet, QuotaShort, Unavailable
 from crcr.domain.findings import State
 from crcr.domain.job_checks import Footing
 from crcr.domain.jobs import Job
 from crcr.domain.run_selection import CountedRuns
 from crcr.domain.self_runs import SelfRun
+from crcr.domain.standings import Standings
 from crcr.domain.times import MINUTE
 from crcr.ports.metrics import Measure, Meter
 from crcr.ports.platform import Clock
@@ -32,6 +33,8 @@ from crcr.stores.self_runs import SelfRuns
 
 # How long the notice of a start waits for room in the minute's writes.
 START_PATIENCE = 5 * MINUTE
+
+FootingOf = Callable[[Job, list[Job]], Footing]
 
 
 @dataclass(frozen=True)
@@ -61,9 +64,17 @@ class ReportJob:
         if gate and not self._gate_knows(job, gate):
             # First, so that no trouble with the statistics, the HUD or this check can keep a failure from the gate.
             self.nudges.mark(self.gates, gate)
-        excuse, job = job.excuse, self.enter(job)
-        if gate and job.excuse != excuse:
+        try:
+            entered = self.enter(job)
+        except Unavailable:
+            # The check is written all the same, and the retry makes up for the rest.
+            self.store.update(self.store.key_of(job), self._report(job, head_sha, standings).change or replace)
+            raise
+        if gate and entered.excuse != job.excuse:
             self.nudges.mark(self.gates, gate)
+        return self._report(entered, head_sha, standings)
+
+    def _report(self, job: Job, head_sha: str | None, standings: Standings) -> Done[Job]:
         if job.subject.is_self_report:
             self.nudges.mark(self.self_runs, self.self_runs.key(job.repo, job.run_id), or_create=SelfRun.of(job))
         elif job.result is None:
@@ -83,21 +94,25 @@ class ReportJob:
             self.nudges.mark(self.counted_runs, self.counted_runs.key_of(runs), or_create=runs)
         # Where it waits, the new selection marks this job again.
         if not (has_checks and runs.may_leave_out(job, rivals)):
-            shown = self._write(
-                shown, head_sha, partial(Footing.of, rivals=rivals, runs=runs, pulls=pulls, standings=standings), rivals
-            )
-            self._tell_owner(job, shown, rivals, runs)
+            footing_of = partial(Footing.of, runs=runs, pulls=pulls, standings=standings)
+            shown = self._write(shown, head_sha, footing_of, rivals)
+            self._tell_owner(job, shown, footing_of, rivals)
         if pulls and job.has_failed and pulls[0].is_open_at(head_sha):
             self.commenter.mention_oncalls(pulls[0], job.repo, standings)
         return Done(partial(noted, written=shown), again_at=shown.look_for_strays_at)
 
-    def _tell_owner(self, job: Job, shown: Job, rivals: list[Job], runs: CountedRuns) -> None:
-        """If the check's name belongs to another job, whose check may now be the older of the two."""
-        if shown.check and (job.work.in_doubt or job.check is None or job.check.id != shown.check.id):
+    def _tell_owner(self, job: Job, shown: Job, footing_of: FootingOf, rivals: list[Job]) -> None:
+        """If the check's name belongs to another job, whose check may no longer be the one that GitHub shows."""
+        if is_new := shown.check and (job.work.in_doubt or job.check is None or job.check.id != shown.check.id):
             # Another may have turned up meanwhile.
             rivals = self.store.rivals_of(job)
-        owner = job_checks.owner_among([shown, *rivals], runs)
-        if owner and owner is not shown and shown.check and (owner.work.is_unsettled or not _is_newer(owner, shown)):
+        owner = footing_of(shown, rivals).owner
+        if owner is None or owner is shown:
+            return
+        others = [shown, *(rival for rival in rivals if rival is not owner)]
+        footing = footing_of(owner, others)
+        write = job_checks.job_write(owner, job_checks.wanted_check(owner, footing), footing, others)
+        if write is not Write.NOTHING or (is_new and owner.work.is_unsettled):
             self.store.update(self.store.key_of(job), partial(noted, written=shown))
             self.nudges.mark(self.store, self.store.key_of(owner))
 
@@ -109,8 +124,8 @@ class ReportJob:
         gate = self.gates.get(key)
         return gate is not None and gate.states.get(job.repo) is State.RUNNING and not gate.work.is_unsettled
 
-    def _write(self, job: Job, head_sha: str, footing_of: Callable[[Job], Footing], rivals: list[Job]) -> Job:
-        footing = footing_of(job)
+    def _write(self, job: Job, head_sha: str, footing_of: FootingOf, rivals: list[Job]) -> Job:
+        footing = footing_of(job, rivals)
         if (wanted := job_checks.wanted_check(job, footing)) is None:
             return job
         write = job_checks.job_write(job, wanted, footing, rivals)
@@ -139,7 +154,3 @@ def _is_news(job: Job, rivals: list[Job], runs: CountedRuns) -> bool:
     posted = job.check.conclusion if job.check else None
     is_revised = posted is not None and not posted.passes and job.result is not None and job.result.conclusion != posted
     return is_revised or not all(map(runs.has_seen, [job, *rivals]))
-
-
-def _is_newer(job: Job, other: Job) -> bool:
-    return job.check is not None and other.check is not None and job.check.id > other.check.id
