@@ -12,7 +12,7 @@ from crcr.domain.scalars import choice, day, flag, matching, moment, percentage,
 from crcr.domain.times import DAY, HOUR, MINUTE, WEEK, duration
 
 RepoName = Annotated[str, matching(REPO_PATTERN, "a repo as owner/repo", str.lower)]
-WorkflowName = Annotated[str, matching(".{1,500}", "a workflow's name")]
+WorkflowName = Annotated[str, matching(".{1,500}", "a workflow's name or file")]
 
 # What other tools' patterns can do would never match here, and a filter that matches nothing opens the gate.
 Pattern = Annotated[
