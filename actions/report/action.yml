@@ -70,6 +70,9 @@ outputs:
   skipped:
     description: How many were skipped or disabled.
     value: ${{ steps.report.outputs.skipped }}
+  flaky:
+    description: How many of those that passed did so only on a retry.
+    value: ${{ steps.report.outputs.flaky }}
   total:
     description: How many there are.
     value: ${{ steps.report.outputs.total }}

@@ -41,10 +41,12 @@ def test_ctest_fails_what_it_could_not_launch_and_explains_only_in_its_output():
 def test_a_file_counts_once_however_many_patterns_match_it(tmp_path):
     (tmp_path / "loop").symlink_to(tmp_path)
     os.mkfifo(tmp_path / "pipe.xml")
-    results = read_junit([str(FIXTURES), f"{FIXTURES.parent}/**/c*.xml", str(CTEST), f"{tmp_path}/**/*.xml"])
+    # A test without a name is never taken for another, so it would count each time.
+    (tmp_path / "junit.xml").write_text("<testcase/>")
+    results = read_junit([str(tmp_path), f"{tmp_path}/**/j*.xml", f"{tmp_path}/loop/junit.xml", f"{tmp_path}/p*.xml"])
 
-    assert results.counts["total"] == 10
-    assert results.warnings == [f"no JUnit file matches {tmp_path}/**/*.xml"]
+    assert results.counts["total"] == 1
+    assert results.warnings == [f"no JUnit file matches {tmp_path}/p*.xml"]
 
 
 @pytest.mark.parametrize(
@@ -53,7 +55,7 @@ def test_a_file_counts_once_however_many_patterns_match_it(tmp_path):
         pytest.param("", "no element found", 0, id="empty"),
         pytest.param(ONE_PASS + '<testcase name="b"><fail', "unclosed token", 1, id="cut short"),
         pytest.param("<coverage/>", "not JUnit XML", 0, id="other XML"),
-        pytest.param('<?xml version="1.0" encoding="runic"?><testsuite/>', "runic", 0, id="encoding"),
+        pytest.param('<?xml version="1.0" encoding="iso-runic"?><testsuite/>', "runic", 0, id="encoding"),
         pytest.param('<!DOCTYPE a [<!ENTITY b "c">]><testsuite>&b;</testsuite>', "DOCTYPE", 0, id="entities"),
         pytest.param(ONE_PASS + "<a>" * 200, "nested more than 100", 1, id="deep"),
         pytest.param(ONE_PASS + "".join(f"<n{n}/>" for n in range(30_000)), "too many kinds", 1, id="names"),
@@ -88,8 +90,8 @@ def test_a_huge_text_is_streamed_and_keeps_both_its_ends(tmp_path):
 
 
 def test_every_failure_is_counted_and_the_first_are_described(tmp_path):
-    case = f'<testcase name="a"><error>{"x" * 5_000}</error></testcase>'
-    results = read(tmp_path, f"<testsuite>{case * 300}</testsuite>")
+    cases = (f'<testcase name="{number}"><error>{"x" * 5_000}</error></testcase>' for number in range(300))
+    results = read(tmp_path, f"<testsuite>{''.join(cases)}</testsuite>")
 
     assert (results.failed, len(results.failed_tests)) == (300, 200)
     assert ["stacktrace" in results.failed_tests[index] for index in (0, -1)] == [True, False]

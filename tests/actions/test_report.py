@@ -157,6 +157,14 @@ def test_a_bad_verdict_or_junit_file_does_not_lose_the_result(stage, verdict):
     assert not stage.bodies[0]["workflow"].keys() & {"triage_verdict", "test_results"}
 
 
+def test_a_flaky_test_is_sent_as_passed_and_named_in_the_log(stage):
+    job = stage.report(junit=str(ROOT / "tests/actions/fixtures/retries/pytest-rerunfailures.xml"))
+
+    assert stage.bodies[0]["workflow"]["test_results"] == {"passed": 2, "failed": 3, "skipped": 1, "total": 6}
+    assert job.outputs("report")["flaky"] == "1"
+    assert "passed only on a retry: test_ops::test_third_time" in job.log
+
+
 def test_a_self_report_has_its_own_subject_and_times(stage):
     times = {"started_at": "1777929825", "completed_at": "2026-05-05T00:30:00.5+02:00"}
     stage.report(dispatch=None, event_type="release", release_tag="v2.9.0", head_sha="b" * 40, **times)

@@ -15,6 +15,7 @@ from crcr_report.providers import Run
 from crcr_report.verdict import read_verdict
 
 MAX_JUNIT_WARNINGS = 10
+MAX_FLAKY_NAMED = 20
 
 
 def build_report(options: Options, run: Run) -> dict[str, Any]:
@@ -99,6 +100,11 @@ def _tests(patterns: list[str]) -> dict[str, Any]:
         log.warn(f"{len(results.warnings) - MAX_JUNIT_WARNINGS} more warnings about JUnit files are not shown")
     if not results.counts["total"]:
         return {}
+    log.set_output("flaky", len(results.flaky_tests))
+    for name in results.flaky_tests[:MAX_FLAKY_NAMED]:
+        log.say(f"flaky, since it passed only on a retry: {name}")
+    if len(results.flaky_tests) > MAX_FLAKY_NAMED:
+        log.say(f"{len(results.flaky_tests) - MAX_FLAKY_NAMED} more flaky tests are not shown")
     return {"test_results": results.counts, "failed_tests_detail": results.failed_tests}
 
 
