@@ -219,3 +219,44 @@ def test_buildkite_names_a_shard_and_tries_again_when_its_agent_fails(stage, tmp
     (body,) = stage.bodies
     sent = [body["workflow"][name] for name in ("name", "job_name", "run_id", "run_attempt", "final")]
     assert (body["delivery_id"], sent) == ("d-1", ["npu", "Test (0)", "b-1", "1", True])
+
+
+AGENT = """#!/bin/sh
+[ "$*" = "step get --format json" ] && exec cat step.json
+echo from-agent
+"""
+
+
+@pytest.mark.parametrize(
+    ("step", "variables", "name"),
+    [
+        ({"label": "Test", "command": "make", "env": None}, {"LABEL": "Test", "COMMAND": "make"}, "test"),
+        ({"label": ":linux: {{matrix}}"}, {"LABEL": ":linux: py310"}, "test (py310)"),
+        (
+            {"label": "{{matrix.os}}", "command": "make {{ matrix.os }} PY={{matrix.python}}\n"},
+            {"LABEL": "linux", "COMMAND": "make linux PY=3.12"},
+            "test (linux, 3.12)",
+        ),
+        ({"command": "{{matrix.a}} {{matrix.b}}{{matrix.c}}"}, {"COMMAND": "on on1"}, "test (on, on1)"),
+        ({"env": {"BUILDKITE_DEVICE": "npu:{{matrix}}"}}, {"DEVICE": "npu:0"}, "test (0)"),
+        ({"agents": ["queue=builder-{{matrix}}"]}, {"AGENT_META_DATA_QUEUE": "builder-arm"}, "test (arm)"),
+        ({"env": {"BUILDKITE_KEY": "vault://{{matrix}}"}}, {"KEY": "a secret that a hook put here"}, "test"),
+        ({"label": "Test {{matrix}}"}, {"STEP_KEY": "", "LABEL": "Test mac"}, "Test mac"),
+        (
+            {"label": "Test {{matrix.os}}", "command": "make {{matrix.os}}-{{matrix.arch}}"},
+            {"STEP_KEY": "", "LABEL": "Test mac", "COMMAND": "make mac-arm"},
+            "Test mac (arm)",
+        ),
+        (None, {"LABEL": "Test"}, "test"),
+    ],
+)
+def test_buildkite_names_a_matrix_leg_by_its_values(stage, tmp_path, step, variables, name):
+    build = {"BUILD_ID": "b-1", "PIPELINE_SLUG": "npu", "STEP_ID": "s-1", "STEP_KEY": "test"} | variables
+    job = Job(tmp_path / "job", {"BUILDKITE": "true"} | {f"BUILDKITE_{key}": build[key] for key in build}, {}, None)
+    write_files(job.workspace, {"../bin/buildkite-agent": AGENT} | ({"step.json": json.dumps(step)} if step else {}))
+    (tmp_path / "job/bin/buildkite-agent").chmod(0o755)
+    flags = f"--url {stage.url} --delivery-id d-1 --conclusion failure"
+    job.run([{"run": f"python3 -B '{ROOT}/actions/report' {flags}"}], {"env": {}})
+
+    assert [body["workflow"]["job_name"] for body in stage.bodies] == [name]
+    assert ("give each leg a job-name" in job.log) == (step is None)

@@ -24,7 +24,7 @@ def build_report(options: Options, run: Run) -> dict[str, Any]:
         "schema_version": "1",
         "status": options.status,
         "name": options.workflow_name or run.workflow,
-        "job_name": options.job_name or run.job,
+        "job_name": run.job,
         "run_id": run.id,
         "run_attempt": str(run.attempt),
         "url": run.url,

@@ -32,11 +32,10 @@ def main(arguments: list[str]) -> int:
 
 
 def _report(options: Options) -> str:
-    run = current_run(options.audience)
-    job_name = options.job_name or run.job
+    run = current_run(options.audience, options.job_name)
     if options.is_start:
         if options.wait_minutes:
-            wait_for_runner(run, job_name, options.wait_minutes)
+            wait_for_runner(run, run.job, options.wait_minutes)
         log.set_output("started-at", now())
         if options.is_self_report:
             log.say(f"a {options.event_type} run reports only its end; give that report this time as started-at")
@@ -51,7 +50,7 @@ def _report(options: Options) -> str:
         log.warn(f"the relay ignored the report: {receipt.get('reason')}")
         return "ignored"
     tally = "".join(f", {count} {name}" for name, count in counts.items())
-    log.say(f"reported {job_name}: {options.conclusion or 'started'}{tally}")
+    log.say(f"reported {run.job}: {options.conclusion or 'started'}{tally}")
     return "stored"
 
 

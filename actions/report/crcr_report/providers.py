@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Callable
 from urllib.parse import urlencode
 
-from crcr_report import web
+from crcr_report import matrix, web
 from crcr_report.errors import Misconfigured, Unreachable
 
 
@@ -26,11 +26,12 @@ class Run:
     dispatch: dict[str, Any] = field(default_factory=dict)  # the client_payload that started it
 
 
-def current_run(audience: str) -> Run:
+def current_run(audience: str, job_name: str) -> Run:
+    """An empty `job_name` stands for this job's own."""
     if os.environ.get("GITHUB_ACTIONS") == "true":
-        return _github_run(audience)
+        return _github_run(audience, job_name)
     if os.environ.get("BUILDKITE") == "true":
-        return _buildkite_run(audience)
+        return _buildkite_run(audience, job_name)
     raise Misconfigured("this is not a job of GitHub Actions or Buildkite, so it has no identity to report with")
 
 
@@ -47,13 +48,13 @@ def _count(variable: str, default: int) -> int:
         raise Misconfigured(f"{variable} must be a whole number") from None
 
 
-def _github_run(audience: str) -> Run:
+def _github_run(audience: str, job_name: str) -> Run:
     run_id, attempt = required("GITHUB_RUN_ID"), _count("GITHUB_RUN_ATTEMPT", 1)
     return Run(
         id=run_id,
         attempt=attempt,
         workflow=required("GITHUB_WORKFLOW"),
-        job=required("GITHUB_JOB"),
+        job=job_name or required("GITHUB_JOB"),
         url=f"{required('GITHUB_SERVER_URL')}/{required('GITHUB_REPOSITORY')}/actions/runs/{run_id}/attempts/{attempt}",
         mint=partial(_github_token, audience),
         dispatch=_github_dispatch(),
@@ -79,19 +80,25 @@ def _github_token(audience: str, seconds: float) -> str:
     return token
 
 
-def _buildkite_run(audience: str) -> Run:
+def _buildkite_run(audience: str, job_name: str) -> Run:
     workflow = required("BUILDKITE_PIPELINE_SLUG")
-    job = os.environ.get("BUILDKITE_STEP_KEY") or os.environ.get("BUILDKITE_LABEL") or workflow
-    if shard := os.environ.get("BUILDKITE_PARALLEL_JOB"):
-        job += f" ({shard})"
     return Run(
         id=required("BUILDKITE_BUILD_ID"),
         attempt=_count("BUILDKITE_RETRY_COUNT", 0) + 1,
         workflow=workflow,
-        job=job,
+        job=job_name or _buildkite_job(workflow),
         url=os.environ.get("BUILDKITE_BUILD_URL", ""),
         mint=partial(_buildkite_token, audience),
     )
+
+
+def _buildkite_job(workflow: str) -> str:
+    key = os.environ.get("BUILDKITE_STEP_KEY")
+    name = key or os.environ.get("BUILDKITE_LABEL") or workflow
+    # A step has either parallel jobs or a matrix.
+    shard = os.environ.get("BUILDKITE_PARALLEL_JOB")
+    values = [shard] if shard else matrix.leg_values(has_label=not key)
+    return f"{name} ({', '.join(values)})" if values else name
 
 
 def _buildkite_token(audience: str, seconds: float) -> str:
