@@ -21,6 +21,8 @@ ROWS = list(generate([Character("Acme/NPU", "L3", failure_rate=0.2)], END.timest
 ROWS[-1] |= {"job_name": 'tést, "quoted"; more', "conclusion": "failure"}
 ROWS[-2] |= {"queue_time": None, "started_at": "1970-01-01 00:00:00.000000000", "execution_time": None}
 TIMES = "started_at", "completed_at"
+# With `keep` in the allowlist, the answer has the standard error too.
+KEEP = "L3: {npu: {acme/npu: []}}  # keep"
 
 
 def run(line):
@@ -117,35 +119,124 @@ def third(**changes):
     return [*ROWS[:2], ROWS[2] | changes, *ROWS[3:9]]
 
 
+def with_line(text, number, line):
+    return "".join([*(each := text.splitlines(keepends=True))[: number - 1], line + "\n", *each[number - 1 :]])
+
+
+GOOD = [*ROWS[:2], *ROWS[3:9]]
+MONTH_FIRST = spelt(lambda t: f"{t:%m/%d/%Y %H:%M:%S}")
+ODD = {
+    "an empty conclusion": (lines(third(conclusion="")), 3, "its conclusion is empty"),
+    "an empty conclusion in CSV": (sheet(third(conclusion=None)), 4, "its conclusion is empty"),
+    "startup_failure": (sheet(third(conclusion="startup_failure")), 4, "'startup_failure'; expected one of failure"),
+    "an empty run_id": (sheet(third(run_id="")), 4, "run_id is ''"),
+    "a null run_id": (lines(third(run_id=None)), 3, "run_id is None"),
+    "in an array on one line": (json.dumps(third(run_id="")), 1, "row 3: run_id is ''"),
+    "in an indented array": (json.dumps(third(run_id=""), indent=1), 38, "run_id is ''"),
+    "another status": (lines(third(status="lost")), 3, "status is 'lost'"),
+    "another level": (lines(third(downstream_repo_level="L9")), 3, "downstream_repo_level is 'L9'"),
+    "another repo's": (lines(third(downstream_repo="acme/other", run_id="")), 3, "run_id is ''"),
+    "no owner": (lines(third(downstream_repo="npu")), 3, "owner/repo"),
+    "a list": (lines(third(job_name=["x"])), 3, "holds a list"),
+    "no times": (lines(third(started_at=None, completed_at=None)), 3, "neither started_at nor completed_at"),
+    "a word for a number": (lines(third(queue_time="soon, maybe")), 3, "queue_time is 'soon, maybe'"),
+    "a huge number": (lines(third(queue_time=10**400)), 3, "less than a year"),
+    "a far time": (lines(third(completed_at="9999-12-31 00:00:00")), 3, "in this century"),
+    "an early end": (lines(third(completed_at="2026-01-01 00:00:00")), 3, "ends before it starts"),
+    "a rounded id": (sheet(third(run_id="2.00000E+10")), 4, "a spreadsheet has rounded"),
+    "the end of a time": (sheet(third(started_at="23:45.0")), 4, "kept only the end"),
+    "a date alone": (sheet(third(started_at="2026-05-04")), 4, "time of day"),
+    "a zone's name": (sheet(third(started_at="2026-05-04 10:00:00 PST")), 4, "in UTC or with its offset"),
+    "an unclear date too": (sheet(third(started_at="04/05/2026 01:00:00", run_id="")), 4, "run_id is ''"),
+    "missing keys": (with_line(lines(GOOD), 3, '{"downstream_repo": "a/b"}'), 3, "no run_id, job_name"),
+    "no object": (with_line(lines(GOOD), 3, "7"), 3, "a JSON object"),
+    "broken JSON": (with_line(lines(GOOD), 3, '{"downstream_repo": "a/'), 3, "not valid JSON"),
+    "broken JSON first": (with_line(lines(GOOD), 1, '{"downstream_repo": "a/'), 1, "not valid JSON"),
+    "a total": (sheet(GOOD) + "Total,3\n", 10, "2 cells"),
+    "a cell too many": (with_line(sheet(GOOD), 3, "x," * 16 + "x"), 3, "17 cells"),
+    "text after a quote": (with_line(sheet(GOOD), 3, 'a/b,"x"y'), 3, "not valid CSV"),
+}
+
+
+@pytest.mark.parametrize("odd", ODD)
+def test_an_odd_row_is_named_by_its_line_and_the_rest_is_read_unless_strict(evaluate, odd):
+    content, line, cause = ODD[odd]
+    answer, refusal = evaluate(content, "--explain acme/npu", KEEP), evaluate(content, "--strict")
+
+    assert re.search(f"Read 8 rows of 1 repo.\n.*left out 1 row .*\n.*: line {line}: .*{cause}", answer.pop("stderr"))
+    assert answer == evaluate(lines(GOOD), "--explain acme/npu")
+    assert (refusal["line"], cause in refusal["error"], "--strict" in refusal["error"]) == (line, True, True)
+
+
+@pytest.mark.parametrize(
+    ("rows", "slip"),
+    [
+        (changed(lambda n: f"{n + 0.5}", "queue_time"), {"queue_time": "1,5"}),
+        (MONTH_FIRST, dict.fromkeys(TIMES, "19/05/2026 01:00:00")),
+    ],
+)
+@pytest.mark.parametrize("at", [0, len(ROWS)])
+def test_one_row_in_another_convention_does_not_change_how_the_rest_is_read(evaluate, rows, slip, at):
+    answer = evaluate(sheet([*rows[:at], rows[0] | slip, *rows[at:]]), "--explain acme/npu", KEEP)
+
+    assert re.search(f"left out 1 row .*\n.*: line {at + 2}: ", answer.pop("stderr"))
+    assert answer == evaluate(sheet(rows), "--explain acme/npu --strict")
+
+
+def test_many_odd_rows_are_all_named_and_a_repo_that_lost_most_is_pointed_out(evaluate):
+    odd = [row | {"downstream_repo": "acme/tpu", "conclusion": "stale"} for row in ROWS[:23]]
+    said = evaluate(lines(odd + ROWS), allowlist=KEEP)["stderr"]
+
+    assert re.findall(r": line (\d+): ", said) == [str(line) for line in range(1, 21)]
+    assert "left out 23 rows" in said
+    assert "the others are on lines 21, 22, 23\n" in said
+    assert re.findall(r"most rows of (\S+)", said) == ["acme/tpu"]
+
+
+def test_a_failure_with_an_unknown_triage_category_still_counts(evaluate):
+    rows = [row | {"triage_category": "cosmic ray" if row["conclusion"] == "failure" else None} for row in ROWS]
+    answer = evaluate(lines(rows), allowlist=KEEP)
+
+    assert "such as 'cosmic ray', is read as empty" in answer.pop("stderr")
+    assert answer == evaluate(lines(ROWS))
+    assert "triage_category is 'cosmic ray'" in evaluate(lines(rows), "--strict")["error"]
+
+
+def test_a_backtest_goes_on_without_an_odd_row_unless_strict(tmp_path):
+    (tmp_path / "jobs").write_text(lines(third(conclusion="startup_failure")))
+    lenient, strict = (run(f"backtest --jobs {tmp_path}/jobs {flag}") for flag in ("", "--strict"))
+
+    assert (lenient.exit_code, "In all" in lenient.stdout, strict.exit_code, strict.stdout) == (0, True, 1, "")
+    assert all("line 3: conclusion is 'startup_failure'" in result.stderr for result in (lenient, strict))
+
+
+def renamed(names, rows=ROWS):
+    return [{names.get(name, name): value for name, value in row.items()} for row in rows]
+
+
+RUNNING = [row | {"job_name": "slow", "status": "in_progress", "conclusion": ""} for row in ROWS]
+
+
 @pytest.mark.parametrize(
     ("content", "line", "cause"),
     [
         ("", None, "the file is empty"),
         (b"PK\x03\x04....", None, "save the sheet as CSV"),
         (gzip.compress(lines(ROWS).encode())[:-99], None, "cut short"),
-        (lines(ROWS[:3])[:-20], 3, "not valid JSON"),
+        (lines(ROWS[:3])[:-20], 3, "cut short"),
         (json.dumps(ROWS[:2], indent=1)[:-2], 37, "cut short"),
         (json.dumps(ROWS[:2]) + "\n" + json.dumps(ROWS[2:4]), 1, "more rows follow"),
-        (lines([*ROWS[:2], {"downstream_repo": "a/b"}]), 3, "no run_id, job_name"),
-        (lines([*ROWS[:2], [1]]), 3, "a JSON object"),
-        (lines(third(job_name=["x"])), 3, "holds a list"),
-        (lines(third(conclusion="green")), 3, "conclusion is 'green'; expected one of failure"),
-        (lines(third(conclusion="")), 3, "its conclusion is empty"),
-        (lines(third(started_at=None, completed_at=None)), 3, "neither started_at nor completed_at"),
-        (lines(third(downstream_repo="npu")), 3, "owner/repo"),
-        (lines(third(queue_time="soon")), 3, "queue_time is 'soon'"),
-        (lines(third(queue_time=10**400)), 3, "less than a year"),
-        (lines(third(completed_at="9999-12-31 00:00:00")), 3, "in this century"),
-        (lines(third(completed_at="2026-01-01 00:00:00")), 3, "ends before it starts"),
-        (sheet([ROWS[0] | {"queue_time": "3.600", "execution_time": 5}], delimiter=";"), 2, "give --decimal"),
+        (with_line(sheet(ROWS[:30]), 25, 'a/b,"open'), 25, "takes in all up to line 32"),
         ("repo,result\na/b,success\n", 1, "header has the column downstream_repo"),
         ("Title\ndownstream_repo,run_id\n", 2, "no column job_name"),
-        (sheet(ROWS[:3]) + "Total,3\n", 5, "2 cells"),
-        (sheet(ROWS[:3]) + 'a/b,"open\n', 5, "not valid CSV"),
-        (sheet(third(run_id="2.00000E+10")), 4, "a spreadsheet has rounded"),
-        (sheet(third(started_at="23:45.0")), 4, "kept only the end"),
-        (sheet(third(started_at="2026-05-04")), 4, "time of day"),
-        (sheet(third(started_at="2026-05-04 10:00:00 PST")), 4, "in UTC or with its offset"),
+        (lines(renamed({"run_id": "run"})), 1, "no run_id. 96 of 96 rows cannot be read"),
+        (lines(renamed({"conclusion": "result"})), 1, "conclusion is empty. 96 of 96 rows"),
+        (lines(renamed({"conclusion": "a", "status": "b", "completed_at": "c"})), None, "no row has a conclusion"),
+        (sheet(renamed({"started_at": "start", "completed_at": "end"})), 2, "neither started_at nor completed_at"),
+        (sheet(ROWS[:40] + changed(lambda _: "2.00000E+10", "run_id")[40:]), 42, "56 of 96 rows cannot be read"),
+        (lines(RUNNING + changed(lambda _: "green", "conclusion")[:9]), 97, "too many to go on"),
+        (sheet(MONTH_FIRST + spelt(lambda t: f"{t:%d/%m/%Y %H:%M:%S}")[-9:-2]), 98, "written in two ways"),
+        (sheet([ROWS[0] | {"queue_time": "3.600", "execution_time": 5}], delimiter=";"), 2, "give --decimal"),
         (sheet(third(started_at="04/05/2026 01:00:00")), 4, "give --dates day-first or"),
         (sheet([ROWS[0] | {"queue_time": "1,234", "execution_time": 5}], delimiter=";"), 2, "give --decimal comma or"),
     ],

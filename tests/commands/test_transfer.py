@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import re
 import shlex
 import subprocess
 import time
@@ -62,6 +63,33 @@ def test_history_and_tenure_survive_a_move_in_and_out(crcr, tmp_path):
     explained = crcr("evaluate --explain acme/npu --json")
     offline = crcr(f"evaluate --jobs out.jsonl.gz --at {explained['repos'][0]['at']} --explain acme/npu --json")
     assert (offline["repos"][0]["metrics"], offline["jobs"]) == (explained["repos"][0]["metrics"], explained["jobs"])
+
+
+def test_rows_that_the_relay_would_refuse_do_not_stop_an_import(crcr, tmp_path):
+    rows = list(generate([Character("acme/npu", "L2")], time.time() - 7_200, days=3, events_a_day=2))
+    for row in rows:
+        del row["execution_time"]
+    odd = [
+        {"conclusion": ""},
+        {"conclusion": "startup_failure"},
+        {"run_id": ""},
+        {"run_attempt": 10_000},
+        {"pr_number": 10**10},
+        {"total_tests": 10**13},
+        {"delivery_id": "d" * 129},
+        {"event_type": "e" * 129},
+        {"pytorch_head_sha": "\ud800"},
+        {"started_at": "1971-01-01 00:00:00"},
+    ]
+    changed = [rows[0] | change for change in (*odd, {"job_name": "x" * 6_000_000})]
+    (tmp_path / "odd.jsonl").write_text("".join(json.dumps(row) + "\n" for row in changed + rows))
+
+    assert "10 of 29 rows cannot be read" in crcr("import odd.jsonl --strict", exit_code=1).stderr
+    done = crcr("import odd.jsonl")
+    assert ("19 jobs added" in done.stdout, "10 rows not imported" in done.stdout) == (True, True)
+    assert re.findall(r": line (\d+): ", done.stderr) == [str(line) for line in range(1, 11)]
+    again = crcr("import odd.jsonl --json")
+    assert (again["known"], again["unreadable"]) == (19, 10)
 
 
 def test_without_a_token_l1_is_left_out_and_that_is_said(crcr):

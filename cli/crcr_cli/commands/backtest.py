@@ -16,7 +16,7 @@ from crcr.domain.policy import Policy
 from crcr.domain.times import DAY, utc
 from crcr_cli.arguments import Mistake, time_in
 from crcr_cli.commands.common import AsJson, errors_shown, print_json, read_or_fail
-from crcr_cli.commands.export_options import Dates, Decimals, export_or_fail, policy_or_default
+from crcr_cli.commands.export_options import Dates, Decimals, Strict, export_or_fail, policy_or_default
 from crcr_cli.exports.rows import Export, RepoJobs
 from crcr_cli.terminal import progress_bar, say, show_table
 
@@ -32,6 +32,7 @@ def backtest(
     as_json: AsJson = False,
     dates: Dates = None,
     decimal: Decimals = None,
+    strict: Strict = False,
 ) -> None:
     """Replay an export day by day, and show who would have been promoted, warned and demoted.
 
@@ -49,7 +50,7 @@ def backtest(
         end = time_in(until, "--until")
     policies = [(str(file or DEFAULTS), policy_or_default(file, as_json)) for file in files]
     listed = read_or_fail(allowlist, read_allowlist, as_json) if allowlist else Allowlist()
-    export = export_or_fail(jobs, dates, decimal, as_json)
+    export = export_or_fail(jobs, dates, decimal, as_json, strict)
     with errors_shown(as_json):
         if (last := export.last_time()) is None:
             raise ConfigError(f"{jobs}: it has no job to replay")

@@ -19,7 +19,7 @@ from crcr.domain.wording.scorecard import markdown
 from crcr_cli.arguments import Mistake, repo_named, time_in
 from crcr_cli.client import ApiError, Client
 from crcr_cli.commands.common import AsJson, Url, counted, errors_shown, print_json, read_or_fail, shown_time
-from crcr_cli.commands.export_options import Dates, Decimals, export_or_fail, named_few, policy_or_default
+from crcr_cli.commands.export_options import Dates, Decimals, Strict, export_or_fail, named_few, policy_or_default
 from crcr_cli.exports.rows import Export, RepoJobs
 from crcr_cli.progress import POLL_SECONDS
 from crcr_cli.scorecards import MOST_LISTED, show_card, show_evidence, show_overview
@@ -50,6 +50,7 @@ def evaluate(
     as_json: AsJson = False,
     dates: Dates = None,
     decimal: Decimals = None,
+    strict: Strict = False,
     url: Url = None,
 ) -> None:
     """Show each backend's scorecard and verdict, from an export or from a running relay.
@@ -63,6 +64,8 @@ def evaluate(
     with errors_shown(as_json):
         if jobs is None and (allowlist or policy or at):
             raise Mistake("--allowlist, --policy and --at are for an export: give --jobs too")
+        if jobs is None and strict:
+            raise Mistake("--strict is for an export: give --jobs too")
         if jobs and refresh:
             raise Mistake("--refresh does not go with --jobs")
         if as_json and as_markdown:
@@ -76,7 +79,7 @@ def evaluate(
             rules = policy_or_default(policy, as_json)
             for warning in listed.warnings:
                 warn(f"{allowlist or 'allowlist.yml'}: {warning}")
-            result = _from_export(export_or_fail(jobs, dates, decimal, as_json), listed, rules, now, repo)
+            result = _from_export(export_or_fail(jobs, dates, decimal, as_json, strict), listed, rules, now, repo)
     if as_json:
         print_json({"repos": result.repos} | ({} if result.jobs is None else {"jobs": result.jobs}))
     else:

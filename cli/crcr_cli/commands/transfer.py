@@ -13,12 +13,13 @@ from typing import Annotated, Any, TextIO
 import typer
 
 from crcr.domain.imports import MOST_AT_ONCE
+from crcr.domain.reports import job_name
 from crcr.domain.times import utc
 from crcr.stores.paging import LARGEST_PAGE
 from crcr_cli.arguments import Mistake, repo_named
 from crcr_cli.client import ApiError, Client, patiently
 from crcr_cli.commands.common import AsJson, Url, counted, errors_shown, print_json
-from crcr_cli.commands.export_options import Dates, Decimals, export_or_fail, named_few
+from crcr_cli.commands.export_options import Dates, Decimals, Strict, export_or_fail, named_few
 from crcr_cli.exports.rows import Export, Row
 from crcr_cli.terminal import note, progress_bar, say, warn
 from crcr_cli.whole_file import written_whole
@@ -74,6 +75,7 @@ def import_(
     as_json: AsJson = False,
     dates: Dates = None,
     decimal: Decimals = None,
+    strict: Strict = False,
     url: Url = None,
 ) -> None:
     """Give the relay another's history and tenure. It causes no dispatch, check or comment, and is safe to repeat.
@@ -85,16 +87,19 @@ def import_(
     with errors_shown(as_json):
         client = Client(url)
         listed = {row["repo"].lower() for row in client.get("/repos")["repos"]}
-        found = export_or_fail(file, dates, decimal, as_json)
+        found = export_or_fail(file, dates, decimal, as_json, strict)
         counts = send_export(client, found)
     if unlisted := [repo.name for name, repo in found.repos.items() if name not in listed]:
         warn(f"not in the allowlist: {named_few(unlisted)}. List them and import again")
     if as_json:
-        print_json({fate: counts[fate] for fate in (*_FATES, "levels_added")})
+        unreadable = {"unreadable": len(found.unreadable)} if found.unreadable else {}
+        print_json({fate: counts[fate] for fate in (*_FATES, "levels_added")} | unreadable)
         return
     for fate, words in _FATES.items():
         if counts[fate] or fate == "added":
             say(f"{counted(counts[fate], 'job')} {words}.")
+    if found.unreadable:
+        say(f"{counted(len(found.unreadable), 'row')} not imported, since they cannot be read.")
     say(f"{counted(counts['levels_added'], 'level')} added to the history. `crcr evaluate --refresh` shows the effect.")
 
 
@@ -125,8 +130,8 @@ def _wire_row(repo: str, job: Row) -> dict[str, Any]:
         "delivery_id": job.delivery_id,
         "pr_number": job.pr_number,
         "pytorch_head_sha": job.head_sha,
-        "workflow_name": job.workflow,
-        "job_name": job.name,
+        "workflow_name": job_name(job.workflow),
+        "job_name": job_name(job.name),
         "run_id": job.run_id,
         "run_attempt": job.attempt,
         "conclusion": job.conclusion,

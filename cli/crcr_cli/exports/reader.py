@@ -2,6 +2,7 @@
 
 import gc
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,12 +12,13 @@ from crcr.domain.allowlist import REPO_PATTERN
 from crcr.domain.errors import ConfigError
 from crcr.domain.evaluation.samples import LeftOut
 from crcr.domain.events import SELF_REPORTS
+from crcr.domain.imports import MAX_ATTEMPT, MAX_IDENTIFIER, MAX_PR_NUMBER, MAX_SECONDS, MAX_TESTS
 from crcr.domain.jobs import Conclusion
 from crcr.domain.levels import Level
 from crcr.domain.text import one_line, quoted
 from crcr.domain.triage import Category
 from crcr_cli.exports.records import Absent, RawRow, Rows, open_rows
-from crcr_cli.exports.rows import Export, RepoJobs, Row
+from crcr_cli.exports.rows import Export, RepoJobs, Row, Unreadable
 from crcr_cli.exports.superseded import mark_superseded
 from crcr_cli.exports.values import NULLS, DateOrder, Decimal, Spelling, StartAgain, whole_number
 
@@ -30,17 +32,22 @@ def read_export(
     dates: DateOrder | None = None,
     decimal: Decimal | None = None,
     watch: Callable[[BinaryIO], BinaryIO] = lambda file: file,
+    *,
+    strict: bool = False,
 ) -> Export:
-    """Raises ConfigError, with the line and the cause. `watch` may wrap the file, to show progress."""
+    """Raises ConfigError, with the line and the cause. `watch` may wrap the file, to show progress.
+
+    A row that cannot be read is left out and listed, unless `strict` is set or most rows are such.
+    """
+    spelling = Spelling(dates, decimal)
     while True:
-        spelling = Spelling(dates, decimal)
         try:
             with _no_collection(), open_rows(path, watch, spelling.note_separator) as rows:
-                return _Reader(spelling).read(rows)
+                return _Reader(spelling, strict).read(rows)
         except StartAgain:
             if not path.is_file():
                 raise ConfigError("a pipe cannot be read twice: give --dates and --decimal, or save it") from None
-            dates, decimal = spelling.dates, spelling.decimal
+            spelling.start()
 
 
 class _Known(dict[Any, T], Generic[T]):
@@ -59,45 +66,106 @@ class _Known(dict[Any, T], Generic[T]):
 
 
 class _Reader:
-    def __init__(self, spelling: Spelling) -> None:
+    def __init__(self, spelling: Spelling, strict: bool) -> None:
         self._spelling = spelling
+        self._strict = strict
         self._export = Export()
         self._repos = _Known("downstream_repo", self._repo)
         self._levels = _Known("downstream_repo_level", lambda value: _choice(value, Level))
         self._conclusions = _Known("conclusion", lambda value: _choice(value, Conclusion))
-        self._categories = _Known("triage_category", lambda value: _choice(value, Category))
+        self._categories = _Known("triage_category", self._category)
         self._excuses = _Known("left_out", _excuse)
         self._is_running = _Known("status", _is_running)
-        self._kinds = _Known("event_type", lambda value: _text(value).lower() or "pull_request")
-        self._attempts = _Known("run_attempt", lambda value: whole_number(value) or 1)
-        self._pr_numbers = _Known("pr_number", lambda value: whole_number(value) or 0)
+        self._kinds = _Known("event_type", lambda value: _identifier(value).lower() or "pull_request")
+        self._attempts = _Known("run_attempt", lambda value: _up_to(MAX_ATTEMPT, value) or 1)
+        self._pr_numbers = _Known("pr_number", lambda value: _up_to(MAX_PR_NUMBER, value))
         self._run_ids = _Known("run_id", _run_id)
         self._workflows = _Known("workflow_name", _name)
         self._job_names = _Known("job_name", _name)
-        self._texts = _Known("a text", _text)
+        self._delivery_ids = _Known("delivery_id", _identifier)
+        self._shas = _Known("pytorch_head_sha", _identifier)
+        self._lost: Counter[str] = Counter()  # unreadable rows, by repo
+        self._other_categories: list[str] = []
         self._unclear_line: int | None = None
 
     def read(self, rows: Rows) -> Export:
         spelling, export = self._spelling, self._export
+        last_line, has_status = 0, False
         for line, raw in rows:
+            shares_line, last_line = line == last_line, line
+            if isinstance(raw, str):
+                self._leave_out(line, raw, None, shares_line)
+                continue
             try:
-                repo, row = self._repos[raw.downstream_repo], self._row(raw)
+                # The row first, so that an unreadable one adds no repo.
+                row, repo = self._row(raw), self._repos[raw.downstream_repo]
             except ConfigError as error:
-                raise ConfigError(error.cause, line) from None
+                self._leave_out(line, error.cause, raw, shares_line)
+                continue
             except TypeError:
-                raise ConfigError("a column that should hold one value holds a list or an object", line) from None
+                self._leave_out(line, "a column that should hold one value holds a list or an object", raw, shares_line)
+                continue
+            has_status = has_status or bool(row.conclusion or self._is_running[raw.status])
             export.rows += 1
             earlier = repo.jobs.setdefault((row.run_id, row.attempt, row.workflow, row.name), row)
             if earlier is not row:
                 repo.jobs[row.key] = earlier.merged(row)
             if self._unclear_line is None and (spelling.unclear_date or spelling.unclear_number):
                 self._unclear_line = line
+        spelling.reconsider()
+        self._check_unreadable()
+        if export.rows and not has_status:
+            raise ConfigError("no row has a conclusion, or a status that says why: is the column named conclusion?")
         self._check_spelling()
+        self._warn_of_losses()
         mark_superseded(export)
         return export
 
+    def _leave_out(self, line: int, cause: str, raw: RawRow | None, shares_line: bool) -> None:
+        export = self._export
+        if shares_line:
+            cause = f"row {export.rows + len(export.unreadable) + 1:,}: {cause}"
+        export.unreadable.append(Unreadable(line, cause))
+        if raw and isinstance(raw.downstream_repo, str):
+            self._lost[raw.downstream_repo.strip().lower()] += 1
+        if self._unclear_line is None:
+            self._spelling.unclear_date = self._spelling.unclear_number = None
+
+    def _check_unreadable(self) -> None:
+        if not (unreadable := self._export.unreadable):
+            return
+        (line, cause), rows = unreadable[0], self._export.rows + len(unreadable)
+        share = f"{len(unreadable):,} of {rows:,} rows cannot be read"
+        # Rows of jobs that are running say nothing, so they must not outweigh the rest.
+        if len(unreadable) > sum(map(_finished, self._export.repos.values())):
+            raise ConfigError(f"{cause}. {share}, which is too many to go on without them", line)
+        if self._spelling.is_mixed(rows):
+            advice = "its dates or numbers are written in two ways, or not as --dates or --decimal says"
+            raise ConfigError(f"{cause}. {share}: {advice}", line)
+        if self._strict:
+            raise ConfigError(f"{cause}. {share}, and --strict was given", line)
+
+    def _warn_of_losses(self) -> None:
+        export = self._export
+        for name, lost in self._lost.items():
+            if re.fullmatch(REPO_PATTERN, name) and lost > _finished(export.repos.get(name) or RepoJobs(name)):
+                export.warnings.append(f"most rows of {name} cannot be read, so its figures are not to be trusted")
+        if self._other_categories:
+            first = self._other_categories[0]
+            export.warnings.append(f"a triage_category that is not known, such as {first}, is read as empty")
+
+    def _category(self, value: Any) -> Category | None:
+        """It decides nothing, and only failures have one: to leave their rows out would raise the pass rate."""
+        try:
+            return _choice(value, Category)
+        except ValueError:
+            if self._strict:
+                raise
+            self._other_categories.append(quoted(value))
+            return None
+
     def _row(self, raw: RawRow) -> Row:
-        time, seconds, texts = self._spelling.time, self._spelling.seconds, self._texts
+        time, seconds = self._spelling.time, self._spelling.seconds
         column = "started_at"
         try:
             started_at = time(raw.started_at)
@@ -112,8 +180,10 @@ class _Reader:
                 execution_time = seconds(raw.execution_time)
             else:
                 execution_time = max(0.0, completed_at - started_at) if started_at and completed_at else None
+                if execution_time and execution_time > MAX_SECONDS:
+                    raise ConfigError(f"the job ends decades after it starts, at {quoted(raw.started_at)}")
             column = "total_tests"
-            tests = 0 if raw.total_tests is None else whole_number(raw.total_tests) or 0
+            tests = 0 if raw.total_tests is None else _up_to(MAX_TESTS, raw.total_tests)
         except ValueError as error:
             raise _wrong(column, getattr(raw, column), error) from None
         conclusion = None if self._is_running[raw.status] else self._conclusions[raw.conclusion]
@@ -142,8 +212,8 @@ class _Reader:
             self._categories[raw.triage_category],
             self._levels[raw.downstream_repo_level],
             kind,
-            texts[raw.delivery_id],
-            texts[raw.pytorch_head_sha],
+            self._delivery_ids[raw.delivery_id],
+            self._shas[raw.pytorch_head_sha],
             raw.left_out is not Absent,
         )
 
@@ -185,6 +255,10 @@ class _Reader:
             self._export.warnings.append("some times have no seconds, so end-to-end times may be out by a minute")
 
 
+def _finished(repo: RepoJobs) -> int:
+    return sum(job.conclusion is not None for job in repo.jobs.values())
+
+
 def _wrong(column: str, value: Any, error: ValueError) -> ConfigError:
     return ConfigError(f"{column} is {quoted(value)}; expected {error}")
 
@@ -192,6 +266,19 @@ def _wrong(column: str, value: Any, error: ValueError) -> ConfigError:
 def _text(value: Any) -> str:
     text = "" if value is None or value is Absent else str(value).strip()
     return "" if text.lower() in NULLS else text
+
+
+def _identifier(value: Any) -> str:
+    if len(text := _text(value)) > MAX_IDENTIFIER or not text.isprintable():
+        raise ValueError(f"at most {MAX_IDENTIFIER} characters that can be printed")
+    return text
+
+
+def _up_to(most: int, value: Any) -> int:
+    """Beyond it, the relay would refuse the row's whole batch."""
+    if (number := whole_number(value) or 0) > most:
+        raise ValueError(f"a whole number up to {most:,}")
+    return number
 
 
 def _name(value: Any) -> str:

@@ -66,12 +66,13 @@ class RawRow(Struct, gc=False):
     triage_category: Any = None
 
 
-Rows = Iterator[tuple[int, RawRow]]
+# With its line. A text says why what is there is no row.
+Rows = Iterator[tuple[int, RawRow | str]]
 
 
 @contextmanager
 def open_rows(path: Path, watch: Callable[[BinaryIO], BinaryIO], on_separator: Callable[[str], None]) -> Iterator[Rows]:
-    """Raises ConfigError."""
+    """Raises ConfigError for damage after which it is unknown where the rows are, or how many."""
     try:
         with path.open("rb") as file:
             raw: Any = io.BufferedReader(watch(file), _CHUNK)
@@ -95,13 +96,23 @@ def _rows_of(text: TextIO, on_separator: Callable[[str], None]) -> Rows:
         raise ConfigError("the file is empty")
     if re.match(r"\[\s*[{\]]", start):
         return _json_values(head, head.index("[") + 1, text, in_array=True)
-    first_line = start.partition("\n")[0]
-    if re.fullmatch(r"\{.*\},?\s*", first_line) and not _WRAPPED.search(first_line):
+    if _is_json_lines(start):
         return _json_lines(_lines(head, text))
     if start.startswith("{"):
         wrapped = _WRAPPED.search(head)
         return _json_values(head, wrapped.end() if wrapped else 0, text, in_array=bool(wrapped))
     return _csv(_lines(head, text), on_separator)
+
+
+def _is_json_lines(start: str) -> bool:
+    """Its first line may be the odd one."""
+    first_lines = start.split("\n", _MOST_TITLE_LINES)[:_MOST_TITLE_LINES]
+    for number, line in enumerate(first_lines):
+        if _WRAPPED.search(line):
+            return False
+        if re.fullmatch(r"\{.*\},?\s*", line) and (number == 0 or re.match(r'\{ *"\w', line)):
+            return True
+    return False
 
 
 def _lines(head: str, text: TextIO) -> Iterator[str]:
@@ -125,8 +136,14 @@ def _json_lines(lines: Iterator[str]) -> Rows:
         try:
             value = json.loads(line.strip().removeprefix("\ufeff").removesuffix(","))
         except (ValueError, RecursionError) as error:
-            raise ConfigError(f"not valid JSON: {getattr(error, 'msg', 'it is nested too deeply')}", number) from error
-        yield number, _from_object(value, number)
+            cause = f"not valid JSON: {getattr(error, 'msg', 'it is nested too deeply, or a number is too long')}"
+            if line.lstrip().startswith("{") and not line.endswith(("\n", "}")):
+                raise ConfigError(f"the file is cut short, in a row that is {cause}", number) from error
+            yield number, cause
+            continue
+        yield number, _from_object(value)
+        if not isinstance(value, dict):
+            continue
         others = {key for key in value if _column(key) not in RawRow.__struct_fields__ and key.isidentifier()}
         if not others <= ignored and len(ignored) < _MOST_IGNORED:
             ignored |= others
@@ -162,16 +179,16 @@ def _json_values(buffer: str, at: int, text: TextIO, *, in_array: bool) -> Rows:
             raise ConfigError(
                 f"not valid JSON: {cause}", line + buffer.count("\n", at, getattr(error, "pos", at))
             ) from error
-        yield line, _from_object(value, line)
+        yield line, _from_object(value)
 
 
-def _from_object(value: object, line: int) -> RawRow:
+def _from_object(value: object) -> RawRow | str:
     if not isinstance(value, dict):
-        raise ConfigError(f"expected a row as a JSON object, found {quoted(value)}", line)
+        return f"expected a row as a JSON object, found {quoted(value)}"
     fields = {name: each for key, each in value.items() if (name := _column(key)) in RawRow.__struct_fields__}
     row = RawRow(**fields)
     if missing := [name for name in REQUIRED if getattr(row, name) is Absent]:
-        raise ConfigError(f"the row has no {', '.join(missing)}", line)
+        return f"the row has no {', '.join(missing)}"
     return row
 
 
@@ -200,19 +217,24 @@ def _csv_rows(lines: Iterator[str], separator: str, header: list[str], header_li
     needed = max(header.index(name) for name in RawRow.__struct_fields__ if name in header) + 1
     places = (header.index(name) if name in header else width + at for at, name in enumerate(RawRow.__struct_fields__))
     pick, repo_at = itemgetter(*places), header.index("downstream_repo")
-    line = header_line + 1
-    try:
-        for cells in reader:
+    while True:
+        line = header_line + reader.line_num + 1
+        try:
+            if (cells := next(reader, None)) is None:
+                return
             if len(cells) != width and any(map(str.strip, cells)):
                 if len(cells) < needed or any(map(str.strip, cells[width:])):
-                    raise ConfigError(f"the row has {len(cells)} cells, and the header has {width}", line)
+                    raise csv.Error(f"the row has {len(cells)} cells, and the header has {width}")
                 cells = [*cells, *[""] * width][:width]
-            # The header comes again where two exports were joined.
-            if len(cells) == width and ("/" in cells[repo_at] or not _is_blank_or_header(cells, repo_at)):
-                yield line, RawRow(*pick([*cells, *defaults]))
-            line = header_line + reader.line_num + 1
-    except csv.Error as error:
-        raise ConfigError(f"not valid CSV: {error}", line) from error
+        except csv.Error as error:
+            if (last := header_line + reader.line_num) > line:
+                cause = f"not valid CSV: a quote here takes in all up to line {last}, and then: {error}"
+                raise ConfigError(cause, line) from error
+            yield line, f"not valid CSV: {error}"
+            continue
+        # The header comes again where two exports were joined.
+        if len(cells) == width and ("/" in cells[repo_at] or not _is_blank_or_header(cells, repo_at)):
+            yield line, RawRow(*pick([*cells, *defaults]))
 
 
 def _is_blank_or_header(cells: list[str], repo_at: int) -> bool:

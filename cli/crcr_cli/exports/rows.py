@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from itertools import groupby
+from typing import NamedTuple
 
 from msgspec.structs import astuple, replace
 
@@ -49,10 +50,16 @@ class RepoJobs:
         return career.background(repo, level, now)
 
 
+class Unreadable(NamedTuple):
+    line: int
+    cause: str
+
+
 @dataclass
 class Export:
     repos: dict[str, RepoJobs] = field(default_factory=dict)  # by the name in lower case
-    rows: int = 0
+    rows: int = 0  # that were read
+    unreadable: list[Unreadable] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
     @property

@@ -1,6 +1,7 @@
 """An export's numbers and times, in the spellings that databases and spreadsheets give them."""
 
 import re
+from collections import Counter
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any
@@ -18,6 +19,9 @@ _NUMERIC_DATE = re.compile(r"([0-9]{1,2})([/.-])([0-9]{1,2})\2(?:[0-9]{4}|[0-9]{
 _GROUPED = re.compile(r"[0-9]{1,3}(?:[,. '\u00a0\u202f][0-9]{3})+")
 # As days since 1900, which is how a spreadsheet shows a date in a cell that has lost its format.
 _SERIAL_OF_EPOCH = 25_569
+# Values against the file's convention are slips up to those of one row, or one for each hundred rows.
+_SLIPS = 3
+_ROWS_PER_SLIP = 100
 
 
 class DateOrder(StrEnum):
@@ -40,6 +44,12 @@ class Spelling:
     def __init__(self, dates: DateOrder | None, decimal: Decimal | None) -> None:
         self.dates = dates
         self.decimal = decimal
+        self._settled: set[type] = {type(given) for given in (dates, decimal) if given}
+        self.start()
+
+    def start(self) -> None:
+        """Forgets all but the conventions."""
+        self._shown: Counter[DateOrder | Decimal] = Counter()
         self.may_group_by_dots = False
         self.has_seen_point = False
         self.unclear_date: str | None = None
@@ -49,6 +59,29 @@ class Spelling:
     def note_separator(self, separator: str) -> None:
         """Where commas part the cells, a dot is a decimal point."""
         self.may_group_by_dots = separator != ","
+
+    def reconsider(self) -> None:
+        """Once all is read. Raises StartAgain if the value that it learnt from was the odd one."""
+        if self.dates and self._is_outnumbered(self.dates):
+            (self.dates,) = set(DateOrder) - {self.dates}
+            raise StartAgain
+        if self.decimal and self._is_outnumbered(self.decimal):
+            self.decimal = Decimal.POINT
+            raise StartAgain
+
+    def is_mixed(self, rows: int) -> bool:
+        """If so, the values that fit either convention may have been misread."""
+        against = (self._against(convention) for convention in (self.dates, self.decimal) if convention)
+        return any(count > max(_SLIPS, rows // _ROWS_PER_SLIP) for count in against)
+
+    def _against(self, convention: DateOrder | Decimal) -> int:
+        return sum(self._shown[other] for other in type(convention) if other is not convention)
+
+    def _is_outnumbered(self, convention: DateOrder | Decimal) -> bool:
+        if type(convention) in self._settled or self._against(convention) <= self._shown[convention]:
+            return False
+        self._settled.add(type(convention))
+        return True
 
     def time(self, value: Any) -> float | None:
         try:
@@ -82,10 +115,11 @@ class Spelling:
         text = value.strip()
         if text.lower() in NULLS:
             return None
-        if "," in text and self.decimal is None:
+        if "," in text:
             self._learn_from_comma(text)
         if self.decimal is Decimal.COMMA:
             if "." in text and not _GROUPED.fullmatch(text.partition(",")[0]):
+                self._shown[Decimal.POINT] += 1
                 raise ValueError("a number with a decimal comma, as the others in this file have")
             text = text.replace(".", "").replace(",", ".")
         elif "," in text and not _GROUPED.fullmatch(text.partition(".")[0]):
@@ -100,13 +134,17 @@ class Spelling:
             raise ValueError("a number") from None
 
     def _learn_from_comma(self, text: str) -> None:
+        if not re.fullmatch("[-+0-9,. '\u00a0\u202fEe]+", text):
+            raise ValueError("a number")
         if text.count(",") > 1 or text.rfind(".") > text.find(","):
             self.has_seen_point = True
         elif re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", text):
             self.unclear_number = self.unclear_number or text
         else:
-            self.decimal = Decimal.COMMA
-            raise StartAgain
+            self._shown[Decimal.COMMA] += 1
+            if self.decimal is None:
+                self.decimal = Decimal.COMMA
+                raise StartAgain
 
     def _other_time(self, value: Any) -> float | None:
         if value is None or (text := str(value).strip()).lower() in NULLS or text.startswith(("1970-01-01", "0000")):
@@ -135,6 +173,8 @@ class Spelling:
             return False
         first, second = int(match[1]), int(match[3])
         shown = DateOrder.DAY_FIRST if first > 12 else DateOrder.MONTH_FIRST if second > 12 else None
+        if shown:
+            self._shown[shown] += 1
         if shown and self.dates and shown is not self.dates:
             raise ValueError
         if shown and self.dates is None:

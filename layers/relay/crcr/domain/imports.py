@@ -16,10 +16,16 @@ from crcr.domain.triage import Category, Triage
 
 MOST_AT_ONCE = 500
 
+MAX_IDENTIFIER = 128
+MAX_ATTEMPT = 9_999
+MAX_PR_NUMBER = 10**10 - 1
+MAX_TESTS = 10**12
+MAX_SECONDS = 1e9
+
 Repo = Annotated[str, Meta(pattern=rf"\A{REPO_PATTERN}\Z")]
-Identifier = Annotated[str, Meta(max_length=128)]
+Identifier = Annotated[str, Meta(max_length=MAX_IDENTIFIER)]
 Time = Annotated[datetime, Meta(tz=True)]
-Seconds = Annotated[float, Meta(ge=0, le=1e9)]
+Seconds = Annotated[float, Meta(ge=0, le=MAX_SECONDS)]
 
 
 class ImportedJob(Struct, frozen=True, kw_only=True):
@@ -29,12 +35,12 @@ class ImportedJob(Struct, frozen=True, kw_only=True):
     downstream_repo_level: Level | None = None
     event_type: Identifier = "pull_request"
     delivery_id: Identifier = ""
-    pr_number: Annotated[int, Meta(ge=0, lt=10**10)] = 0
+    pr_number: Annotated[int, Meta(ge=0, le=MAX_PR_NUMBER)] = 0
     pytorch_head_sha: Identifier = ""
     workflow_name: str
     job_name: str
     run_id: Annotated[str, Meta(pattern=r"\A[A-Za-z0-9_.:-]{1,128}\Z")]
-    run_attempt: Annotated[int, Meta(ge=1, le=9_999)] = 1
+    run_attempt: Annotated[int, Meta(ge=1, le=MAX_ATTEMPT)] = 1
     conclusion: Conclusion
     started_at: Time | None = None
     completed_at: Time
@@ -42,7 +48,7 @@ class ImportedJob(Struct, frozen=True, kw_only=True):
     execution_time: Seconds | None = None
     received_at: Time | None = None
     left_out: LeftOut | None = None
-    total_tests: Annotated[int, Meta(ge=0, le=10**12)] = 0
+    total_tests: Annotated[int, Meta(ge=0, le=MAX_TESTS)] = 0
     triage_category: Category | None = None
 
     def as_job(self, repo: str, level: Level) -> Job:
