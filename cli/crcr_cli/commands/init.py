@@ -19,7 +19,10 @@ from crcr_cli.terminal import fail, say, warn
 HOSTED_RUNNER = "ubuntu-latest"
 PYTEST = """\
 python3 -m pytest --version || python3 -m pip install pytest
-PYTHONPATH="$UPSTREAM_DIR" python3 -m pytest --junitxml="$JUNIT_DIR/pytest.xml"\
+# The plugin fails the run unless the tests import the upstream from its checkout, and not an installed release.
+plugin="$PWD/.github/actions/crcr-checkout/pytest_plugin"
+export PYTHONPATH="$plugin:$UPSTREAM_DIR/src:$UPSTREAM_DIR${PYTHONPATH:+:$PYTHONPATH}"
+python3 -m pytest -p crcr_upstream --junitxml="$JUNIT_DIR/pytest.xml"\
 """
 
 
