@@ -89,6 +89,7 @@ SAME = {
         changed(lambda n: str(n).replace(".", ","), "queue_time", "execution_time"), delimiter=";"
     ),
     "thousands": sheet(changed("{:,}".format, "pr_number", "queue_time", "execution_time")),
+    "exponents that lose no digit": sheet(changed(lambda n: f"{int(n):.12E}", "run_id", "pr_number", "run_attempt")),
     "tabs in UTF-16": sheet(ROWS, null="", delimiter="\t").encode("utf-16"),
     "a byte-order mark": sheet(ROWS, null="NULL", quoting=csv.QUOTE_ALL).encode("utf-8-sig"),
     "Windows' code page": sheet(ROWS).encode("cp1252"),
@@ -144,6 +145,7 @@ ODD = {
     "a far time": (lines(third(completed_at="9999-12-31 00:00:00")), 3, "in this century"),
     "an early end": (lines(third(completed_at="2026-01-01 00:00:00")), 3, "ends before it starts"),
     "a rounded id": (sheet(third(run_id="2.00000E+10")), 4, "a spreadsheet has rounded"),
+    "a rounded number": (sheet(third(pr_number="1.01E+03")), 4, "expected a whole number"),
     "the end of a time": (sheet(third(started_at="23:45.0")), 4, "kept only the end"),
     "a date alone": (sheet(third(started_at="2026-05-04")), 4, "time of day"),
     "a zone's name": (sheet(third(started_at="2026-05-04 10:00:00 PST")), 4, "in UTC or with its offset"),
@@ -221,6 +223,7 @@ RUNNING = [row | {"job_name": "slow", "status": "in_progress", "conclusion": ""}
     ("content", "line", "cause"),
     [
         ("", None, "the file is empty"),
+        (",".join(ROWS[0]) + "\n", None, "the file has no rows"),
         (b"PK\x03\x04....", None, "save the sheet as CSV"),
         (gzip.compress(lines(ROWS).encode())[:-99], None, "cut short"),
         (lines(ROWS[:3])[:-20], 3, "cut short"),

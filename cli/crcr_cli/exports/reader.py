@@ -20,7 +20,7 @@ from crcr.domain.triage import Category
 from crcr_cli.exports.records import Absent, RawRow, Rows, open_rows
 from crcr_cli.exports.rows import Export, RepoJobs, Row, Unreadable
 from crcr_cli.exports.superseded import mark_superseded
-from crcr_cli.exports.values import NULLS, DateOrder, Decimal, Spelling, StartAgain, whole_number
+from crcr_cli.exports.values import NULLS, DateOrder, Decimal, Spelling, StartAgain, in_full, whole_number
 
 CLOCK_SKEW = 300
 
@@ -114,7 +114,9 @@ class _Reader:
                 self._unclear_line = line
         spelling.reconsider()
         self._check_unreadable()
-        if export.rows and not has_status:
+        if not export.rows:
+            raise ConfigError("the file has no rows")
+        if not has_status:
             raise ConfigError("no row has a conclusion, or a status that says why: is the column named conclusion?")
         self._check_spelling()
         self._warn_of_losses()
@@ -309,7 +311,7 @@ def _is_running(value: Any) -> bool | None:
 def _run_id(value: Any) -> str:
     if type(value) is str and value.isdecimal() and value.isascii() and len(value) <= 30:
         return value.lstrip("0") or value
-    text = _text(value)
+    text = in_full(_text(value)) or _text(value)
     if re.fullmatch(r"[0-9][.,][0-9]+E\+?[0-9]+", text, re.IGNORECASE):
         raise ValueError("the run's id, which a spreadsheet has rounded; format the column as a number, or as text")
     if re.fullmatch(r"[0-9][0-9,. '\u00a0\u202f]*", text):

@@ -193,10 +193,20 @@ def whole_number(value: Any) -> int | None:
         return value
     if value is None or (text := str(value).strip().removeprefix("#")).lower() in NULLS:
         return None
+    if exact := in_full(text):
+        return int(exact)
     digits = re.sub("[^0-9]", "", text) if _GROUPED.fullmatch(text) else re.sub("[.,]0{1,2}$", "", text)
     if not re.fullmatch("[0-9]{1,30}", digits):
         raise ValueError("a whole number")
     return int(digits)
+
+
+def in_full(text: str) -> str | None:
+    """The digits of a whole number such as 1.009E+03, unless some were rounded off."""
+    match = re.fullmatch(r"([0-9])[.,]([0-9]{1,29})[Ee]\+?([0-9]{1,2})", text)
+    if not match or (exponent := int(match[3])) > len(match[2]) or match[2][exponent:].strip("0"):
+        return None
+    return match[1] + match[2][:exponent]
 
 
 def _from_number(number: float) -> float | None:
