@@ -83,7 +83,7 @@ def staging(relay, tmp_path):
     commits = [{"sha": secrets.token_hex(20)}, {"sha": pr.head_sha}]
     answer(staging, "GET .*/compare/", lambda _: Answer(200, {"commits": commits}))
     answer(staging, PULLS_OF_COMMIT, lambda _: Answer(200, staging.pulls_of_commit))
-    answer(staging, DELIVERIES, lambda _: Answer(200, staging.deliveries))
+    answer(staging, DELIVERIES, lambda call: Answer(200, call.page(staging.deliveries)))
     staging.minting = amend(staging, MINT, lambda made: made.body.update(repositories=staging.repos_of_token))
     yield staging
     github.close()
@@ -134,6 +134,28 @@ def test_it_passes_and_writes_what_it_said_it_would(staging):
     assert not any(run.actions for run in staging.pr.check_runs)
     assert [len(json.dumps(each, separators=(",", ":"))) for each in npu.received] == [65_000]
     check_exchanges(staging.api.exchanges)
+
+
+def test_it_passes_though_github_never_lists_installation_target(staging):
+    result = smoke(staging, "--json", "--read-only")
+
+    (listed,) = (call.answer.body["events"] for call in staging.api.exchanges if call.line == "GET /app")
+    (finding,) = (each for each in json.loads(result.stdout)["findings"] if each["id"] == "subscribed")
+    assert (listed, result.exit_code, finding["outcome"]) == (["pull_request", "push", "repository"], 0, "confirmed")
+    assert "never shows installation_target" in finding["detail"]
+
+
+def test_a_new_token_that_gets_401_for_a_moment_is_tried_again(staging):
+    staging.api.fail("GET /repos/octocat/", 401, "Bad credentials")
+    result = smoke(staging, "--json", "--read-only")
+
+    assert (result.exit_code, "reads_public_repo" in ids_of(result, "confirmed")) == (0, True)
+
+
+def test_the_latest_event_is_found_below_the_echoes_of_check_runs(staging):
+    staging.deliveries[:0] = [delivery("check_run", 200, minutes_ago=0)] * 60
+
+    assert "delivery_taken" in ids_of(smoke(staging, "--json", "--read-only"), "confirmed")
 
 
 def patches(staging, fields, action):

@@ -12,6 +12,8 @@ from crcr_cli.smoke.outcomes import NotChecked, Wrong, is_refusal, wrong_if_refu
 from crcr_cli.smoke.staging import Staging
 
 _UNUSED_PERMISSIONS = ("deployments", "pages", "packages")
+# GitHub leaves it out of an App's `events`, even when the App is subscribed.
+_NEVER_LISTED = "installation_target"
 
 
 def installed(staging: Staging) -> str:
@@ -27,9 +29,10 @@ def installed(staging: Staging) -> str:
 
 def subscribed(staging: Staging) -> str:
     events = staging.as_app("GET", "/app")["events"]
-    if lacking := [event for event in EVENTS if event not in events]:
+    needed = [event for event in EVENTS if event != _NEVER_LISTED]
+    if lacking := [event for event in needed if event not in events]:
         raise Wrong(f"it is not subscribed to {', '.join(lacking)}")
-    return ", ".join(EVENTS)
+    return f"{', '.join(needed)}. GitHub's API never shows {_NEVER_LISTED}: see that it is ticked in the App's settings"
 
 
 def webhook_url(staging: Staging) -> str:
@@ -88,7 +91,8 @@ def token_names_repo(staging: Staging) -> str:
 
 
 def _deliveries(staging: Staging) -> list[Any]:
-    return list(staging.as_app("GET", "/app/hook/deliveries"))
+    # Each write of a check comes back as a delivery too, and those soon fill a short page.
+    return list(staging.as_app("GET", "/app/hook/deliveries", query={"per_page": 100}))
 
 
 def _delivered_at(delivery: Any) -> float:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from http import HTTPStatus
 from typing import Any
 
 import requests
@@ -15,6 +16,8 @@ from crcr.domain.json_body import compact
 from crcr.settings import PRIVATE_KEY, BlobUrl, Settings
 from crcr_cli.client import TIMEOUT
 from crcr_cli.smoke.outcomes import NotChecked, is_refusal
+
+_NEW_TOKEN_WAITS = 0.5, 1.5, 3
 
 
 @dataclass
@@ -48,12 +51,12 @@ class Staging:
     def call(
         self, token: str, method: str, path: str, body: object = None, query: Mapping[str, str | int] | None = None
     ) -> Any:
-        response = self._github.send(Call(method, path, None if body is None else compact(body), query or {}), token)
+        response = self._send(Call(method, path, None if body is None else compact(body), query or {}), token)
         return read(response, object) if response.content else None
 
-    def as_app(self, method: str, path: str, body: object = None) -> Any:
+    def as_app(self, method: str, path: str, body: object = None, query: Mapping[str, str | int] | None = None) -> Any:
         token = app_jwt(self.settings.app_id, self.settings.required(*PRIVATE_KEY), time.time())
-        return self.call(token, method, path, body)
+        return self.call(token, method, path, body, query)
 
     def installation(self, repo: str) -> Any:
         if repo not in self._installations:
@@ -91,6 +94,17 @@ class Staging:
             )
         except requests.RequestException as error:
             raise NotChecked(f"no answer from {self.relay_url} ({type(error).__name__})") from None
+
+    def _send(self, call: Call, token: str) -> requests.Response:
+        """An installation's token can get 401 for a moment after it is minted."""
+        for seconds in _NEW_TOKEN_WAITS if token in self._tokens.values() else ():
+            try:
+                return self._github.send(call, token)
+            except GitHubError as error:
+                if error.status != HTTPStatus.UNAUTHORIZED:
+                    raise
+            time.sleep(seconds)
+        return self._github.send(call, token)
 
     @cached_property
     def _github(self) -> GitHubHttp:

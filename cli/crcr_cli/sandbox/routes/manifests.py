@@ -12,6 +12,10 @@ from crcr_cli.sandbox.world import APP_ID, APP_PERMISSIONS, CLIENT_ID, World
 
 # The permission without which GitHub refuses a subscription.
 _NEEDED_FOR = {"pull_request": "pull_requests", "push": "contents", "repository": "metadata"}
+# Every App gets these, and a manifest that asks for them is refused.
+_ALWAYS_SENT = ("installation", "installation_repositories")
+# GitHub leaves these out of an App's `events`, even when it is subscribed.
+_GLOBAL = ("installation_target", "security_advisory", "meta")
 _MADE_BY_HAND = {"name": "crcr", "owner": "example", "default_permissions": APP_PERMISSIONS}
 
 _registered: WeakKeyDictionary[World, shapes.Json] = WeakKeyDictionary()
@@ -26,6 +30,8 @@ def submit_manifest(call: Exchange, organization: str | None = None) -> Answer:
     except (KeyError, TypeError, ValueError):
         raise refusal(422, "The field manifest must hold JSON with a url and a redirect_url") from None
     for event in manifest.get("default_events", []):
+        if event in _ALWAYS_SENT:
+            raise refusal(422, f"Default events unsupported: {event}")
         if event in _NEEDED_FOR and _NEEDED_FOR[event] not in manifest.get("default_permissions", {}):
             raise refusal(422, f"Default events are not supported by permissions: {event}")
     code = secrets.token_hex(20)
@@ -74,5 +80,5 @@ def _app(world: World) -> shapes.Json:
         "created_at": shapes.LONG_AGO,
         "updated_at": shapes.LONG_AGO,
         "permissions": manifest.get("default_permissions", {}),
-        "events": manifest.get("default_events", []),
+        "events": [event for event in manifest.get("default_events", []) if event not in _GLOBAL],
     }
