@@ -3,7 +3,6 @@
 import json
 import math
 import re
-import secrets
 import time
 from types import SimpleNamespace
 
@@ -28,7 +27,6 @@ from tests.harness.template import ROOT
 
 PUBLIC_FILE = "https://github.com/octocat/Hello-World/blob/master/README"
 DELIVERIES = "GET /app/hook/deliveries"
-PULLS_OF_COMMIT = "GET .*/commits/.*/pulls"
 WRITING = {each.id for each in ASSUMPTIONS if each.writes}
 BY_HAND = {each.id for each in ASSUMPTIONS if isinstance(each.probe, str)} | {"buttons_clear"}
 
@@ -74,15 +72,15 @@ def staging(relay, tmp_path):
     world.uninstall(public)
     with github.upstream.holding_webhooks():
         pr = github.upstream.open_pr(fork="stranger/framework")
+        pr.push()
     settings = {name: github.settings()[name] for name in ("UPSTREAM_REPO", "ALLOWLIST_URL", "GITHUB_API_URL")}
     run_setup("--env-file", file, "--url", relay.url, "--github-url", github.url, environment=settings)
 
     staging = SimpleNamespace(github=github, api=github.api, world=world, repo=repo, pr=pr, file=file, relay=relay)
     staging.deliveries = [delivery("pull_request", 202, minutes_ago=1), delivery("ping", 401, minutes_ago=5)]
-    staging.pulls_of_commit, staging.repos_of_token = [{"number": pr.number}], [shapes.repository(world, repo)]
-    commits = [{"sha": secrets.token_hex(20)}, {"sha": pr.head_sha}]
+    staging.repos_of_token = [shapes.repository(world, repo)]
+    commits = [{"sha": sha} for sha in (*pr.state.earlier_heads, pr.head_sha)]
     answer(staging, "GET .*/compare/", lambda _: Answer(200, {"commits": commits}))
-    answer(staging, PULLS_OF_COMMIT, lambda _: Answer(200, staging.pulls_of_commit))
     answer(staging, DELIVERIES, lambda call: Answer(200, call.page(staging.deliveries)))
     staging.minting = amend(staging, MINT, lambda made: made.body.update(repositories=staging.repos_of_token))
     yield staging
@@ -205,7 +203,7 @@ OTHERWISE = {
     "token_names_repo": lambda s: s.repos_of_token.clear(),
     "reads_public_repo": lambda s: s.api.fail("GET /repos/octocat/", 403, "Resource not accessible"),
     "commits_by_path": lambda s: answer(s, "GET .*/commits$", lambda call: call.query.update(path=ALLOWLIST_PATH)),
-    "fork_commit_names_pull": lambda s: s.pulls_of_commit.clear(),
+    "fork_commit_names_pull": lambda s: s.pr.state.earlier_heads.clear(),
     "newest_delivery_first": lambda s: s.deliveries.reverse(),
     "delivery_taken": lambda s: s.deliveries.insert(0, delivery("push", 401, minutes_ago=0)),
     "trailing_slash": gateway(lambda request: request.path.endswith("/") and 404),

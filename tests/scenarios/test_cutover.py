@@ -9,10 +9,10 @@ CHECK = "crcr/acme/npu/CI/test"
 UNTIL = {"until": "2026-05-05 12:00"}
 
 
-def old_run(relay, backend, *labels, started=True):
+def old_run(relay, backend, *labels, started=True, **details):
     """The other relay got the webhook, dispatched it, and took the job's start."""
     with relay.upstream.holding_webhooks():
-        pr = relay.open_pr(*labels)
+        pr = relay.open_pr(*labels, **details)
     payload = {"event_type": "pull_request", "delivery_id": pr.opened.id, "payload": pr.opened.payload}
     backend.repo.dispatches.append({"client_payload": payload})
     run = backend.new_run(pr.opened)
@@ -99,6 +99,16 @@ def test_a_job_on_an_earlier_head_completes_its_check(relay, npu):
 
     assert state(relay.upstream.checks(old_head)[CHECK]) == "cancelled"
     assert state(pr.gate) == "pending"
+
+
+def test_a_job_on_a_forks_head_that_this_relay_never_saw_is_confirmed(relay, npu):
+    pr, run = old_run(relay, npu, fork="stranger/framework")
+    old_head = pr.head_sha
+    with relay.upstream.holding_webhooks():
+        pr.push()
+    run.finish(conclusion="failure")
+
+    assert state(relay.upstream.checks(old_head)[CHECK]) == "failure"
 
 
 def test_a_run_that_this_relay_dispatched_outranks_an_inherited_one(relay, npu):

@@ -111,7 +111,7 @@ ASSUMPTIONS = (
     ),
     Assumption(
         "fork_commit_names_pull",
-        "`GET /commits/{sha}/pulls` lists a fork's pull request for its earlier commits",
+        "`GET /pulls/{number}/commits` lists the earlier commits of a fork's pull request",
         "In a cutover, jobs on an old head stay unconfirmed",
         repo_probes.fork_commit_names_pull,
     ),

@@ -64,10 +64,11 @@ def fork_commit_names_pull(staging: Staging) -> str:
     if not (earlier := [commit["sha"] for commit in commits if commit["sha"] != pull["head"]["sha"]]):
         raise NotChecked(advice)
     with wrong_if_refused():
-        listed = staging.call(staging.token("pull_requests", "read"), "GET", f"{repo}/commits/{earlier[-1]}/pulls")
-    if pull["number"] not in [each["number"] for each in listed]:
-        raise Wrong(f"pull request {pull['number']} is not listed for its commit {earlier[-1][:10]}")
-    return f"pull request {pull['number']} is listed for {earlier[-1][:10]}"
+        listed = staging.call(staging.token("pull_requests", "read"), "GET", f"{repo}/pulls/{pull['number']}/commits")
+    # Both lists start with the oldest.
+    if not {commit["sha"] for commit in listed} & set(earlier):
+        raise Wrong(f"pull request {pull['number']} does not list its commit {earlier[0][:10]}")
+    return f"pull request {pull['number']} lists its earlier commits"
 
 
 def _locate(staging: Staging, file: BlobUrl, token: str) -> tuple[str, str]:

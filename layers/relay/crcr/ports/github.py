@@ -39,6 +39,8 @@ class Upstream(Protocol):
     def changed_files(self, number: int) -> Iterator[tuple[str, ...]]:
         """The names of each: two for one that was moved."""
 
+    def commits_of(self, number: int) -> list[str]: ...
+
     def pull_requests_with(self, sha: str) -> list[int]: ...
 
     def create_check(self, head_sha: str, check: Check, *, can_be_dropped: bool) -> int:

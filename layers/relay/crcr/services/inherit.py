@@ -60,4 +60,7 @@ class Inherit:
             self.pulls, self.pulls.key(number), lambda pull: pull.seen_as([snapshot], self.clock()), or_create=new
         )
         pull = self.pulls.numbered(number) or new
-        return sha in (snapshot.head_sha, *pull.earlier_heads) or number in self.upstream.pull_requests_with(sha)
+        if sha in (snapshot.head_sha, *pull.earlier_heads):
+            return True
+        # GitHub names no pull request for a fork's commit, and lists only 250 of a pull request's commits.
+        return number in self.upstream.pull_requests_with(sha) or sha in self.upstream.commits_of(number)

@@ -57,6 +57,10 @@ class UpstreamClient:
         for file in self._installations.pages(f"{self._path}/pulls/{number}/files", {}, self._pulls):
             yield tuple(filter(None, (file["filename"], file.get("previous_filename"))))
 
+    def commits_of(self, number: int) -> list[str]:
+        listed = self._installations.pages(f"{self._path}/pulls/{number}/commits", {}, self._pulls)
+        return [commit["sha"] for commit in listed]
+
     def pull_requests_with(self, sha: str) -> list[int]:
         try:
             listed = list(self._installations.pages(f"{self._path}/commits/{sha}/pulls", {}, self._pulls))
