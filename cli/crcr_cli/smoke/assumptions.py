@@ -183,6 +183,12 @@ ASSUMPTIONS = (
         "have a Buildkite job report",
     ),
     Assumption(
+        "buildkite_matrix",
+        "`buildkite-agent step get` shows a matrix step with its `{{matrix}}` not filled in",
+        "Each leg needs a `CRCR_JOB_NAME` to be named by its values",
+        "have a matrix step with a key report, and see its values in the names of its jobs",
+    ),
+    Assumption(
         "fair_queues",
         "SQS takes `MessageGroupId` on a standard queue, for fair queuing",
         "Work waits for the sweeper, which fails too: `/health` says so",
