@@ -3,7 +3,6 @@
 import json
 import math
 import re
-import secrets
 import time
 from types import SimpleNamespace
 
@@ -28,7 +27,6 @@ from tests.harness.template import ROOT
 
 PUBLIC_FILE = "https://github.com/octocat/Hello-World/blob/master/README"
 DELIVERIES = "GET /app/hook/deliveries"
-PULLS_OF_COMMIT = "GET .*/commits/.*/pulls"
 WRITING = {each.id for each in ASSUMPTIONS if each.writes}
 BY_HAND = {each.id for each in ASSUMPTIONS if isinstance(each.probe, str)} | {"buttons_clear"}
 
@@ -74,16 +72,16 @@ def staging(relay, tmp_path):
     world.uninstall(public)
     with github.upstream.holding_webhooks():
         pr = github.upstream.open_pr(fork="stranger/framework")
+        pr.push()
     settings = {name: github.settings()[name] for name in ("UPSTREAM_REPO", "ALLOWLIST_URL", "GITHUB_API_URL")}
     run_setup("--env-file", file, "--url", relay.url, "--github-url", github.url, environment=settings)
 
     staging = SimpleNamespace(github=github, api=github.api, world=world, repo=repo, pr=pr, file=file, relay=relay)
     staging.deliveries = [delivery("pull_request", 202, minutes_ago=1), delivery("ping", 401, minutes_ago=5)]
-    staging.pulls_of_commit, staging.repos_of_token = [{"number": pr.number}], [shapes.repository(world, repo)]
-    commits = [{"sha": secrets.token_hex(20)}, {"sha": pr.head_sha}]
+    staging.repos_of_token = [shapes.repository(world, repo)]
+    commits = [{"sha": sha} for sha in (*pr.state.earlier_heads, pr.head_sha)]
     answer(staging, "GET .*/compare/", lambda _: Answer(200, {"commits": commits}))
-    answer(staging, PULLS_OF_COMMIT, lambda _: Answer(200, staging.pulls_of_commit))
-    answer(staging, DELIVERIES, lambda _: Answer(200, staging.deliveries))
+    answer(staging, DELIVERIES, lambda call: Answer(200, call.page(staging.deliveries)))
     staging.minting = amend(staging, MINT, lambda made: made.body.update(repositories=staging.repos_of_token))
     yield staging
     github.close()
@@ -136,6 +134,28 @@ def test_it_passes_and_writes_what_it_said_it_would(staging):
     check_exchanges(staging.api.exchanges)
 
 
+def test_it_passes_though_github_never_lists_installation_target(staging):
+    result = smoke(staging, "--json", "--read-only")
+
+    (listed,) = (call.answer.body["events"] for call in staging.api.exchanges if call.line == "GET /app")
+    (finding,) = (each for each in json.loads(result.stdout)["findings"] if each["id"] == "subscribed")
+    assert (listed, result.exit_code, finding["outcome"]) == (["pull_request", "push", "repository"], 0, "confirmed")
+    assert "never shows installation_target" in finding["detail"]
+
+
+def test_a_new_token_that_gets_401_for_a_moment_is_tried_again(staging):
+    staging.api.fail("GET /repos/octocat/", 401, "Bad credentials")
+    result = smoke(staging, "--json", "--read-only")
+
+    assert (result.exit_code, "reads_public_repo" in ids_of(result, "confirmed")) == (0, True)
+
+
+def test_the_latest_event_is_found_below_the_echoes_of_check_runs(staging):
+    staging.deliveries[:0] = [delivery("check_run", 200, minutes_ago=0)] * 60
+
+    assert "delivery_taken" in ids_of(smoke(staging, "--json", "--read-only"), "confirmed")
+
+
 def patches(staging, fields, action):
     """Runs the action inside each update that has just these fields."""
     answer(staging, UPDATE_CHECK, lambda call: action(call) if call.body == fields else None)
@@ -183,7 +203,7 @@ OTHERWISE = {
     "token_names_repo": lambda s: s.repos_of_token.clear(),
     "reads_public_repo": lambda s: s.api.fail("GET /repos/octocat/", 403, "Resource not accessible"),
     "commits_by_path": lambda s: answer(s, "GET .*/commits$", lambda call: call.query.update(path=ALLOWLIST_PATH)),
-    "fork_commit_names_pull": lambda s: s.pulls_of_commit.clear(),
+    "fork_commit_names_pull": lambda s: s.pr.state.earlier_heads.clear(),
     "newest_delivery_first": lambda s: s.deliveries.reverse(),
     "delivery_taken": lambda s: s.deliveries.insert(0, delivery("push", 401, minutes_ago=0)),
     "trailing_slash": gateway(lambda request: request.path.endswith("/") and 404),

@@ -111,7 +111,7 @@ ASSUMPTIONS = (
     ),
     Assumption(
         "fork_commit_names_pull",
-        "`GET /commits/{sha}/pulls` lists a fork's pull request for its earlier commits",
+        "`GET /pulls/{number}/commits` lists the earlier commits of a fork's pull request",
         "In a cutover, jobs on an old head stay unconfirmed",
         repo_probes.fork_commit_names_pull,
     ),
@@ -181,6 +181,12 @@ ASSUMPTIONS = (
         "Buildkite signs its tokens with RS256",
         "Its reports get 401",
         "have a Buildkite job report",
+    ),
+    Assumption(
+        "buildkite_matrix",
+        "`buildkite-agent step get` shows a matrix step with its `{{matrix}}` not filled in",
+        "Each leg needs a `CRCR_JOB_NAME` to be named by its values",
+        "have a matrix step with a key report, and see its values in the names of its jobs",
     ),
     Assumption(
         "fair_queues",
