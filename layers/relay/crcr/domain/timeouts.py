@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterable
 
-from msgspec import Struct
-
 from crcr.domain.callers import GITHUB
-from crcr.domain.jobs import Conclusion, Job
+from crcr.domain.jobs import Job
+from crcr.domain.run_status import ListedJob
 from crcr.domain.times import HOUR, MINUTE
 from crcr.domain.work import Workable
 
@@ -30,23 +29,6 @@ class TimeoutLookup(Workable, frozen=True, kw_only=True):
     job_key: tuple[str, str]
 
 
-class ActionsJob(Struct, frozen=True):
-    """A job as GitHub has it."""
-
-    id: int
-    run_id: str
-    name: str
-    conclusion: Conclusion | None  # None while it is running
-
-    def goes_by(self, name: str) -> bool:
-        """GitHub puts the caller of a reusable workflow before a name, and a matrix's values after it."""
-        return any(own == name or own.startswith(f"{name} (") for own in (self.name, self.name.rpartition(" / ")[2]))
-
-    @property
-    def has_passed(self) -> bool:
-        return self.conclusion is not None and self.conclusion.passes
-
-
 def id_on_github(job: Job) -> str | None:
     """Of the job that sent the report. The first release kept only what the report itself said."""
     number = job.provider_job_id or job.check_run_id or ""
@@ -59,10 +41,14 @@ def needs_lookup(job: Job) -> bool:
     return is_open and job.can_have_check and id_on_github(job) is not None
 
 
-def is_about(job: Job, sender: ActionsJob) -> bool:
+def is_about(job: Job, sender: ListedJob) -> bool:
     """Whether the job that sent the report is the one that went wrong. One job may report for others."""
     has_same_end = job.result is not None and sender.conclusion is job.result.conclusion
-    return not sender.has_passed and (has_same_end or sender.goes_by(job.name))
+    return not has_passed(sender) and (has_same_end or sender.is_named_like(job))
+
+
+def has_passed(job: ListedJob) -> bool:
+    return job.conclusion is not None and job.conclusion.passes
 
 
 def says_timeout(annotations: Iterable[str]) -> bool:

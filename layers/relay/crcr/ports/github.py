@@ -13,7 +13,6 @@ from crcr.domain.jobs import RunState
 from crcr.domain.missed_webhooks import Attempt
 from crcr.domain.pins import RepoIdentity
 from crcr.domain.run_status import ListedJob
-from crcr.domain.timeouts import ActionsJob
 
 
 class File(Struct, frozen=True):
@@ -86,12 +85,10 @@ class Downstream(Protocol):
 
 
 class Annotations(Protocol):
-    def job(self, repo: str, job_id: str) -> ActionsJob | None:
-        """Raises QuotaShort, without a call, while the repo's quota is short."""
+    def job(self, repo: str, run_id: str, job_id: str) -> ListedJob | None:
+        """None if the run has no such job. Raises QuotaShort, without a call, while the repo's quota is short."""
 
-    def jobs(self, repo: str, run_id: str, attempt: int) -> list[ActionsJob]: ...
-
-    def messages(self, repo: str, job_id: int) -> list[str]:
+    def messages(self, repo: str, job_id: str) -> list[str]:
         """Of the job's annotations."""
 
 

@@ -8,10 +8,11 @@ from msgspec.structs import replace
 from crcr.domain import timeouts
 from crcr.domain.errors import GitHubError
 from crcr.domain.jobs import Conclusion, Job
-from crcr.domain.timeouts import ActionsJob, TimeoutLookup
+from crcr.domain.run_status import ListedJob
+from crcr.domain.timeouts import TimeoutLookup, has_passed
 from crcr.domain.work import Work
 from crcr.log import logger
-from crcr.ports.github import Annotations
+from crcr.ports.github import Annotations, Downstream
 from crcr.ports.platform import Clock
 from crcr.ports.tables import Key
 from crcr.services.nudges import Nudges
@@ -24,6 +25,7 @@ from crcr.stores.timeouts import TimeoutLookups
 class LookUpTimeout:
     store: TimeoutLookups
     jobs: Jobs
+    downstream: Downstream
     annotations: Annotations
     nudges: Nudges
     clock: Clock
@@ -54,18 +56,18 @@ class LookUpTimeout:
             self.nudges.mark(self.jobs, key, partial(replace, hit_timeout=hit_timeout))
         return Done()
 
-    def _on_github(self, job: Job) -> list[ActionsJob]:
+    def _on_github(self, job: Job) -> list[ListedJob]:
         """Those that the report may be about. While its sender is running, that one alone."""
-        sender = self.annotations.job(job.repo, timeouts.id_on_github(job) or "")
-        if sender is None or sender.run_id != job.run_id:
+        sender = self.annotations.job(job.repo, job.run_id, timeouts.id_on_github(job) or "")
+        if sender is None:
             return []
         if sender.conclusion is None or timeouts.is_about(job, sender):
             return [sender]
-        listed = self.annotations.jobs(job.repo, job.run_id, job.run_attempt)
-        if named := [each for each in listed if each.goes_by(job.name) and not each.has_passed]:
+        listed = self.downstream.jobs_of(job.repo, job.run_id, job.run_attempt)
+        if named := [each for each in listed if each.is_named_like(job) and not has_passed(each)]:
             return named
         # A step with `continue-on-error` fails in a job that passes.
-        return [sender] if sender.goes_by(job.name) or not sender.has_passed else []
+        return [sender] if sender.is_named_like(job) or not has_passed(sender) else []
 
-    def _timed_out(self, repo: str, job: ActionsJob) -> bool:
+    def _timed_out(self, repo: str, job: ListedJob) -> bool:
         return job.conclusion is Conclusion.TIMED_OUT or timeouts.says_timeout(self.annotations.messages(repo, job.id))

@@ -45,7 +45,9 @@ def steps(p: Parts) -> tuple[Step[Any], ...]:
     screen = Screen(p.configurations, p.changed_files, ListChangedFiles(p.changed_files, p.upstream, clock))
     resend = Resend(p.pulls, p.events, p.dispatches, p.paces, screen, p.upstream, nudges, clock)
     read_gate = p.read_gate
-    look_up_timeout = LookUpTimeout(p.timeout_lookups, p.jobs, GitHubAnnotations(p.installations), nudges, clock)
+    look_up_timeout = LookUpTimeout(
+        p.timeout_lookups, p.jobs, p.downstream, GitHubAnnotations(p.installations), nudges, clock
+    )
     enter = EnterJob(
         p.jobs, p.pulls, p.ledger, p.pulses, p.incidents, Compare(p.outcomes, p.jobs, p.pulls), look_up_timeout
     )

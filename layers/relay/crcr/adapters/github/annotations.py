@@ -8,7 +8,7 @@ from msgspec import Struct
 from crcr.adapters.github.http import Call, read
 from crcr.adapters.github.installations import Installations, Scope
 from crcr.adapters.github.progress import Progress
-from crcr.domain.timeouts import ActionsJob
+from crcr.domain.run_status import ListedJob
 
 # Actions keeps 50 for a job.
 MOST_ANNOTATIONS = 300
@@ -19,9 +19,6 @@ class _Job(Progress):
     run_id: int
     name: str
 
-    def as_job(self) -> ActionsJob:
-        return ActionsJob(self.id, str(self.run_id), self.name, self.outcome())
-
 
 class _Annotation(Struct):
     message: str | None = None
@@ -31,18 +28,14 @@ class GitHubAnnotations:
     def __init__(self, installations: Installations) -> None:
         self._installations = installations
 
-    def job(self, repo: str, job_id: str) -> ActionsJob | None:
+    def job(self, repo: str, run_id: str, job_id: str) -> ListedJob | None:
         # The first call of a lookup. A run of many failed jobs must not spend the quota that dispatches need.
         call = Call("GET", f"/repos/{repo}/actions/jobs/{job_id}", may_be_missing=True, can_be_dropped=True)
         response = self._installations.send(call, _reading(repo, "actions"))
-        return read(response, _Job).as_job() if response.ok else None
+        job = read(response, _Job) if response.ok else None
+        return ListedJob(str(job.id), job.name, job.outcome()) if job and str(job.run_id) == run_id else None
 
-    def jobs(self, repo: str, run_id: str, attempt: int) -> list[ActionsJob]:
-        path = f"/repos/{repo}/actions/runs/{run_id}/attempts/{attempt}/jobs"
-        listed = self._installations.pages(path, {}, _reading(repo, "actions"), "jobs")
-        return [job.as_job() for job in msgspec.convert(list(listed), list[_Job])]
-
-    def messages(self, repo: str, job_id: int) -> list[str]:
+    def messages(self, repo: str, job_id: str) -> list[str]:
         listed = self._installations.pages(
             f"/repos/{repo}/check-runs/{job_id}/annotations", {}, _reading(repo, "checks")
         )
