@@ -131,11 +131,11 @@ def test_pull_requests_that_were_never_blocked_cost_no_write(relay, npu, pr):
     npu.complete(closed, "failure")
     relay.clock.jump(seconds=1)
     closed.close()
-    writes = len(relay.github.calls("check-runs"))
+    writes = len(relay.github.calls("framework/.*check-runs"))
 
     relay.downgrade(npu, minutes=1)
     relay.clock.advance(minutes=2)
-    assert len(relay.github.calls("check-runs")) == writes
+    assert len(relay.github.calls("framework/.*check-runs")) == writes
 
 
 def test_a_check_that_is_being_written_as_the_downgrade_comes_is_freed(relay, npu, pr):

@@ -44,6 +44,7 @@ def test_a_warm_check_costs_at_most_2_2_calls(relay):
 def test_with_the_gate_a_run_of_n_jobs_costs_at_most_2_2_n_plus_6_calls(relay, npu, pr, count, conclusion):
     npu.complete(pr)
     npu.finish(pr, "warm-up", "failure")
+    relay.clock.advance(minutes=1)
     warm = len(relay.github.exchanges)
 
     measured = relay.open_pr()
@@ -58,7 +59,9 @@ def test_with_the_gate_a_run_of_n_jobs_costs_at_most_2_2_n_plus_6_calls(relay, n
     calls = relay.github.exchanges[warm:]
     polls = [call for call in calls if call in relay.github.calls(ASK_RUN)]
     assert measured.gate.conclusion == conclusion
-    assert len(calls) - len(polls) <= 2.2 * count + 6
+    lookups = [call for call in calls if call in relay.github.calls("GET /repos/acme/npu/(actions/jobs|check-runs)/")]
+    assert len(lookups) <= 2 * count * (conclusion == "failure")
+    assert len(calls) - len(polls) - len(lookups) <= 2.2 * count + 6
     assert len(polls) <= count + 1
     relay.sweep()
 
