@@ -87,11 +87,6 @@ def fingerprint(test: str) -> str:
     return digest(test)[:10]
 
 
-def may_be_one_workflow(one: str | None, other: str | None) -> bool:
-    """By their ids, since two files can have one name. The first release stored none."""
-    return one is None or other is None or one == other
-
-
 def compare(
     failure: Outcome,
     failed_tests: Sequence[str],
@@ -103,7 +98,10 @@ def compare(
     """A re-run of an old commit ends late, so the order is that of the dispatches."""
 
     def in_order(outcomes: Iterable[Outcome]) -> list[Outcome]:
-        alike = (each for each in outcomes if may_be_one_workflow(each.workflow_id, failure.workflow_id))
+        # Two workflow files can have one name. The first release stored no ids.
+        alike = (
+            each for each in outcomes if not failure.workflow_id or each.workflow_id in (None, failure.workflow_id)
+        )
         return sorted(alike, key=lambda outcome: (outcome.dispatched_at, outcome.at))
 
     by_run = {outcome.run_id: outcome for outcome in in_order(on_base)}

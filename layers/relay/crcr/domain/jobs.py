@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from crcr.domain.callers import GITHUB
-from crcr.domain.comparisons import Comparison, Outcome, fingerprint, may_be_one_workflow
+from crcr.domain.comparisons import Comparison, Outcome, fingerprint
 from crcr.domain.events import Subject
 from crcr.domain.incidents import Incident, IncidentBrief, incident_during
 from crcr.domain.levels import Level
@@ -374,6 +374,9 @@ def commit_id(subject: Subject, delivery_id: str, run_id: str) -> str:
 
 
 def latest_pass(failed: Job, namesakes: Iterable[Job]) -> Outcome | None:
-    jobs = (job for job in namesakes if may_be_one_workflow(job.workflow_id, failed.workflow_id))
+    """None where matrix legs share the name, since a pass may then be another leg's."""
+    jobs = [job for job in namesakes if job.is_of_workflow_of(failed)]
+    if any(job.is_further_leg for job in (failed, *jobs)):
+        return None
     passes = (job.outcome for job in jobs if job.outcome and not job.has_failed)
     return max(passes, key=lambda outcome: outcome.at, default=None)
