@@ -9,7 +9,7 @@ from crcr.domain.times import iso
 from crcr_cli.main import app
 from crcr_cli.sandbox.buildkite import ORGANIZATION, Pipeline
 from tests.harness.pages import Reader
-from tests.harness.story import FOREVER, running_relay, state
+from tests.harness.story import FOREVER, UPDATE_CHECK, running_relay, state
 
 ASK_JOB = r"GET .*/actions/jobs/\d+$"
 ANNOTATIONS = "GET .*/annotations"
@@ -215,6 +215,31 @@ def test_jobs_that_pass_or_do_not_count_cost_no_call(relay):
     relay.clock.advance(minutes=2)
 
     assert relay.github.calls("GET /repos/acme/npu/(actions|check-runs)") == []
+
+
+def test_the_mark_rewrites_no_check_even_where_another_look_would(relay, npu, pr):
+    timed_out(npu.run(pr))
+    relay.clock.jump(seconds=1)
+    pr.close()
+    relay.downgrade(npu)
+    relay.clock.advance(minutes=2)
+
+    assert (hits(relay, npu), state(pr.checks["crcr/acme/npu/CI/test"])) == ({"test": True}, "cancelled")
+
+
+def test_a_mark_that_is_made_during_a_pass_over_the_job_is_not_lost(embedded):
+    npu = embedded.backend("acme/npu", level="L4")
+    run = npu.run(embedded.open_pr())
+    run.start()
+
+    def look_up_meanwhile(_):
+        embedded.clock.jump(seconds=61)
+        embedded.work_off()
+
+    embedded.github.intercept(UPDATE_CHECK, look_up_meanwhile)
+    timed_out(run)
+
+    assert (hits(embedded, npu), scored(embedded, npu)["metrics"]["timeout_rate"]) == ({"test": True}, 1)
 
 
 def test_the_mark_is_not_taken_for_a_report(embedded):

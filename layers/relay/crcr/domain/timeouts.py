@@ -7,7 +7,7 @@ from crcr.domain.callers import GITHUB
 from crcr.domain.jobs import Job
 from crcr.domain.run_status import ListedJob
 from crcr.domain.times import HOUR, MINUTE
-from crcr.domain.work import Workable
+from crcr.domain.work import Work, Workable
 
 # A job reports from its last step, so it is over soon after.
 FIRST_LOOK = MINUTE
@@ -39,6 +39,10 @@ def needs_lookup(job: Job) -> bool:
     """Only jobs for pull requests count in the metrics."""
     is_open = job.may_hide_timeout and job.hit_timeout is None
     return is_open and job.can_have_check and id_on_github(job) is not None
+
+
+def lookup_for(job: Job, key: tuple[str, str], now: float) -> TimeoutLookup:
+    return TimeoutLookup(delivery_id=job.delivery_id, repo=job.repo, job_key=key, work=Work().marked(now + FIRST_LOOK))
 
 
 def is_about(job: Job, sender: ListedJob) -> bool:

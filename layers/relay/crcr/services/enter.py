@@ -6,16 +6,20 @@ from functools import partial
 import msgspec
 from msgspec.structs import asdict, replace
 
+from crcr.domain import timeouts
 from crcr.domain.evaluation.samples import LeftOut, sample_of
 from crcr.domain.jobs import Conclusion, Job
 from crcr.domain.text import digest
+from crcr.ports.platform import Clock
+from crcr.ports.tables import Key
 from crcr.services.compare import Compare
-from crcr.services.look_up_timeout import LookUpTimeout
+from crcr.services.nudges import Nudges
 from crcr.stores.history import Incidents
 from crcr.stores.jobs import Jobs
 from crcr.stores.ledger import Ledger
 from crcr.stores.pulls import PullRequests
 from crcr.stores.pulses import Pulses
+from crcr.stores.timeouts import TimeoutLookups
 
 
 @dataclass(frozen=True)
@@ -25,12 +29,31 @@ class EnterJob:
     ledger: Ledger
     pulses: Pulses
     incidents: Incidents
+    lookups: TimeoutLookups
     compare: Compare
-    look_up_timeout: LookUpTimeout
+    nudges: Nudges
+    clock: Clock
 
     def __call__(self, job: Job) -> Job:
         """Returns it with what that has added."""
         return self._with_incident(self._entered(job))
+
+    def timeout(self, key: Key, hit_timeout: bool) -> None:
+        """Without a pass over the job, which would read its gate and might rewrite its check."""
+        if (read := self.jobs.get(key)) is None:
+            return
+        job, turn = replace(read, hit_timeout=hit_timeout), int((read.entered_as or "0").partition(":")[0])
+        self.ledger.enter(job.repo, [sample_of(job)], turn=turn)
+
+        def noted(stored: Job) -> Job:
+            if stored == read and stored.work.claimed_until is None:
+                return replace(job, entered_as=f"{turn + 1}:{_state_of(job)}")
+            # A pass has come between, and either page may be the later one. The next enters it afresh.
+            work = stored.work.marked(self.clock())
+            return replace(stored, hit_timeout=hit_timeout, entered_as=f"{turn + 2}:", work=work)
+
+        if stored := self.jobs.update(key, noted):
+            self.nudges.send(self.jobs, [stored])
 
     def _with_incident(self, job: Job) -> Job:
         """At every pass, since one can be declared or withdrawn after the failure."""
@@ -49,15 +72,14 @@ class EnterJob:
             # Judged just once, as the job ends: a push after that did not cancel it.
             excuse = LeftOut.SUPERSEDED if self._was_superseded(job) else None
             facts = {"excuse": excuse, "comparison": self.compare(job), "compared_as": result}
-            self.look_up_timeout.plan(job)
+            if timeouts.needs_lookup(job):
+                self.nudges.create(self.lookups, timeouts.lookup_for(job, self.jobs.key_of(job), self.clock()))
         job = replace(job, **facts)
         self.ledger.enter(job.repo, [sample_of(job)], turn=int(turn))
         facts["entered_as"] = f"{int(turn) + 1}:{_state_of(job)}"
         # An open page is about to look for the comparison, and an excuse cannot be judged a second time.
         note = self.jobs.update if job.comparison or job.excuse else self.jobs.update_soon
-        if "compared_as" in facts or entered != _state_of(replace(job, hit_timeout=None)):
-            # What only GitHub has said is no sign of life.
-            self.pulses.beat(job)
+        self.pulses.beat(job)
         note(self.jobs.key_of(job), partial(replace, **facts))
         return job
 

@@ -1,21 +1,17 @@
 """Asks GitHub whether a job that failed or was cancelled had run out of time, and marks it for the metrics."""
 
 from dataclasses import dataclass
-from functools import partial
-
-from msgspec.structs import replace
 
 from crcr.domain import timeouts
 from crcr.domain.errors import GitHubError
 from crcr.domain.jobs import Conclusion, Job
 from crcr.domain.run_status import ListedJob
 from crcr.domain.timeouts import TimeoutLookup, has_passed
-from crcr.domain.work import Work
 from crcr.log import logger
 from crcr.ports.github import Annotations, Downstream
 from crcr.ports.platform import Clock
 from crcr.ports.tables import Key
-from crcr.services.nudges import Nudges
+from crcr.services.enter import EnterJob
 from crcr.services.worker import Done
 from crcr.stores.jobs import Jobs
 from crcr.stores.timeouts import TimeoutLookups
@@ -27,14 +23,8 @@ class LookUpTimeout:
     jobs: Jobs
     downstream: Downstream
     annotations: Annotations
-    nudges: Nudges
+    enter: EnterJob
     clock: Clock
-
-    def plan(self, job: Job) -> None:
-        if timeouts.needs_lookup(job):
-            work = Work().marked(self.clock() + timeouts.FIRST_LOOK)
-            lookup = TimeoutLookup(delivery_id=job.delivery_id, repo=job.repo, job_key=self.jobs.key_of(job), work=work)
-            self.nudges.create(self.store, lookup)
 
     def __call__(self, lookup: TimeoutLookup) -> Done[TimeoutLookup]:
         """A job that it cannot find out about stays unmarked, and the scorecard counts those."""
@@ -53,7 +43,7 @@ class LookUpTimeout:
             logger.info("Could not read a job's annotations", repo=job.repo, job=job.name, error=str(error))
             return Done()
         if hit_timeout or 0 < len(found) <= timeouts.MOST_READ:
-            self.nudges.mark(self.jobs, key, partial(replace, hit_timeout=hit_timeout))
+            self.enter.timeout(key, hit_timeout)
         return Done()
 
     def _on_github(self, job: Job) -> list[ListedJob]:

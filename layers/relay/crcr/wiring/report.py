@@ -45,12 +45,8 @@ def steps(p: Parts) -> tuple[Step[Any], ...]:
     screen = Screen(p.configurations, p.changed_files, ListChangedFiles(p.changed_files, p.upstream, clock))
     resend = Resend(p.pulls, p.events, p.dispatches, p.paces, screen, p.upstream, nudges, clock)
     read_gate = p.read_gate
-    look_up_timeout = LookUpTimeout(
-        p.timeout_lookups, p.jobs, p.downstream, GitHubAnnotations(p.installations), nudges, clock
-    )
-    enter = EnterJob(
-        p.jobs, p.pulls, p.ledger, p.pulses, p.incidents, Compare(p.outcomes, p.jobs, p.pulls), look_up_timeout
-    )
+    compare = Compare(p.outcomes, p.jobs, p.pulls)
+    enter = EnterJob(p.jobs, p.pulls, p.ledger, p.pulses, p.incidents, p.timeout_lookups, compare, nudges, clock)
     inherit = Inherit(p.jobs, p.runs, p.pulls, p.turned_away, p.upstream, nudges, clock)
     hud = HudClient(p.settings.hud_url, partial(p.secret, *HUD_KEY), clock) if p.settings.hud_url else None
     forward = ForwardJob(p.forwards, p.jobs, p.configurations, hud, p.settings.upstream_repo, nudges, clock)
@@ -97,7 +93,7 @@ def steps(p: Parts) -> tuple[Step[Any], ...]:
             nudges,
         ),
         WatchRun(p.runs, p.jobs, p.gates, p.counted_runs, p.configurations, p.downstream, nudges, clock),
-        look_up_timeout,
+        LookUpTimeout(p.timeout_lookups, p.jobs, p.downstream, GitHubAnnotations(p.installations), enter, clock),
         commenter,
         AnswerClick(
             p.clicks,
