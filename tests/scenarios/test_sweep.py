@@ -1,6 +1,8 @@
+import uuid
+
 import pytest
 
-from tests.harness.story import DISPATCH, FOREVER, running_relay
+from tests.harness.story import DISPATCH, FOREVER, running_relay, state
 
 
 def levels(relay):
@@ -107,6 +109,51 @@ def test_a_file_that_cannot_be_fetched_is_never_an_empty_list(relay, spoil, caus
 
     assert levels(relay) == {"acme/npu": "L2"}
     assert cause in relay.get("/health").json["allowlist"]["error"]
+
+
+@pytest.mark.parametrize(
+    "blank", [b"", b" \r\n\t\n", b"\xef\xbb\xbf", "\r\n".encode("utf-16")], ids=["0 bytes", "spaces", "BOM", "UTF-16"]
+)
+def test_an_allowlist_that_is_blanked_leaves_the_last_good_list_until_it_has_a_comment(relay, npu, pr, blank):
+    relay.errors_expected = True
+    relay.sandbox.publish_allowlist(blank)
+    relay.back_end.restart()
+    relay.clock.advance(seconds=6)
+    assert (levels(relay), state(pr.gate)) == ({"acme/npu": "L4"}, "pending")
+    assert "To list no repos, leave a comment in it" in relay.get("/health").json["allowlist"]["error"]
+
+    relay.publish_allowlist("# No backends.\n")
+    assert (levels(relay), relay.get("/health").json["allowlist"]["error"]) == ({}, None)
+    relay.publish_allowlist("")
+    assert relay.get("/health").json["allowlist"]["error"] is None
+
+
+def test_a_policy_that_is_blanked_leaves_the_last_good_one_until_it_has_a_comment(relay):
+    relay.errors_expected = True
+    relay.publish_policy(gate="always")
+    relay.sandbox.publish_policy(b"\n")
+    relay.clock.advance(seconds=6)
+    assert state(relay.open_pr().gate) == "success"
+    assert "To go back to the defaults, leave a comment" in relay.get("/health").json["policy"]["error"]
+
+    relay.sandbox.publish_policy(b"# The defaults.")
+    relay.clock.advance(seconds=6)
+    assert (relay.open_pr().gate, relay.get("/health").json["policy"]["error"]) == (None, None)
+
+
+@pytest.mark.parametrize("kind", ["embedded", pytest.param("aws", marks=pytest.mark.slow)])
+def test_a_providers_file_that_is_blanked_is_refused_until_it_has_a_comment(kind, tmp_path):
+    pipeline = f"buildkite:\n  {uuid.UUID(int=1)}/{uuid.UUID(int=2)}: acme/npu\n".encode()
+    with running_relay(kind, tmp_path, settings=lambda s: {"CI_PROVIDERS_URL": s.publish_providers(pipeline)}) as relay:
+        relay.errors_expected = True
+        relay.backend("acme/npu")
+        errors = []
+        for content in pipeline, b"\n", b"# None.":
+            relay.sandbox.publish_providers(content)
+            relay.clock.advance(seconds=6)
+            errors.append(relay.get("/health").json["ci_providers"]["error"])
+
+    assert (errors[0], "To list no pipelines, leave a comment" in errors[1], errors[2]) == (None, True, None)
 
 
 def test_an_unchanged_allowlist_costs_no_quota(relay):

@@ -7,6 +7,8 @@ from functools import cache, partial
 from msgspec.structs import replace
 
 from crcr.domain.allowlist_reader import read_allowlist
+from crcr.domain.blank_files import refuse_if_blanked
+from crcr.domain.clock import is_recent
 from crcr.domain.configuration import Configuration, SyncStatus
 from crcr.domain.errors import ConfigError, GitHubError, TooLarge, Unavailable
 from crcr.domain.history import Act
@@ -70,7 +72,7 @@ class Sync:
         before = self.statuses.get(self.statuses.key(self.name))
         if before is None or before.source != self.source.name:
             before = SyncStatus(self.name, self.source.name, now)
-        elif before.revision and now < before.checked_at + self.source.poll_seconds:
+        elif before.revision and is_recent(before.checked_at, self.source.poll_seconds, now):
             return before.problem is None
         status = replace(before, checked_at=now, fetch_error=None)
         try:
@@ -88,6 +90,8 @@ class Sync:
     def _load(self, file: File, before: SyncStatus) -> SyncStatus:
         status = replace(before, revision=file.revision, error=None, error_line=None)
         try:
+            if not isinstance(self.source, NoFile) and (good := self.configurations.get(self.configurations.KEY)):
+                refuse_if_blanked(self.name, file.content, good)
             edit = self.edit_for(file.content, self.source, status.checked_at)
             configuration = self.configurations.upsert(
                 self.configurations.KEY, lambda stored: edit(stored or Configuration(delivery_id="configuration"))
