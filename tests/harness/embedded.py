@@ -13,6 +13,7 @@ from crcr.settings import Settings
 from crcr.wiring import Relay
 from crcr_cli.embedded.gateway import Gateway
 from crcr_cli.embedded.platform import EmbeddedPlatform
+from crcr_cli.embedded.purge import Purge
 from crcr_cli.embedded.sqlite import Database
 from crcr_cli.sandbox.wire import Reply
 
@@ -42,12 +43,13 @@ class LaggingIndexes:
     def put(self, item):
         with self._lock:
             self._table.put(item)
-            self._late.append((time.time() + self._lag(), item))
+            self._late.append((time.time(), self._lag(), item))
 
     def query(self, partition, *, index=None, **options):
         with self._lock:
-            while index and self._late and self._late[0][0] <= time.time():
-                self._copy.put(self._late.popleft()[1])
+            # The clock may have gone back.
+            while index and self._late and abs(time.time() - self._late[0][0]) >= self._late[0][1]:
+                self._copy.put(self._late.popleft()[2])
         for item in (self._copy if index else self._table).query(partition, index=index, **options):
             self.items_read += 1
             yield item
@@ -70,6 +72,7 @@ class EmbeddedRelay:
         self._database.execute("PRAGMA synchronous = OFF", [])
         self._indexes = Database(":memory:")
         self.index_lag = 0
+        self.seconds_running = 0  # what the purge goes by, since the test moves only the clock
         self._tables = {
             name: LaggingIndexes(self._database.table(name), self._indexes.table(name), lambda: self.index_lag)
             for name in TableName
@@ -84,6 +87,9 @@ class EmbeddedRelay:
         self._platform = EmbeddedPlatform(self._settings, self._database, time.time)
         self.secret = self._platform.secret
         self._gateway = Gateway(Relay(self._settings, self))
+        self._purges = [
+            Purge(each, time.time, lambda: self.seconds_running) for each in (self._database, self._indexes)
+        ]
 
     def take_in(self, rows):
         """For a file that had them before it was opened: the copy that stands for its indexes needs them too."""
@@ -113,6 +119,8 @@ class EmbeddedRelay:
 
     def sweep(self):
         self._gateway.sweep()
+        for purge in self._purges:
+            purge()
 
     def evaluate(self):
         self._gateway.evaluate()

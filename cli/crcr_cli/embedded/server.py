@@ -16,6 +16,7 @@ from crcr_cli.embedded.disk_faults import WorkPause, with_disk_health
 from crcr_cli.embedded.folder import DATABASE_NAME, folder_locked
 from crcr_cli.embedded.gateway import Gateway
 from crcr_cli.embedded.platform import EmbeddedPlatform
+from crcr_cli.embedded.purge import Purge
 from crcr_cli.embedded.sqlite import Database
 from crcr_cli.http_server import HttpServer
 
@@ -24,6 +25,8 @@ HTTP_THREADS = 16
 # All checks go through one installation, and GitHub allows it 100 calls at once.
 WORKERS = {QueueName.DISPATCH: 64, QueueName.REPORT: 32, QueueName.EVALUATE: 1}
 POLL_INTERVAL = 0.1
+# The evaluator writes to people, so it waits this long before it believes a clock that has leapt ahead.
+LEAP_LASTS = 60
 
 
 class EmbeddedRelay:
@@ -44,6 +47,8 @@ class EmbeddedRelay:
         self.relay = Relay(settings, self._platform, clock)
         self._gateway = Gateway(self.relay)
         self._pause = WorkPause(self._database, self.relay.sweep.take_back_claims)
+        self._purge = Purge(self._database, clock, time.monotonic)
+        self._on_time_at = time.monotonic()
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
 
@@ -101,7 +106,12 @@ class EmbeddedRelay:
 
     def _evaluate_if_due(self) -> None:
         try:
-            if self.relay.schedule_evaluations.is_due():
+            schedule, running = self.relay.schedule_evaluations, time.monotonic()
+            if not schedule.is_long_overdue():
+                self._on_time_at = running
+            elif running < self._on_time_at + LEAP_LASTS:
+                return
+            if schedule.is_due():
                 self._gateway.evaluate()
         except Unavailable as error:
             # It stays due, and /health names the cause.
@@ -110,7 +120,7 @@ class EmbeddedRelay:
     def sweep(self) -> None:
         try:
             self._gateway.sweep()
-            self._database.purge_expired(self.relay.clock())
+            self._purge()
         except Exception:  # noqa: BLE001
             # As on AWS, the next sweep is the retry, and /health tells when they keep failing.
             logger.exception("The sweep failed")

@@ -77,11 +77,11 @@ class Database:
                 self.disk_fault = None
             return rows
 
-    def purge_expired(self, now: float) -> None:
+    def purge_expired(self, before: float) -> None:
         """A bounded number at a time, so that requests never wait long."""
         for name in TableName:
             expired = f"SELECT rowid FROM {name} WHERE expires_at < ? LIMIT {_PURGE_BATCH}"
-            self.execute(f"DELETE FROM {name} WHERE rowid IN ({expired})", [now])
+            self.execute(f"DELETE FROM {name} WHERE rowid IN ({expired})", [before])
 
     def close(self) -> None:
         with self._lock:

@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from crcr.domain.clock import is_recent
 from crcr.domain.configuration import Heartbeat
 from crcr.domain.evaluation.records import Evaluation
 from crcr.domain.times import HOUR
@@ -37,7 +38,12 @@ class ScheduleEvaluations:
 
     def is_due(self) -> bool:
         last = self.heartbeats.get(self.heartbeats.key(NAME))
-        return last is None or self.clock() >= last.at + INTERVAL
+        return last is None or not is_recent(last.at, INTERVAL, self.clock())
+
+    def is_long_overdue(self) -> bool:
+        """Either the relay was down, or the clock has leapt ahead."""
+        last = self.heartbeats.get(self.heartbeats.key(NAME))
+        return last is not None and self.clock() >= last.at + 2 * INTERVAL
 
     def _mark(self, repo: str) -> None:
         self.nudges.mark(
