@@ -5,6 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Sequence
 
+from crcr.domain.clock import is_ahead
 from crcr.ports.platform import Clock
 from crcr.ports.queues import Message
 
@@ -17,6 +18,7 @@ class MemoryQueue:
         self._most_per_group = most_per_group
         self._changed = threading.Condition()
         self._delayed: list[tuple[float, str, str]] = []
+        self._delayed_at = 0.0  # the clock's highest reading among those
         # Bodies as dict keys: in order, and a repeated nudge counts once.
         self._ready: dict[str, dict[str, None]] = {}
         self._in_hand: Counter[str] = Counter()
@@ -25,7 +27,9 @@ class MemoryQueue:
         with self._changed:
             for message in messages:
                 if message.delay:
-                    heapq.heappush(self._delayed, (self._clock() + message.delay, message.group, message.body))
+                    now = self._clock()
+                    self._delayed_at = max(now, self._delayed_at) if self._delayed else now
+                    heapq.heappush(self._delayed, (now + message.delay, message.group, message.body))
                 else:
                     self._ready.setdefault(message.group, {})[message.body] = None
             self._changed.notify_all()
@@ -45,7 +49,9 @@ class MemoryQueue:
             return not (self._ready or self._in_hand)
 
     def _next(self) -> Message | None:
-        while self._delayed and self._delayed[0][0] <= self._clock():
+        now = self._clock()
+        # If the clock has gone back, all go at once: a worker then sets each record's wait anew.
+        while self._delayed and (self._delayed[0][0] <= now or is_ahead(self._delayed_at, now)):
             _, group, body = heapq.heappop(self._delayed)
             self._ready.setdefault(group, {})[body] = None
         free = next((group for group in self._ready if self._in_hand[group] < self._most_per_group), None)

@@ -2,10 +2,13 @@
 
 from enum import StrEnum
 
+from msgspec import Struct
 from msgspec.structs import replace
 
+from crcr.domain.clock import is_ahead, last_look
 from crcr.domain.history import ALL_REPOS, Act, Change, ChangeKind, Journaled
 from crcr.domain.levels import Level
+from crcr.domain.times import MINUTE
 
 # Each setter has overrides of its own, and leaves the others' alone. An incident is one too, as `incident:<id>`.
 MAINTAINER = "maintainer"
@@ -13,6 +16,8 @@ EVALUATOR = "evaluator"
 
 # Keeps one override's changes in order in the history, whatever the clocks of its writers say.
 _TICK = 0.001
+# A clock that is behind for a moment must not cut a downgrade short.
+STEP_LASTS = 5 * MINUTE
 
 
 class Target(StrEnum):
@@ -31,6 +36,14 @@ class Target(StrEnum):
         return self is Target.PAUSED or self < level
 
 
+class Expiry(Struct, frozen=True):
+    """What it takes to undo an expiry, should the clock turn out to have been ahead."""
+
+    noted_at: float
+    act: Act  # that was in force
+    change: Change
+
+
 class Override(Journaled, frozen=True, kw_only=True):
     """It is due when it changes, and when it expires."""
 
@@ -41,9 +54,29 @@ class Override(Journaled, frozen=True, kw_only=True):
     since: float
     until: float
     ended: bool = False  # its end has been noted; whether it holds is up to the clock alone
+    expiry: Expiry | None = None
+    ahead_since: float | None = None  # when it was first seen to have been set at a time that has yet to come
 
     def holds(self, now: float) -> bool:
-        return not self.ended and now < self.until
+        return now < self.until and (not self.ended or self.expiry is not None)
+
+    def next_look(self, now: float) -> float | None:
+        if self.ended:
+            return last_look(self.expiry.noted_at, now) if self.expiry else None
+        return self.until if self.ahead_since is None else min(self.until, self.ahead_since + STEP_LASTS)
+
+    def as_of(self, now: float) -> "Override":
+        """If the clock has gone back: in force again if it ran out too soon, and for no longer than was asked."""
+        if self.expiry and now < self.until:
+            unrecorded = tuple(change for change in self.unrecorded if change != self.expiry.change)
+            return replace(self, ended=False, expiry=None, act=self.expiry.act, unrecorded=unrecorded).as_of(now)
+        if self.ended or not is_ahead(self.act.at, now):
+            return replace(self, ahead_since=None)
+        if self.ahead_since is None or now < self.ahead_since + STEP_LASTS:
+            return replace(self, ahead_since=min(self.ahead_since or now, now))
+        began = self.ahead_since
+        until, act = began + self.until - self.act.at, replace(self.act, at=began)
+        return replace(self, act=act, since=min(self.since, began), until=until, ahead_since=None)
 
     def covers(self, repo: str) -> bool:
         return self.repo == ALL_REPOS or self.repo.lower() == repo.lower()
@@ -55,7 +88,7 @@ class Override(Journaled, frozen=True, kw_only=True):
         """`formal` is the repo's level in the allowlist, for the history."""
         override, kind, before = self, ChangeKind.DOWNGRADE, formal and str(formal)
         if earlier is not None:
-            earlier = earlier.after_expiry(self.act.at, formal)
+            earlier = earlier.as_of(self.act.at).after_expiry(self.act.at, formal)
             override = replace(self, act=earlier._in_turn(self.act), unrecorded=earlier.unrecorded, work=earlier.work)
             if not earlier.ended:
                 override = replace(override, since=earlier.since)
@@ -66,17 +99,19 @@ class Override(Journaled, frozen=True, kw_only=True):
     def cleared(self, act: Act, formal: Level | None) -> "Override":
         if not self.holds(act.at):
             return self
-        override = self._ended(ChangeKind.RESTORE, self._in_turn(act), formal)
+        held = self.as_of(act.at)
+        override = held._ended(ChangeKind.RESTORE, held._in_turn(act), formal)
         return replace(override, until=act.at, work=self.work.marked(act.at))
 
     def after_expiry(self, now: float, formal: Level | None) -> "Override":
         if self.ended or now < self.until:
             return self
-        return self._ended(ChangeKind.EXPIRY, Act("crcr", self.until, "the downgrade ran out"), formal)
+        ended = self._ended(ChangeKind.EXPIRY, Act("crcr", self.until, "the downgrade ran out"), formal)
+        return replace(ended, expiry=Expiry(now, self.act, ended.unrecorded[-1]))
 
     def _ended(self, kind: ChangeKind, act: Act, formal: Level | None) -> "Override":
         change = Change(kind, self.repo, act, self.target, formal, setter=self.setter)
         return replace(self, ended=True, act=act, unrecorded=(*self.unrecorded, change))
 
     def _in_turn(self, act: Act) -> Act:
-        return replace(act, at=max(act.at, self.act.at + _TICK))
+        return act if is_ahead(self.act.at, act.at) else replace(act, at=max(act.at, self.act.at + _TICK))

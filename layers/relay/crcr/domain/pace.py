@@ -4,6 +4,7 @@ import math
 
 from msgspec import Struct
 
+from crcr.domain.clock import is_ahead
 from crcr.domain.times import MINUTE
 
 # A call reaches GitHub a little after it is booked.
@@ -31,4 +32,7 @@ class Pace(Struct, frozen=True):
         return Pace(self.name, recent | {second: recent.get(second, 0) + 1})
 
     def _recent(self, now: float) -> dict[int, int]:
+        # Calls are booked ahead only behind one of this minute, so this means that the clock has gone back.
+        if is_ahead(min(self.booked, default=None), now):
+            return {}
         return {second: calls for second, calls in self.booked.items() if now < second + WINDOW}

@@ -4,9 +4,12 @@ A record is marked due, a worker claims it, and the worker then settles it or pu
 mark with it, so a mark made while the worker is busy outlives that worker's pass.
 """
 
+import math
+
 from msgspec import Struct
 from msgspec.structs import replace
 
+from crcr.domain.clock import is_ahead
 from crcr.domain.times import HOUR, MINUTE
 
 # Longer than the workers' Lambda timeout, so that a lapsed claim means a dead worker.
@@ -29,6 +32,7 @@ class Work(Struct, frozen=True, omit_defaults=True):
     last_error: str | None = None
     in_doubt_since: float | None = None  # the first of them that may have changed GitHub without recording it
     given_up_at: float | None = None
+    written_at: int | None = None  # the clock's highest reading at a write, which tells a wait from a step back
 
     @property
     def next_at(self) -> float | None:
@@ -72,6 +76,40 @@ class Work(Struct, frozen=True, omit_defaults=True):
 
     def is_claimed(self, now: float) -> bool:
         return self.claimed_until is not None and now < self.claimed_until
+
+    def stamped(self, now: float) -> "Work":
+        is_open = self.next_at is not None or self.given_up_at is not None
+        return replace(self, written_at=max(self.written_at or 0, math.ceil(now)) if is_open else None)
+
+    def set_back(self, now: float, clock_was: float | None = None, *, keep_wait: bool = True) -> "Work":
+        """If the clock has gone back since this was written, its times go back as far, so a wait keeps its length.
+
+        `clock_was` is the sweeper's last reading before a step, for work that has none of its own from then.
+        """
+        if self.next_at is None and self.given_up_at is None:
+            return self
+        was = max(self.written_at or 0, self.attempted_at or 0)
+        if clock_was and not is_ahead(was, now):
+            is_from_then = self.written_at is None or not is_ahead(clock_was, self.next_at or 0)
+            was = clock_was if is_from_then else was
+        if not is_ahead(was, now):
+            return self
+
+        def moved(at: float | None) -> float | None:
+            return at and min(at, max(now, at - (was - now)))
+
+        work = replace(
+            self,
+            due_at=moved(self.due_at) if keep_wait else self.due_at and min(self.due_at, now),
+            claimed_until=moved(self.claimed_until),
+            claimed_from=self.claimed_from and min(self.claimed_from, now),
+            attempted_at=self.attempted_at and min(self.attempted_at, now),
+            failing_since=self.failing_since and min(self.failing_since, now),
+            in_doubt_since=self.in_doubt_since and min(self.in_doubt_since, now),
+            written_at=None,
+        )
+        # Its day of retries may have passed only on that clock.
+        return work.marked(now) if is_ahead(self.given_up_at, now) else work
 
     def marked(self, at: float | None) -> "Work":
         if at is None or (self.due_at is not None and self.due_at <= at):

@@ -43,7 +43,7 @@ def _batch_handler(relay: Relay, steps: Callable[[], tuple[Step[Any], ...]]) -> 
     def work(body: str) -> None:
         try:
             nudge = msgspec.json.decode(body, type=Nudge)
-            relay.worker.run({step.store.kind: step for step in steps()}[nudge.kind], nudge.key)
+            relay.worker.run({step.store.kind: step for step in steps()}[nudge.kind], nudge.key, nudge.clock_was)
         except Exception:
             logger.exception("A message failed", body=body[:500])
             raise

@@ -33,7 +33,9 @@ class Journal:
         for start in range(0, len(record.unrecorded), BATCH):
             batch = record.unrecorded[start : start + BATCH]
             for change in batch:
-                self.history.create(change)
+                # It is there already after a failed pass, and may have been discarded since.
+                if not self.history.create(change):
+                    self.history.save(change)
             store.update(store.key_of(record), partial(_without, recorded=set(batch)))
 
 
@@ -63,13 +65,18 @@ class AnnounceOverride:
 
     def __call__(self, override: Override) -> Done[Override]:
         formal = self.configurations.current().allowlist.level_of(override.repo)
-        stored = self.store.update(self.store.key_of(override), lambda each: each.after_expiry(self.clock(), formal))
+        now = self.clock()
+        if override.expiry and override.holds(now):
+            # First, since nothing tells of either afterwards.
+            self.journal.history.discard(self.journal.history.key_of(override.expiry.change))
+            self.ask_for_mending(override.delivery_id)
+        stored = self.store.update(self.store.key_of(override), lambda each: each.as_of(now).after_expiry(now, formal))
         if stored is None:
             return Done()
         if stored.unrecorded:
             self.ask_for_mending(stored.delivery_id)
             self.journal.record(self.store, stored)
-        return Done(again_at=None if stored.ended else stored.until)
+        return Done(again_at=stored.next_look(now))
 
 
 @dataclass(frozen=True)

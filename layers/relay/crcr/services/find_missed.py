@@ -5,6 +5,8 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from crcr.domain.clock import is_ahead
+from crcr.domain.dispatches import CREDENTIALS
 from crcr.domain.errors import GitHubError
 from crcr.domain.missed_webhooks import KEPT_BY_GITHUB, Attempt, LogReading, MissedWebhook
 from crcr.domain.text import clip, one_line
@@ -14,6 +16,7 @@ from crcr.log import logger
 from crcr.ports.github import DeliveryLog, Downstream
 from crcr.ports.platform import Clock
 from crcr.services.nudges import Nudges
+from crcr.stores.access import Refusals
 from crcr.stores.missed_webhooks import LogReadings, MissedWebhooks
 
 INTERVAL = 2 * MINUTE
@@ -28,6 +31,7 @@ class FindMissedWebhooks:
     upstream: str
     readings: LogReadings
     missed: MissedWebhooks
+    refusals: Refusals
     log: DeliveryLog
     repos: Downstream
     nudges: Nudges
@@ -40,7 +44,12 @@ class FindMissedWebhooks:
             # What failed before this relay's first sweep was meant for another.
             self.readings.create(LogReading(now + OVERLAP, now))
             return True
-        if now < reading.checked_at + INTERVAL and (reading.error or not reading.cursor):
+        if is_ahead(reading.checked_at, now):
+            # Or the log would count as read up to a time that has yet to come.
+            reading = replace(
+                reading, read_until=min(reading.read_until, now - INTERVAL), walk_began_at=None, cursor=None
+            )
+        elif now < reading.checked_at + INTERVAL and (reading.error or not reading.cursor):
             return reading.error is None
         reading = replace(reading, checked_at=now, walk_began_at=reading.walk_began_at or now, error=None)
         try:
@@ -53,6 +62,9 @@ class FindMissedWebhooks:
             # GitHub does not say how long a cursor lasts.
             is_lost = error.status in (400, 422)
             reading = replace(reading, error=str(error), cursor=None if is_lost else reading.cursor)
+        else:
+            # GitHub refuses the App while the clock is wrong, and a quiet relay would not learn that this is over.
+            self.refusals.clear(CREDENTIALS)
         self.readings.save(reading)
         return reading.error is None
 

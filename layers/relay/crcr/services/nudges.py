@@ -16,9 +16,10 @@ from crcr.ports.tables import Key
 from crcr.stores.records import W, WorkRecords
 
 
-class Nudge(Struct, frozen=True):
+class Nudge(Struct, frozen=True, omit_defaults=True):
     kind: str
     key: Key
+    clock_was: float | None = None  # before it went back
 
 
 class Nudges:
@@ -68,13 +69,13 @@ class Nudges:
         except Unavailable as error:
             logger.warning("Could not queue work; the sweeper will", kind=store.kind, error=str(error))
 
-    def send_now(self, store: WorkRecords[Any], keys: Sequence[Key]) -> None:
+    def send_now(self, store: WorkRecords[Any], keys: Sequence[Key], clock_was: float | None = None) -> None:
         if keys:
-            self._queue(store.queue).send([_message(store.kind, key, delay=0) for key in keys])
+            self._queue(store.queue).send([_message(store.kind, key, 0, clock_was) for key in keys])
 
 
-def _message(kind: str, key: Key, delay: int) -> Message:
+def _message(kind: str, key: Key, delay: int, clock_was: float | None = None) -> Message:
     # A record that concerns one repo has its name as the second part of the sort key.
     parts = key.sort.split("#")
     group = parts[1] if len(parts) > 1 else key.partition
-    return Message(msgspec.json.encode(Nudge(kind, key)).decode(), group, delay)
+    return Message(msgspec.json.encode(Nudge(kind, key, clock_was)).decode(), group, delay)

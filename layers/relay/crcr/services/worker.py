@@ -46,12 +46,12 @@ class Worker:
         self._measure = measure
         self._clock = clock
 
-    def run(self, step: Step[W], key: Key) -> None:
+    def run(self, step: Step[W], key: Key, clock_was: float | None = None) -> None:
         with step.store.in_hand(key):
-            self._pass(step, key)
+            self._pass(step, key, clock_was)
 
-    def _pass(self, step: Step[W], key: Key) -> None:
-        if (claim := self._claim(step.store, key)) is None:
+    def _pass(self, step: Step[W], key: Key, clock_was: float | None) -> None:
+        if (claim := self._claim(step.store, key, clock_was)) is None:
             return
         record, before = claim
         with log_context(delivery_id=record.delivery_id, kind=step.store.kind):
@@ -72,17 +72,22 @@ class Worker:
             else:
                 self._release(step.store, record, lambda work: work.settled(done.again_at), done.change)
 
-    def _claim(self, store: WorkRecords[W], key: Key) -> tuple[W, Work] | None:
+    def _claim(self, store: WorkRecords[W], key: Key, clock_was: float | None) -> tuple[W, Work] | None:
         """The record, and its work as it was found."""
         now = self._clock()
-        found = Work()
+        found, was_set_back = Work(), False
 
         def claim(record: W) -> W:
-            nonlocal found
-            found = record.work
-            return replace(record, work=found.claimed(now)) if found.is_due(now) else record
+            nonlocal found, was_set_back, now
+            # After the read, or a slow one would make another's write look like a step of the clock.
+            now = self._clock()
+            found = record.work.set_back(now, clock_was, keep_wait=not store.has_deadlines)
+            was_set_back = found != record.work
+            return replace(record, work=found.claimed(now) if found.is_due(now) else found)
 
         record = store.update(key, claim)
+        if record and was_set_back:
+            self._nudges.send(store, [record])
         return (record, found) if record and found.is_due(now) else None
 
     def _fail(self, store: WorkRecords[W], record: W, error: Exception) -> None:
@@ -123,7 +128,7 @@ class Worker:
     ) -> Work:
         def release(record: W) -> W:
             if record.work.claimed_until == claimed.work.claimed_until:
-                work = outcome(record.work)
+                work = outcome(record.work).set_back(self._clock(), keep_wait=not store.has_deadlines)
             else:
                 # The claim lapsed and another worker took over; a further pass sorts out what the two did.
                 work = record.work.doubted().marked(self._clock())

@@ -1,6 +1,7 @@
 """In the Levels table: the last good configuration, the work that follows from it, and signs of life."""
 
 from crcr.domain.allowlist import Backend
+from crcr.domain.clock import is_recent
 from crcr.domain.configuration import Configuration, Heartbeat, Rules, SyncStatus
 from crcr.domain.errors import NotLoaded
 from crcr.domain.mending import Census, Mending
@@ -43,7 +44,7 @@ class Configurations(WorkRecords[Configuration]):
 
     def recent(self) -> Rules:
         read_at, _, rules = self._cached
-        return rules if rules and self._clock() < read_at + CACHE_SECONDS else self.current()
+        return rules if rules and is_recent(read_at, CACHE_SECONDS, self._clock()) else self.current()
 
     def names(self) -> Names:
         try:

@@ -11,6 +11,7 @@ class Overrides(WorkRecords[Override]):
     kind = "override"
     bears_on_checks = True
     names_a_repo = True
+    has_deadlines = True
 
     def key(self, repo: str, setter: str = MAINTAINER) -> Key:
         return Key("overrides", f"{setter}#{self._filed(repo)}")

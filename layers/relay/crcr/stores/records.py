@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from crcr.domain.errors import Unavailable
 from crcr.domain.names import Names
-from crcr.domain.times import sortable
+from crcr.domain.times import DAY, sortable
 from crcr.domain.work import Workable
 from crcr.ports.platform import Clock
 from crcr.ports.queues import QueueName
@@ -107,6 +107,17 @@ class Records(Generic[T]):
 
     def save(self, record: T) -> None:
         self.upsert(self.key_of(record), lambda _: record)
+
+    def discard(self, key: Key) -> None:
+        """Has it expire, since no function may delete. It can then be saved again, but not created."""
+        item = self._table.get(key)
+        if item and self._live(item) is not None:
+            # Not now, from which the clock may go back; and DynamoDB keeps what expired over five years ago.
+            expired = replace(item, version=item.version + 1, expires_at=int(self._clock() - 2 * 365 * DAY))
+            try:
+                self._table.put(expired)
+            except Conflict as error:
+                raise Unavailable(f"another writer is at work on {key.partition}") from error
 
     def update_soon(self, key: Key, change: Callable[[T], T]) -> None:
         """For a fact that a crash may lose. While the record is in hand, it goes with the next write."""
@@ -209,6 +220,11 @@ class WorkRecords(Records[W]):
     calls_a_backend: ClassVar[bool] = False
     # Spreads a busy kind over index partitions. Stored keys depend on it: it may grow, never shrink.
     due_shards: ClassVar[int] = 1
+    # Its step works out from the clock how long to wait, which may be weeks, and does no harm by running early.
+    has_deadlines: ClassVar[bool] = False
+
+    def _put(self, record: W, version: int) -> None:
+        super()._put(replace(record, work=record.work.stamped(self._clock())), version)
 
     def _due(self, record: W) -> Key | None:
         key = self.key_of(record)
@@ -219,13 +235,20 @@ class WorkRecords(Records[W]):
             return Key(f"{self.kind}#given-up", sortable(record.work.given_up_at))
         return None
 
-    def due_by(self, time: float) -> list[Iterator[tuple[float, Key]]]:
+    def due_by(self, time: float | None) -> list[Iterator[tuple[float, Key]]]:
         """Each shard's times and keys, oldest first. The index lags, so the records have the last word."""
         return [self._from_index(f"{self.kind}#{shard}", time, descending=False) for shard in range(self.due_shards)]
 
     def given_up(self, by: float | None = None) -> Iterator[tuple[float, Key]]:
         """Newest first."""
         return self._from_index(f"{self.kind}#given-up", by, descending=True)
+
+    def later_than(self, time: float) -> list[Key]:
+        """Those that are due after it, or were given up after it."""
+        partitions = (f"{self.kind}#{shard}" for shard in (*range(self.due_shards), "given-up"))
+        return [
+            item.key for each in partitions for item in self._table.query(each, index=Index.DUE, above=sortable(time))
+        ]
 
     def get_given_up(self, key: Key) -> W | None:
         """Safe with a caller's key, which may be that of another kind of record."""

@@ -1,11 +1,13 @@
 """The sweep function's parts."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from crcr.adapters.github.config_file import GitHubFile
 from crcr.adapters.local_file import LocalFile
 from crcr.ports.github import ConfigSource
+from crcr.services.announce import AskForMending
 from crcr.services.find_missed import FindMissedWebhooks
 from crcr.services.relist import Relist
 from crcr.services.sweep import Sweep
@@ -26,12 +28,11 @@ def sweep(p: Parts) -> Sweep:
         Sync(name, _source(p, location), edit_for, p.configurations, p.sync_statuses, p.nudges, p.clock)
         for name, location, edit_for in files
     ]
-    find_missed = FindMissedWebhooks(
-        p.settings.upstream_repo, p.log_readings, p.missed_webhooks, p.delivery_log, p.downstream, p.nudges, p.clock
-    )
-    return Sweep(
-        p.work_stores, [*syncs, relist.follow_renames, find_missed], p.heartbeats, p.nudges, p.measure, p.clock
-    )
+    stores = p.log_readings, p.missed_webhooks, p.refusals
+    find_missed = FindMissedWebhooks(p.settings.upstream_repo, *stores, p.delivery_log, p.downstream, p.nudges, p.clock)
+    chores: list[Callable[[], bool]] = [*syncs, relist.follow_renames, find_missed]
+    ask_for_mending = AskForMending(p.mendings, p.nudges, p.clock)
+    return Sweep(p.work_stores, chores, p.heartbeats, ask_for_mending, p.nudges, p.measure, p.clock)
 
 
 def _source(p: Parts, location: BlobUrl | Path | None) -> ConfigSource:

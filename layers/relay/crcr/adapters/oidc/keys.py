@@ -4,6 +4,7 @@ import threading
 
 import jwt
 
+from crcr.domain.clock import is_ahead
 from crcr.domain.errors import Unauthenticated, Unavailable
 from crcr.domain.text import clip, quoted
 from crcr.domain.times import DAY, HOUR
@@ -28,6 +29,7 @@ class SigningKeys:
         self._failure: str | None = None
 
     def get(self, key_id: str) -> jwt.PyJWK:
+        self._follow_step_back()
         known = self._younger_than(TRUST_STALE_FOR, key_id)
         # A caller with a known key never waits behind another's fetch.
         if not self._younger_than(REFRESH_AFTER, key_id) and self._lock.acquire(blocking=known is None):
@@ -41,6 +43,14 @@ class SigningKeys:
         if self._failure:
             raise Unavailable(f"the OIDC issuer's keys are out of reach: {self._failure}")
         raise Unauthenticated(f"the token's key {quoted(key_id)} is not one of the issuer's")
+
+    def _follow_step_back(self) -> None:
+        """The keys' age is then unknown, so they are fetched again, and trusted meanwhile."""
+        fetched_at, spent_until, now = self._fetched_at, self._ration_spent_until, self._clock()
+        if is_ahead(fetched_at, now):
+            self._fetched_at = now - REFRESH_AFTER
+        if is_ahead(spent_until - FETCH_BURST * FETCH_INTERVAL, now):
+            self._ration_spent_until = now
 
     def _younger_than(self, age: float, key_id: str) -> jwt.PyJWK | None:
         return self._keys.get(key_id) if self._clock() < self._fetched_at + age else None
