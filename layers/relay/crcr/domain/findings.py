@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from crcr.domain.callers import GITHUB
+from crcr.domain.clock import is_ahead, unless_ahead
 from crcr.domain.dispatches import Dispatch
 from crcr.domain.jobs import Conclusion, Job, Run
 from crcr.domain.policy import Policy
@@ -130,7 +131,7 @@ def judge(standing: Standing, evidence: Evidence, policy: Policy, now: float) ->
     if failed := [job for job in jobs if job.has_failed]:
         first = min(failed, key=lambda job: job.heard_at)
         return Finding(standing, State.JOB_FAILED, first.heard_at, first)
-    runs = [_RunView(run, [job for job in jobs if job.run_id == run_id]) for run_id, run in evidence.runs.items()]
+    runs = [_RunView(run, [job for job in jobs if job.run_id == run_id], now) for run_id, run in evidence.runs.items()]
     for view in runs:
         if view.conclusion and not view.conclusion.passes:
             # A re-run from the Actions tab tells the relay nothing if the job that failed never reports.
@@ -189,7 +190,8 @@ def _waiting(finding: Finding, evidence: Evidence, timeout: float, now: float) -
     sent_at = (dispatch and dispatch.sent_at) or 0
     heard_at = max(finding.standing.raised_at, sent_at, *_times_heard(evidence.jobs, evidence.runs.values()))
     alive = [evidence.runs[run_id].alive_at or 0 for run_id in finding.polls]
-    deadline = max(heard_at + timeout, evidence.queued_until, *(at + ALIVE_FOR for at in alive))
+    queued_until = unless_ahead(evidence.queued_until, now + ALIVE_FOR) or 0
+    deadline = max(heard_at + timeout, queued_until, *(at + ALIVE_FOR for at in alive))
     if now < deadline:
         return replace(finding, look_at=deadline)
     polls = finding.polls if now < deadline + HOPE_FOR else {}
@@ -202,10 +204,12 @@ def _times_heard(jobs: Sequence[Job], runs: Iterable[Run]) -> list[float]:
 
 
 class _RunView:
-    def __init__(self, run: Run, jobs: list[Job]) -> None:
+    def __init__(self, run: Run, jobs: list[Job], now: float) -> None:
         self.run = run
         self.jobs = jobs
-        self.heard_at = max(_times_heard(jobs, [run]))
+        # Times from before the clock went back would put the next poll off until they come round again.
+        heard = (at for at in _times_heard(jobs, [run]) if not is_ahead(at, now))
+        self.heard_at = max(heard, default=(run.asked_at or now) - 2 * MINUTE)
         attempt = max(job.run_attempt for job in jobs)
         self.conclusion: Conclusion | None = (
             run.state.conclusion if run.state and run.state.attempt >= attempt else None
@@ -224,7 +228,9 @@ class _RunView:
             return not any(job.run_attempt > 1 and job.heard_at > final.heard_at for job in self.jobs)
         # Only GitHub knows of a job that died before its first report, so this counts only where it will not say.
         is_current = final.run_attempt == attempt and final.heard_at > (self.run.rerun_at or 0)
-        return is_current and self.run.lacks_permission and (self.run.asked_at or 0) >= final.heard_at
+        return (
+            is_current and self.run.lacks_permission and (self.run.asked_at or 0) >= min(final.heard_at, self.heard_at)
+        )
 
     @property
     def next_poll(self) -> float:

@@ -131,7 +131,7 @@ class PullRequest(Journaled, frozen=True, kw_only=True):
 
     def _changed_by(self, event: Event, truth: PullSnapshot | None, now: float) -> "PullRequest":
         if event.pull is None:
-            return replace(self, trunk_pushes=self.trunk_pushes.joined_by(place_of(event), None, now))
+            return replace(self, trunk_pushes=self.trunk_pushes.as_of(now).joined_by(place_of(event), None, now))
         known = self.snapshot
         is_tied = known is not None and known.updated_at == event.pull.updated_at and known != event.pull
         pull = replace(self, is_unsure=True) if is_tied and truth is None else self

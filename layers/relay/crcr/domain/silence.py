@@ -1,7 +1,9 @@
 """What becomes of a job that reported its start and nothing since."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from crcr.domain.clock import is_ahead
 from crcr.domain.jobs import Conclusion, Job, Result, Run, Source
 from crcr.domain.times import HOUR, MINUTE
 
@@ -41,6 +43,25 @@ def is_overlong(job: Job, timeout: float, now: float) -> bool:
 def deserves_retry(job: Job, run: Run, timeout: float, now: float) -> bool:
     """After an outage its report may have been refused, and one failed question must not decide."""
     return deadline(job, run, timeout) + LATE < now < (run.work.failing_since or now) + LATE_PATIENCE
+
+
+def has_timed_out(job: Job) -> bool:
+    """By the relay's clock alone."""
+    return job.result is not None and job.result.source is Source.SILENCE
+
+
+def as_of(job: Job, now: float) -> Job:
+    is_too_soon = has_timed_out(job) and is_ahead(job.completed_at, now)
+    return replace(job, result=None, completed_at=None) if is_too_soon else job
+
+
+def run_as_of(run: Run, now: float) -> Run:
+    """Without the questions and answers of a clock that has since gone back, so that GitHub is asked afresh."""
+    if is_ahead(run.asked_at, now):
+        run = replace(run, asked_at=None, ask_at=run.ask_at and min(run.ask_at, now))
+    if is_ahead(run.alive_at, now):
+        run = replace(run, alive_at=now)
+    return replace(run, next_question=None) if is_ahead(run.next_question, now + LONGEST_GAP) else run
 
 
 def inferred_result(job: Job, run: Run, status: RunStatus | None, timeout: float, now: float) -> Result | None:

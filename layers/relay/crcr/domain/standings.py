@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from crcr.domain.allowlist import Backend
+from crcr.domain.clock import is_ahead
 from crcr.domain.configuration import Rules
 from crcr.domain.errors import Forbidden
 from crcr.domain.levels import Level
@@ -67,4 +68,5 @@ class Standings(Struct, frozen=True):
             lower = [each for each in lower if each.setter != EVALUATOR]
         holding = sorted((each for each in lower if each.holds(self.now)), key=lambda o: (o.target.rank, -o.until))
         ends = [each.until for each in lower if not each.holds(self.now)]
-        return Standing(backend, tuple(holding), max([self.rules.l4_since.get(backend.repo.lower(), 0), *ends]))
+        raises = (at for at in (self.rules.l4_since.get(backend.repo.lower(), 0), *ends) if not is_ahead(at, self.now))
+        return Standing(backend, tuple(holding), max(raises, default=0))

@@ -6,6 +6,7 @@ Workflows cancel the older runs of a pull request, so an old head sent late woul
 from msgspec import Struct
 from msgspec.structs import replace
 
+from crcr.domain.clock import is_ahead
 from crcr.domain.events import Event, PullSnapshot
 from crcr.domain.work import CLAIM_SECONDS
 
@@ -45,6 +46,12 @@ class Succession(Struct, frozen=True, omit_defaults=True):
         displaced = {delivery_id: self.displaced_at[delivery_id] for delivery_id in self.maybe_in_flight(now)}
         displaced |= {other.delivery_id: now for other in self.current if other not in kept}
         return Succession((*kept, event), displaced)
+
+    def as_of(self, now: float) -> "Succession":
+        """For pushes, which go by the relay's clock: one from before it went back is older than any that comes now."""
+        return replace(
+            self, current=tuple(replace(each, at=0) if is_ahead(each.at, now) else each for each in self.current)
+        )
 
     def accompanied_by(self, delivery_id: str, head_sha: str) -> "Succession":
         """For a dispatch that the relay starts itself. It supersedes nothing, and any later event supersedes it."""

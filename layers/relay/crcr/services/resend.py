@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from crcr.domain.clock import is_recent
 from crcr.domain.dispatches import Dispatch, Fate
 from crcr.domain.events import Event, own_event, read_pull_request
 from crcr.domain.findings import AFTER_A_TRY, Sending
@@ -49,7 +50,7 @@ class ReadSending:
                     # The closing has cancelled whatever was sent before.
                     return Sending(was_filtered=True)
                 was_filtered = True
-        if not pull.head.sent and now < pull.head.since + WEBHOOK_WAIT:
+        if not pull.head.sent and is_recent(pull.head.since, WEBHOOK_WAIT, now):
             return Sending(expected_at=pull.head.since + WEBHOOK_WAIT)
         return Sending(was_filtered=was_filtered)
 

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from crcr.domain import findings, silence
 from crcr.domain.callers import GITHUB
+from crcr.domain.clock import is_ahead, last_look
 from crcr.domain.errors import GitHubError, NotGranted, Unreachable
-from crcr.domain.jobs import Job, Run
+from crcr.domain.jobs import Job, Run, Source
 from crcr.domain.silence import RunStatus
 from crcr.log import logger
 from crcr.ports.github import Downstream
@@ -30,7 +31,7 @@ class WatchRun:
     clock: Clock
 
     def __call__(self, run: Run) -> Done[Run]:
-        jobs = self.jobs.of_run(run)
+        jobs = [self._as_of_now(job) for job in self.jobs.of_run(run)]
         # A job of an earlier attempt may have died without a word, and must not keep the gate waiting.
         ask_at = run.ask_at if run.provider == GITHUB and all(job.result for job in findings.counted(jobs)) else None
         is_asked = ask_at is not None and ask_at <= self.clock()
@@ -41,7 +42,15 @@ class WatchRun:
         done: Done[Run] = Done()
         if running := [job for job in jobs if job.result is None]:
             done = self._watch(run, running, self.configurations.recent().policy.timeout_of(run.repo))
-        return Done(done.change, min(filter(None, [done.again_at, None if is_asked else ask_at]), default=None))
+        looks = [last_look(job.heard_at, self.clock()) for job in jobs if silence.has_timed_out(job)]
+        return Done(done.change, min(filter(None, [done.again_at, None if is_asked else ask_at, *looks]), default=None))
+
+    def _as_of_now(self, job: Job) -> Job:
+        """Running again, if it timed out on a clock that has since gone back."""
+        if silence.as_of(job, self.clock()) is job:
+            return job
+        self.nudges.mark(self.jobs, self.jobs.key_of(job), partial(silence.as_of, now=self.clock()))
+        return self.jobs.get(self.jobs.key_of(job)) or job
 
     def _poll(self, run: Run) -> Run:
         """The gate reads the answer, and says when to ask again."""
@@ -60,7 +69,8 @@ class WatchRun:
     def _watch(self, run: Run, running: list[Job], timeout: float) -> Done[Run]:
         now = self.clock()
         # Any pass over a running job marks its run, and that is no reason to ask again.
-        question = max(min(silence.first_question(job, timeout) for job in running), run.next_question or 0)
+        firsts = (now if is_ahead(job.reported_at, now) else silence.first_question(job, timeout) for job in running)
+        question = max(min(firsts), run.next_question or 0)
         question = min(question, *(silence.deadline(job, run, timeout) for job in running))
         if now < question:
             return Done(again_at=question)
@@ -70,15 +80,16 @@ class WatchRun:
         }
         if any(status and status.conclusion is None for status in statuses.values()):
             run = replace(run, alive_at=now)
-        questions = []
+        questions, look_at = [], None
         for job in running:
             if result := silence.inferred_result(job, run, statuses[job.run_attempt], timeout, now):
                 self.nudges.mark(self.jobs, self.jobs.key_of(job), partial(Job.completed, result=result, now=now))
+                look_at = last_look(now, now) if result.source is Source.SILENCE else look_at
                 logger.info("Ended silent job", repo=job.repo, job=job.name, conclusion=result.conclusion)
             else:
                 questions.append(silence.next_question(job, run, timeout, now))
         again_at = min(questions, default=None)
-        return Done(partial(replace, alive_at=run.alive_at, next_question=again_at), again_at)
+        return Done(partial(replace, alive_at=run.alive_at, next_question=again_at), again_at or look_at)
 
     def _ask(self, run: Run, attempt: int, jobs: list[Job], timeout: float) -> RunStatus | None:
         if run.provider != GITHUB:

@@ -8,9 +8,10 @@ from crcr.domain.gates import Gate
 from crcr.domain.hud import Forward
 from crcr.domain.jobs import Job, Run, commit_id
 from crcr.domain.limits import DISPATCH_RETENTION, RESULT_RETENTION
+from crcr.domain.silence import run_as_of
 from crcr.domain.text import digest
 from crcr.domain.times import HOUR, MINUTE, sortable
-from crcr.ports.tables import Index, Key, Table
+from crcr.ports.tables import Index, Item, Key, Table
 from crcr.stores.records import Records, Versioned, WorkRecords
 
 
@@ -76,11 +77,16 @@ class Jobs(WorkRecords[Job]):
 class Runs(WorkRecords[Run]):
     shape = Run
     kind = "run"
+    has_deadlines = True
     bears_on_checks = True
     names_a_repo = True
 
     def key(self, repo: str, run_id: str) -> Key:
         return Key(f"run#{self._filed(repo)}#{run_id}", f"repo#{self._filed(repo)}")
+
+    def _live(self, item: Item | None) -> Run | None:
+        run = super()._live(item)
+        return run and run_as_of(run, self._clock())
 
     def key_of(self, record: Run) -> Key:
         return self.key(record.repo, record.run_id)
@@ -124,6 +130,7 @@ class Forwards(WorkRecords[Forward]):
 class Gates(WorkRecords[Gate]):
     shape = Gate
     kind = "gate"
+    has_deadlines = True
     bears_on_checks = True
 
     @staticmethod
