@@ -65,6 +65,7 @@ class Pause(Struct, frozen=True):
     until: float
     urgent_from: float = 0  # before `until` if the pause only keeps the last of the quota back
     short_until: float = 0  # the hour's quota is running short, so what can be dropped is
+    written_at: float | None = None
 
 
 class Refusal(Struct, frozen=True):

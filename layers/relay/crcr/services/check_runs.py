@@ -8,6 +8,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from crcr.domain.check_runs import Check, Identity, Write
+from crcr.domain.clock import is_ahead
 from crcr.domain.errors import NotYet
 from crcr.domain.jobs import Checked, PostedCheck
 from crcr.domain.times import MINUTE
@@ -36,7 +37,8 @@ class CheckRuns:
     def recover(self, record: C, identity: Identity) -> C:
         """After a lost answer, learns from GitHub which check run is the record's, and completes any others."""
         now, in_doubt = self.clock(), record.work.in_doubt
-        if not in_doubt and (record.look_for_strays_at is None or now < record.look_for_strays_at):
+        look_at = record.look_for_strays_at
+        if not in_doubt and (look_at is None or (now < look_at and not is_ahead(look_at, now + STRAY_WAIT))):
             return record
         names = identity.replaced.name, *identity.former_names
         listed = (check for name in names for check in self.upstream.find_checks(identity.head_sha, name))

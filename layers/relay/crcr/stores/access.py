@@ -5,11 +5,12 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from crcr.domain.clock import is_ahead
 from crcr.domain.dispatches import Link, Pause, Refusal
 from crcr.domain.inspections import Inspection
 from crcr.domain.pace import Pace
 from crcr.domain.times import DAY
-from crcr.ports.tables import Key
+from crcr.ports.tables import Item, Key
 from crcr.stores.records import OnePerRepo, Records
 
 
@@ -26,7 +27,7 @@ class Links(OnePerRepo[Link]):
 
         def note(link: Link | None) -> Link:
             link = link or Link(repo)
-            return replace(link, cause=cause, unreachable_since=link.unreachable_since or now)
+            return replace(link, cause=cause, unreachable_since=min(link.unreachable_since or now, now))
 
         return self.upsert(self.key(repo), note).unreachable_since or now
 
@@ -51,6 +52,14 @@ class Pauses(Records[Pause]):
 
     def _expires_at(self, record: Pause) -> float:
         return max(record.until, record.short_until) + DAY
+
+    def _put(self, record: Pause, version: int) -> None:
+        super()._put(replace(record, written_at=self._clock()), version)
+
+    def _live(self, item: Item | None) -> Pause | None:
+        """One from before the clock went back is void. If the limit still holds, the next answer says so."""
+        pause = super()._live(item)
+        return None if pause and is_ahead(pause.written_at or pause.since, self._clock()) else pause
 
 
 class Refusals(Records[Refusal]):
