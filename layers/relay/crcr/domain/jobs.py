@@ -154,6 +154,7 @@ class Job(Checked, frozen=True, kw_only=True):
     imported: Imported | None = None  # such a job is history alone: it has no check, and no gate counts it
     excuse: str | None = None  # a reason to leave it out of the metrics that was true when it ended
     entered_as: str | None = None  # names the state of it that the ledger has
+    entered_at: int | None = None
     provider: str = GITHUB
     inherited: bool = False  # another relay dispatched it, at a time that is not known
     unconfirmed: bool = False  # its pull request and commit are only the caller's word, so it counts for nothing

@@ -36,7 +36,7 @@ class EnterJob:
             excuse = LeftOut.SUPERSEDED if self._was_superseded(job) else None
             facts = {"excuse": excuse, "comparison": self.compare(job), "compared_as": result}
         job = replace(job, **facts)
-        self.ledger.enter(job.repo, [sample_of(job)], turn=int(turn))
+        facts["entered_at"] = self.ledger.enter(job.repo, [sample_of(job)], int(turn), job.entered_at)
         facts["entered_as"] = f"{int(turn) + 1}:{_digest_of((sample_of(job), job.triage))}"
         # An open page is about to look for the comparison, and an excuse cannot be judged a second time.
         note = self.jobs.update if job.comparison or job.excuse else self.jobs.update_soon

@@ -70,13 +70,13 @@ class EvaluateRepo:
         if case is None or case.ground is None or evaluation.papers.commits:
             return evaluation
         periods = *paused_periods(changes), *self.incidents.periods()
-        grace = round(now - case.opened_at - time_outside(periods, case.opened_at, now))
+        grace = max(0, round(now - case.opened_at - time_outside(periods, case.opened_at, now)))
         return replace(evaluation, docket=replace(evaluation.docket, case=replace(case, grace=grace)))
 
     def _score(
         self, evaluation: Evaluation, backend: Backend, changes: list[Change], policy: Policy, now: float
     ) -> Scorecard:
-        last = self.scorecards.get(self.scorecards.key(backend.repo))
+        last = self.scorecards.last_of(backend.repo)
         looked_at = last.card.at.timestamp() if last else 0
         # A week more, for the whole of each run that reaches into the window.
         since = now - (policy.criteria.weeks + 1) * WEEK

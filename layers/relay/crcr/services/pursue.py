@@ -61,7 +61,7 @@ class _Pass:
         self._now = parts.clock()
 
     def run(self, backend: Backend | None, card: Scorecard | None) -> bool:
-        self._note(self._docket.after(card, self._policy, self._now))
+        self._note(self._docket.as_of(card, self._now, self._papers.worded_at).after(card, self._policy, self._now))
         problem, has_filed = None, False
         try:
             if (case := self._docket.case) and not case.ending and backend and card:

@@ -16,11 +16,17 @@ class Evaluations(OnePerRepo[Evaluation], WorkRecords[Evaluation]):
     prefix = "repo#"
     kind = "evaluation"
     queue = QueueName.EVALUATE
+    has_deadlines = True
 
 
 class Scorecards(OnePerRepo[Scored]):
     shape = Scored
     partition = "scorecards"
+
+    def last_of(self, repo: str) -> Scored | None:
+        """Even if it has expired, so that a clock that is far ahead does not write over its trend."""
+        item = self._table.get(self.key(repo))
+        return self._live(item and replace(item, expires_at=None))
 
     def _repo_of(self, record: Scored) -> str:
         return record.card.repo

@@ -3,10 +3,12 @@
 Each new state of a job is a page of its own. The evaluator binds those into volumes, and then reads a few of those.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
 
+from crcr.domain.clock import is_ahead
 from crcr.domain.evaluation.records import LedgerPage
 from crcr.domain.evaluation.samples import Sample
 from crcr.domain.names import Names
@@ -47,10 +49,16 @@ class Ledger:
         self._volumes = _Pages(table, clock, names, "ledger-volumes")
         self._clock = clock
 
-    def enter(self, repo: str, samples: Sequence[Sample], turn: int = 0) -> None:
-        """`turn` orders the states of one job that are entered at one instant."""
+    def enter(self, repo: str, samples: Sequence[Sample], turn: int = 0, not_before: int | None = None) -> int:
+        """`turn` orders the states of one job that are entered at one instant.
+
+        Returns the `not_before` for its next state, which keeps them in order if the clock goes back.
+        """
+        now = self._clock()
+        at = not_before if not_before and is_ahead(not_before, now) else now
         content = digest(msgspec.json.encode(samples).decode())
-        self._pages.create(LedgerPage(repo, f"{sortable(self._clock())}-{turn:04}-{content}", tuple(samples)))
+        self._pages.create(LedgerPage(repo, f"{sortable(at)}-{turn:04}-{content}", tuple(samples)))
+        return math.ceil(at)
 
     def read(self, repo: str, since: float, *, unread_since: float | None = None) -> list[Sample]:
         """The latest state of each job that had not ended by then, and of the last that had.
@@ -76,6 +84,11 @@ class Ledger:
     def _all_pages(self, repo: str, since: float, bind: bool) -> Iterator[LedgerPage]:
         place, settled = sortable(since), sortable(self._clock() - SETTLES_AFTER)
         for volume in self._volumes.after(repo, place):
+            if is_ahead(float(volume.place.partition("-")[0]), self._clock() - SETTLES_AFTER):
+                # The clock has gone back, so new pages come before it. Its own pages are still there.
+                if bind:
+                    self._volumes.discard(self._volumes.key_of(volume))
+                continue
             place = volume.place
             yield volume
         loose: list[Sample] = []
@@ -86,12 +99,17 @@ class Ledger:
                 continue
             page_size = len(msgspec.json.encode(page.samples))
             if loose and size + page_size > VOLUME_BYTES:
-                self._volumes.create(LedgerPage(repo, place, tuple(loose)))
+                self._bind(LedgerPage(repo, place, tuple(loose)))
                 loose, size = [], 0
             loose += page.samples
             place, size = page.place, size + page_size
         if loose:
-            self._volumes.create(LedgerPage(repo, place, tuple(loose)))
+            self._bind(LedgerPage(repo, place, tuple(loose)))
+
+    def _bind(self, volume: LedgerPage) -> None:
+        if not self._volumes.create(volume):
+            # In the place of one that was discarded.
+            self._volumes.upsert(self._volumes.key_of(volume), lambda stored: stored or volume)
 
 
 class InvalidCallbacks:

@@ -5,6 +5,7 @@ from enum import StrEnum
 from msgspec import Struct
 from msgspec.structs import replace
 
+from crcr.domain.clock import is_ahead
 from crcr.domain.evaluation.deadlines import working_days_later
 from crcr.domain.evaluation.scorecard import Ground, Scorecard, Verdict
 from crcr.domain.levels import Level
@@ -36,6 +37,7 @@ class Case(Struct, frozen=True, omit_defaults=True):
     deadline: float | None = None  # from when its notice is out
     grace: float = 0  # seconds since then in which it could not recover
     ending: Ending | None = None
+    was_premature: bool = False  # it ended because the clock had been ahead
 
     @property
     def id(self) -> str:
@@ -65,10 +67,26 @@ class Docket(Struct, frozen=True, omit_defaults=True):
     case: Case | None = None
     forgiven_before: float = 0
     rests_until: dict[str, float] = {}  # by move
+    ended_at: float = 0  # its latest case
 
     @property
     def notice_at(self) -> float | None:
         return self.case.opened_at if self.case and self.case.ground else None
+
+    def as_of(self, card: Scorecard | None, now: float, proposed_at: float) -> "Docket":
+        """Takes back what was decided on a clock that has since gone back. A ground that stands gets a new notice."""
+        docket, case = self, self.case
+        if is_ahead(self.ended_at, now):
+            step = self.ended_at - now
+            rests = {move: until - step * (until > self.ended_at) for move, until in self.rests_until.items()}
+            docket = replace(self, rests_until=rests, ended_at=now)
+        if case is None or case.ground is None or case.ending:
+            return docket
+        # A notice that is right, and only gives some hours more, is not worth a second.
+        may_stand = card is not None and card.ground is case.ground and case.opened_at < now + DAY
+        if (is_ahead(case.opened_at, now) and not may_stand) or (is_ahead(proposed_at, now) and not case.is_ripe(now)):
+            return replace(docket, case=replace(case, ending=Ending.RECOVERED, was_premature=True))
+        return docket
 
     def after(self, card: Scorecard | None, policy: Policy, now: float) -> "Docket":
         """`card` is None for a repo that has left the allowlist. A case that has ended stays until it is `filed`."""
@@ -93,7 +111,7 @@ class Docket(Struct, frozen=True, omit_defaults=True):
         if self.case is None or self.case.ending:
             return self
         rest = {Ending.DECLINED: policy.notices.declined_for, Ending.LAPSED: REST_AFTER_LAPSE}.get(ending)
-        return replace(self.resting(now + rest) if rest else self, case=replace(self.case, ending=ending))
+        return replace(self.resting(now + rest) if rest else self, case=replace(self.case, ending=ending), ended_at=now)
 
     def resting(self, until: float) -> "Docket":
         """The case's move is not raised again before then."""

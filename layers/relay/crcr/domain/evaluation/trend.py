@@ -36,7 +36,7 @@ class Trend(Struct, frozen=True):
 def trend(jobs: Collection[Sample], background: Background, policy: Policy, now: float, earlier: Trend) -> Trend:
     """Days that have left the window stay as they were last seen."""
     timeline, start = Timeline(sorted_for(jobs, background, policy, now)), now - 2 * WEEK
-    days = {day.on: day for day in earlier.days}
+    days = {day.on: day for day in earlier.days if day.on <= utc(now).date()}
     # The first is only part of a day.
     for number, figures in enumerate(timeline.by_utc_day(start, now)[1:], 1):
         values = (figures.measure(metric)[0] for metric in CHARTED)

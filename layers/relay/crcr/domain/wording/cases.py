@@ -16,6 +16,7 @@ _ENDINGS = {
     Ending.DECLINED: "A person has closed the issue or the pull request for this move, so {repo} stays at {level}.",
     Ending.STOPPED: "The policy no longer has the evaluator move {repo}.",
 }
+_PREMATURE = "The relay's clock was ahead, so this is withdrawn. {repo} stays at {level}, and is evaluated afresh."
 
 
 def mark(case: Case, part: str) -> str:
@@ -61,7 +62,8 @@ def proposal(case: Case, card: Scorecard, backend: Backend, policy: Policy, issu
 
 
 def ending(case: Case) -> str:
-    words = _ENDINGS[case.ending or Ending.STOPPED].format(repo=code(case.repo), level=case.level, target=case.target)
+    template = _PREMATURE if case.was_premature else _ENDINGS[case.ending or Ending.STOPPED]
+    words = template.format(repo=code(case.repo), level=case.level, target=case.target)
     return f"{words}\n\n{mark(case, 'ending')}"
 
 
