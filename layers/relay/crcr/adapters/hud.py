@@ -8,6 +8,7 @@ import msgspec
 import requests
 
 from crcr.adapters.http import pooled_session, seconds_to_wait
+from crcr.domain.clock import is_ahead
 from crcr.domain.errors import HudError
 from crcr.ports.platform import Clock
 
@@ -25,10 +26,11 @@ class HudClient:
         self._clock = clock
         self._session = pooled_session(url)
         self._trouble: tuple[float, str, float | None] = 0, "", None
+        self._troubled_at = 0.0
 
     def send(self, row: dict[str, Any]) -> bool:
         until, cause, retry_at = self._trouble
-        if self._clock() < until:
+        if self._clock() < until and not is_ahead(self._troubled_at, self._clock()):
             raise HudError(cause, retry_at=retry_at)
         headers = {"x-hud-internal-bot": self._key(), "Content-Type": "application/json"}
         try:
@@ -47,5 +49,6 @@ class HudClient:
         raise self._failure(f"the HUD answered {status}", wait or 0, wait and self._clock() + wait)
 
     def _failure(self, cause: str, rest: float, retry_at: float | None) -> HudError:
+        self._troubled_at = self._clock()
         self._trouble = self._clock() + rest, cause, retry_at
         return HudError(cause, retry_at=retry_at)
