@@ -3,6 +3,7 @@
 import json
 import sys
 import threading
+import time
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from crcr.adapters.dynamodb import DynamoDb
 from crcr.adapters.sqs import SqsQueue
+from crcr.domain.clock import is_ahead
 from crcr.domain.errors import Unavailable
 from crcr.log import logger
 from crcr.ports.metrics import Measure
@@ -41,6 +43,7 @@ class AwsPlatform:
         self._settings = settings
         # A boto3 session is not safe to make clients from in two threads at once.
         self._lock = threading.Lock()
+        self._secrets_read_at: dict[str, float] = {}
 
     def table(self, name: TableName) -> Table:
         with self._lock:
@@ -74,7 +77,10 @@ class AwsPlatform:
         arn = self._settings.required(f"{name}_ARN", f"the ARN of the secret that holds {meaning}")
         try:
             with self._lock:
-                value = self._secrets.get(arn, max_age=SECRET_CACHE_SECONDS)
+                # The cache goes by the clock, which may have gone back.
+                has_stepped = is_ahead(self._secrets_read_at.get(arn), time.time())
+                value = self._secrets.get(arn, max_age=SECRET_CACHE_SECONDS, force_fetch=has_stepped)
+                self._secrets_read_at[arn] = time.time()
         except GetParameterError as error:
             logger.warning("Secrets Manager failed", setting=name, error=str(error))
             raise Unavailable(f"could not read {name} from Secrets Manager") from error

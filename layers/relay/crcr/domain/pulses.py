@@ -4,6 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from crcr.domain.allowlist import SUBSCRIPTION_OF_EVENT, Backend, Subscription
+from crcr.domain.clock import unless_ahead
 from crcr.domain.jobs import Conclusion, Job
 from crcr.domain.policy import Policy
 
@@ -30,7 +31,7 @@ class Pulse(Struct, frozen=True, omit_defaults=True):
         recent = dict(sorted(pulls.items(), key=lambda pair: pair[1])[-MOST_PULLS:])
         pulse = replace(self, beats=self.beats + 1, at=now, pulls=recent)
         if SUBSCRIPTION_OF_EVENT.get(job.subject.event_type) is Subscription.NIGHTLY:
-            pulse = replace(pulse, nightly_at=max(job.reported_at, self.nightly_at or 0))
-        if job.result is None or job.heard_at < (self.result_at or 0):
+            pulse = replace(pulse, nightly_at=max(job.reported_at, unless_ahead(self.nightly_at, now) or 0))
+        if job.result is None or job.heard_at < (unless_ahead(self.result_at, now) or 0):
             return pulse
         return replace(pulse, result_at=job.heard_at, conclusion=job.result.conclusion)

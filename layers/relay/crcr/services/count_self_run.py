@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from crcr.domain.clock import is_recent
 from crcr.domain.self_runs import SelfRun
 from crcr.ports.platform import Clock
 from crcr.services.worker import Done
@@ -22,7 +23,7 @@ class CountSelfRun:
 
     def __call__(self, run: SelfRun) -> Done[SelfRun]:
         now = self.clock()
-        if run.jobs >= LARGE_RUN and now < run.counted_at + PAUSE:
+        if run.jobs >= LARGE_RUN and is_recent(run.counted_at, PAUSE, now):
             return Done(again_at=run.counted_at + PAUSE)
         if jobs := self.jobs.on_commit(f"@{run.run_id}", run.repo):
             self.store.update(self.store.key_of(run), lambda stored: stored.counting(jobs, now))

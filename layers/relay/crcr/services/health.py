@@ -54,6 +54,10 @@ class Health:
         swept = self.heartbeats.get(self.heartbeats.key("sweep"))
         if swept is None:
             raise Unavailable("the sweeper has not finished a run yet")
+        if (ahead := swept.at - self.clock()) > SWEEPER_SILENCE:
+            raise Unavailable(
+                f"the clock has gone back by {duration(ahead)}, and the sweeper has not finished a run since"
+            )
         if (silent := self.clock() - swept.at) > SWEEPER_SILENCE:
             raise Unavailable(f"the sweeper has not finished a run for {duration(silent)}, so overdue work is waiting")
         refused = self.refusals.standing()

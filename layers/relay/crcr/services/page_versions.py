@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from crcr.domain.clock import is_recent
 from crcr.domain.text import digest
 from crcr.domain.times import MINUTE
 from crcr.services.read_standings import ReadStandings
@@ -28,7 +29,7 @@ class PageVersions:
         """Changes with every result of this repo, or of any."""
         now = self.read_standings.clock()
         pulses = [self.pulses.of(repo)] if repo else list(self.pulses.by_repo().values())
-        is_settling = any(pulse and now < pulse.at + INDEX_LAG for pulse in pulses)
+        is_settling = any(pulse and is_recent(pulse.at, INDEX_LAG, now) for pulse in pulses)
         return self.of_records(pulses, is_settling and now)
 
     def of_pull(self, number: int) -> str:

@@ -11,6 +11,7 @@ from aws_lambda_powertools.shared.cookies import Cookie, SameSite
 from msgspec import Struct
 from msgspec.structs import replace
 
+from crcr.domain.clock import is_recent
 from crcr.domain.errors import Forbidden, RelayError, Unauthenticated
 from crcr.domain.times import HOUR, MINUTE
 from crcr.settings import CLIENT_SECRET
@@ -64,7 +65,7 @@ class Sessions:
     def for_reading(self) -> tuple[Session | None, list[Cookie]]:
         """A maintainer's session, with its renewed cookie if it needs one. On any doubt, a visitor's None."""
         session = self.read(Session)
-        if session is None or self._relay.clock() < session.confirmed_at + TRUST_FOR_READING:
+        if session is None or is_recent(session.confirmed_at, TRUST_FOR_READING, self._relay.clock()):
             return session, []
         try:
             self._relay.web.maintainers.confirm(session.login)
