@@ -51,10 +51,10 @@ def started(arguments, output, settings=()):
 
 
 @contextmanager
-def serving(sandbox, folder, settings=()):
+def serving(sandbox, folder, settings=(), command=CRCR):
     """`crcr serve`, with the sandbox wired to it."""
     log = folder / "serve.log"
-    command = [*CRCR, "serve", "--port", "0", "--data", str(folder / "data")]
+    command = [*command, "serve", "--port", "0", "--data", str(folder / "data")]
     with started(command, log, sandbox.settings() | dict(settings)) as process:
 
         def listening():
