@@ -247,6 +247,28 @@ def test_a_clock_that_is_behind_for_a_moment_does_not_cut_a_downgrade_short(rela
     assert state(pr.gate) == "success"
 
 
+def test_a_clock_that_is_behind_for_a_moment_does_not_use_up_the_day_of_retries(relay, npu):
+    outage = relay.github.fail(DISPATCH, times=FOREVER)
+    relay.open_pr()
+    with ahead(relay, -YEAR):
+        pass
+    outage.stop()
+    relay.clock.advance(minutes=1)
+
+    assert len(npu.received) == 1
+
+
+@pytest.mark.parametrize("hours_ago", [1, 48])
+def test_a_clock_that_is_behind_for_a_moment_leaves_a_downgrade_that_ran_out_ended(relay, npu, pr, hours_ago):
+    npu.complete(pr, "failure")
+    relay.downgrade(npu, hours=2)
+    relay.clock.advance(hours=2 + hours_ago)
+    with ahead(relay, -YEAR):
+        relay.clock.advance(seconds=20)
+
+    assert (state(pr.gate), kinds(relay, npu)) == ("failure", ["formal", "downgrade", "expiry"])
+
+
 def test_a_downgrade_that_a_maintainer_ended_stays_ended_and_the_deadline_is_not_put_off(relay, npu, pr):
     with ahead(relay, YEAR):
         relay.downgrade(npu)

@@ -70,6 +70,9 @@ class Override(Journaled, frozen=True, kw_only=True):
         if self.expiry and now < self.until:
             unrecorded = tuple(change for change in self.unrecorded if change != self.expiry.change)
             return replace(self, ended=False, expiry=None, act=self.expiry.act, unrecorded=unrecorded).as_of(now)
+        if self.expiry and last_look(self.expiry.noted_at, now) is None:
+            # No longer due, so nothing would mend the gates if it held again.
+            return replace(self, expiry=None)
         if self.ended or not is_ahead(self.act.at, now):
             return replace(self, ahead_since=None)
         if self.ahead_since is None or now < self.ahead_since + STEP_LASTS:

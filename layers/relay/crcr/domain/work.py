@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from crcr.domain.clock import is_ahead
-from crcr.domain.times import HOUR, MINUTE
+from crcr.domain.times import HOUR, MINUTE, WEEK
 
 # Longer than the workers' Lambda timeout, so that a lapsed claim means a dead worker.
 CLAIM_SECONDS = 90
@@ -118,6 +118,9 @@ class Work(Struct, frozen=True, omit_defaults=True):
 
     def claimed(self, now: float) -> "Work":
         work = self.abandoned(now)
+        if work.due_at is not None and now > work.due_at + WEEK:
+            # The clock has leapt or the relay was off, which is no day of trying.
+            work = replace(work, failing_since=None)
         return replace(
             work,
             due_at=None,
