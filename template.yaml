@@ -738,7 +738,7 @@ Resources:
                 Action: dynamodb:Query
                 Resource: !GetAtt LevelsTable.Arn
               - Effect: Allow
-                Action: [dynamodb:PutItem, dynamodb:Query]
+                Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
                 Resource: !GetAtt JobsTable.Arn
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes, sqs:SendMessage]
