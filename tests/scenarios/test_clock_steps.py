@@ -24,16 +24,20 @@ def ahead(relay, seconds, *, alone=False):
     if alone:
         relay.errors_expected = True
         world.clock = lambda: clock() - seconds
-    relay.sweep()
-    # moto ends a poll at each message that has outlived its retention.
-    for _ in range(5):
-        relay.drain()
+    sweep_after_a_leap(relay)
     yield
     relay.clock.jump(seconds=5)
     relay.sweep()
     world.clock = clock
     relay.clock.jump(seconds=-seconds)
+    sweep_after_a_leap(relay)
+
+
+def sweep_after_a_leap(relay):
     relay.sweep()
+    # moto ends a poll at each message that has outlived its retention.
+    for _ in range(5):
+        relay.drain()
 
 
 def step_back(relay, seconds, *, restart=False):

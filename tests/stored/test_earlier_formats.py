@@ -100,6 +100,20 @@ def test_the_api_answers_as_it_did_and_outstanding_work_is_done(data_set, back_e
         assert [each["payload"].get("ref") for each in npu.received] == ["refs/heads/outstanding"]
 
 
+@each_data_set
+@pytest.mark.parametrize("back_end", ["embedded", pytest.param("aws", marks=pytest.mark.slow)])
+def test_work_that_was_stored_an_hour_ahead_of_the_clock_is_done_at_once(data_set, back_end, tmp_path):
+    then = json.loads((data_set / "answers.json").read_text())
+    with relay_on(data_set, back_end, tmp_path) as relay:
+        relay.errors_expected = True
+        relay.clock.jump(seconds=then["at"] - relay.clock.now - 3_600)
+        npu = relay.sandbox.backend("acme/npu2")
+        relay.publish_allowlist("L4: [acme/npu2]")
+        relay.clock.advance(seconds=65)
+
+        assert [each["payload"].get("ref") for each in npu.received] == ["refs/heads/outstanding"]
+
+
 def without_wording(answer):
     if isinstance(answer, dict):
         return {name: without_wording(each) for name, each in answer.items() if name not in ("why", "check")}
