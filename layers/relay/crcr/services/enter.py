@@ -43,7 +43,7 @@ class EnterJob:
         if (read := self.jobs.get(key)) is None:
             return
         job, turn = replace(read, hit_timeout=hit_timeout), int((read.entered_as or "0").partition(":")[0])
-        self.ledger.enter(job.repo, [sample_of(job)], turn=turn)
+        job = replace(job, entered_at=self.ledger.enter(job.repo, [sample_of(job)], turn, job.entered_at))
 
         def noted(stored: Job) -> Job:
             if stored == read and stored.work.claimed_until is None:
@@ -75,7 +75,7 @@ class EnterJob:
             if timeouts.needs_lookup(job):
                 self.nudges.create(self.lookups, timeouts.lookup_for(job, self.jobs.key_of(job), self.clock()))
         job = replace(job, **facts)
-        self.ledger.enter(job.repo, [sample_of(job)], turn=int(turn))
+        facts["entered_at"] = self.ledger.enter(job.repo, [sample_of(job)], int(turn), job.entered_at)
         facts["entered_as"] = f"{int(turn) + 1}:{_state_of(job)}"
         # An open page is about to look for the comparison, and an excuse cannot be judged a second time.
         note = self.jobs.update if job.comparison or job.excuse else self.jobs.update_soon
