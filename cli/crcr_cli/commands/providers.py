@@ -4,10 +4,11 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from msgspec import to_builtins
 
 from crcr.domain.pipelines_reader import read_pipelines
-from crcr_cli.commands.common import AsJson, print_json, read_or_fail
-from crcr_cli.terminal import show_table
+from crcr_cli.commands.common import AsJson, counted, print_json, read_or_fail
+from crcr_cli.terminal import say, show_table, warn
 
 app = typer.Typer(help="Work with ci_providers.yml.", no_args_is_help=True)
 
@@ -17,20 +18,30 @@ def check(
     file: Annotated[Path, typer.Argument(help="The file to read.")] = Path("ci_providers.yml"),
     as_json: AsJson = False,
 ) -> None:
-    """Read the file as the relay would, and list its pipelines. Exits with 1 on an error."""
+    """Read the file as the relay would, and list its pipelines and delegates. Exits with 1 on an error."""
+    read = read_or_fail(file, read_pipelines, as_json)
     pipelines = [
         (provider, key, pipeline.repo, pipeline.required_claims)
-        for provider, mapped in read_or_fail(file, read_pipelines, as_json).by_provider.items()
+        for provider, mapped in read.by_provider.items()
         for key, pipeline in mapped.items()
     ]
     if as_json:
         names = "provider", "pipeline", "repo", "required_claims"
-        print_json({"pipelines": [dict(zip(names, each, strict=True)) for each in pipelines]})
+        rows = [dict(zip(names, each, strict=True)) for each in pipelines]
+        print_json({"pipelines": rows, "delegates": to_builtins(read.delegates), "warnings": read.warnings})
         return
-    show_table(
-        ["Provider", "Pipeline", "Repo", "Required claims"],
-        (
-            [*named, "; ".join(f"{name}: {', '.join(values)}" for name, values in claims.items())]
-            for *named, claims in pipelines
-        ),
-    )
+    if pipelines:
+        show_table(
+            ["Provider", "Pipeline", "Repo", "Required claims"],
+            (
+                [*named, "; ".join(f"{name}: {', '.join(values)}" for name, values in claims.items())]
+                for *named, claims in pipelines
+            ),
+        )
+    for delegate in read.delegates:
+        say(
+            f"{delegate.job_workflow_ref}, run in {delegate.repository}, sends late reports for {delegate.on_behalf_of}."
+        )
+    for warning in read.warnings:
+        warn(f"{file}: {warning}")
+    say(f"{file} is valid: {counted(len(pipelines), 'pipeline')}, {counted(len(read.delegates), 'delegate')}.", "green")
