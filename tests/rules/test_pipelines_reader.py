@@ -99,6 +99,7 @@ def test_an_empty_file_maps_nothing(text):
 @pytest.mark.parametrize(
     ("text", "line", "cause"),
     [
+        ("```yaml\nproviders:\n```", 1, "Markdown"),
         ("providers:\n  gitlab: {}", 2, "unknown key 'gitlab'"),
         ("buildkite:\n  just-a-slug: acme/a", 2, "<organization_id>/<pipeline_id>"),
         ("buildkite:\n  o/p: acme", 2, "owner/repo"),

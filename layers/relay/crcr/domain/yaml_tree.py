@@ -117,6 +117,8 @@ def _syntax_error(text: str, error: yaml.MarkedYAMLError) -> ConfigError:
     if "nesting depth" in cause:
         # libyaml reads ahead, and so meets its own limit first.
         cause = _TOO_DEEP
+    elif lines[at].startswith("```"):
+        cause = "not valid YAML: take out the ``` lines that Markdown puts around code"
     elif "\t" in lines[at][: len(lines[at]) - len(lines[at].lstrip())]:
         cause = "not valid YAML: indent with spaces, not tabs"
     elif spaced := [index for index, line in enumerate(lines[: at + 1]) if "\u00a0" in line.partition("#")[0]]:
