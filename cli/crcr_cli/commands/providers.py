@@ -38,10 +38,8 @@ def check(
                 for *named, claims in pipelines
             ),
         )
-    for delegate in read.delegates:
-        say(
-            f"{delegate.job_workflow_ref}, run in {delegate.repository}, sends late reports for {delegate.on_behalf_of}."
-        )
+    for each in read.delegates:
+        say(f"{each.job_workflow_ref}, run in {each.repository}, may send late reports for {each.on_behalf_of}.")
     for warning in read.warnings:
         warn(f"{file}: {warning}")
     say(f"{file} is valid: {counted(len(pipelines), 'pipeline')}, {counted(len(read.delegates), 'delegate')}.", "green")

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from crcr.domain.configuration import FILES
 from crcr.domain.findings import State
+from crcr.domain.wording.files import load_failure
 from crcr_cli.arguments import Mistake, pr_numbered, repo_named
 from crcr_cli.client import ApiError, Client
 from crcr_cli.commands.common import AsJson, Url, counted, errors_shown, print_json, shown_override, shown_time
@@ -74,7 +75,7 @@ def _show_overview(overview: dict[str, Any]) -> None:
         say(f"A change is reaching the checks: {counted(overview['mending']['updated_prs'], 'pull request')} so far.")
     for name in FILES:
         if overview[name]["error"]:
-            warn(f"the last good {name} is in force, since the file could not be loaded: {overview[name]['error']}")
+            warn(load_failure(name, overview[name]))
         for warning in overview[name]["warnings"]:
             warn(f"{name}: {warning}")
 

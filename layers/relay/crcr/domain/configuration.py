@@ -117,6 +117,7 @@ class SyncStatus(Struct, frozen=True, omit_defaults=True):
     error: str | None = None  # what is wrong in that copy
     error_line: int | None = None
     fetch_error: str | None = None
+    never_loaded: bool = False  # from this source. What is in force may be the defaults, or another file
 
     @property
     def problem(self) -> str | None:

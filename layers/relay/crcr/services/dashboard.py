@@ -19,6 +19,7 @@ from crcr.domain.pulses import Pulse
 from crcr.domain.self_runs import by_commit
 from crcr.domain.standings import Standing, Standings
 from crcr.domain.times import HOUR, duration
+from crcr.domain.wording.files import load_failure
 from crcr.services.health import Health
 from crcr.services.read_grid import ReadGrid
 from crcr.services.read_self_runs import ReadSelfRuns
@@ -131,11 +132,7 @@ class Dashboard:
         return {"standings": standings, "attempts": self.read_grid.cells(shown, standings)[::-1]}
 
     def _alarms(self, standings: Standings) -> list[str]:
-        alarms = [
-            f"The {name} could not be loaded, so its last good copy is in force: {state['error']}"
-            for name, state in self.health.files().items()
-            if state["error"]
-        ]
+        alarms = [load_failure(name, state) for name, state in self.health.files().items() if state["error"]]
         try:
             self.health.check_working()
         except Unavailable as error:

@@ -12,6 +12,7 @@ from crcr.domain.dispatches import Dispatch
 from crcr.domain.errors import NotFound, Unavailable
 from crcr.domain.inspections import Inspection
 from crcr.domain.standings import Standings
+from crcr.domain.wording.files import fix
 from crcr.ports.github import Inspector
 from crcr.services.health import Health
 from crcr.services.read_standings import ReadStandings
@@ -52,8 +53,7 @@ class Diagnose:
             yield Checkup("relay", Condition.OK, "it is working")
             for name in FILES:
                 if files[name]["error"]:
-                    mend = "Mend the file, or the relay's access to it. Until then its last good copy is in force"
-                    yield Checkup(name, Condition.BROKEN, files[name]["error"], mend)
+                    yield Checkup(name, Condition.BROKEN, files[name]["error"], fix(files[name]))
         inspection = self._inspect(self.upstream, lambda _: self.inspector.installation(self.upstream, self.upstream))
         if isinstance(inspection, str):
             yield Checkup("installation", Condition.SKIPPED, inspection)

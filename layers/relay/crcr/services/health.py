@@ -9,6 +9,7 @@ from crcr.domain.configuration import FILES
 from crcr.domain.dispatches import CREDENTIALS
 from crcr.domain.errors import Unavailable
 from crcr.domain.times import MINUTE, duration, iso, iso_or_none
+from crcr.domain.wording.files import never_loaded
 from crcr.ports.platform import Clock
 from crcr.stores.access import Refusals
 from crcr.stores.levels import Configurations, Heartbeats, SyncStatuses
@@ -69,19 +70,23 @@ class Health:
         warnings = {
             "allowlist": allowlist.warnings if allowlist else (),
             "policy": policy.warnings(allowlist) if policy and allowlist else (),
+            "ci_providers": good.pipelines.warnings if good and good.pipelines else (),
         }
         loaded_at = good.loaded_at if good else {}
-        files = {name: self._file(name, loaded_at) | {"warnings": warnings.get(name, ())} for name in FILES}
+        files = {name: self._file(name, loaded_at) | {"warnings": warnings[name]} for name in FILES}
         # Without the third, only other CI systems have to wait.
-        for name in warnings:
+        for name in FILES[:2]:
             if name not in loaded_at:
                 raise Unavailable(f"no {name} has been loaded: {files[name]['error'] or 'the first sweep has not run'}")
+        for file in files.values():
+            if file["error"] and file["loaded_at"] is None:
+                file["error"] = never_loaded(file["error"])
         return files
 
     def _file(self, name: str, loaded_at: dict[str, float]) -> dict[str, Any]:
         status = self.statuses.get(self.statuses.key(name))
         return {
-            "loaded_at": iso_or_none(loaded_at.get(name)),
+            "loaded_at": None if status and status.never_loaded else iso_or_none(loaded_at.get(name)),
             "checked_at": iso_or_none(status.checked_at if status else None),
             "error": status.problem if status else None,
             "error_line": status.error_line if status else None,

@@ -32,7 +32,15 @@ def allowlist_edit(relist: Relist, content: bytes, source: ConfigSource, now: fl
 def pipelines_edit(relist: Relist, content: bytes, source: ConfigSource, now: float) -> Edit:
     pipelines = Pipelines(has_file=False) if isinstance(source, NoFile) else read_pipelines(content)
     listed_as = relist.listed_as(pipelines.repos)
-    return lambda stored: stored.with_new_names(listed_as, now).with_pipelines(pipelines, now)
+
+    def edit(stored: Configuration) -> Configuration:
+        if pipelines.has_file and not content and stored.pipelines and stored.pipelines.repos:
+            raise ConfigError(
+                "the file is empty, as after a failed write. To empty it on purpose, leave a comment in it"
+            )
+        return stored.with_new_names(listed_as, now).with_pipelines(pipelines, now)
+
+    return edit
 
 
 def policy_edit(relist: Relist, content: bytes, _source: ConfigSource, now: float) -> Edit:
@@ -69,7 +77,7 @@ class Sync:
         now = self.clock()
         before = self.statuses.get(self.statuses.key(self.name))
         if before is None or before.source != self.source.name:
-            before = SyncStatus(self.name, self.source.name, now)
+            before = SyncStatus(self.name, self.source.name, now, never_loaded=True)
         elif before.revision and now < before.checked_at + self.source.poll_seconds:
             return before.problem is None
         status = replace(before, checked_at=now, fetch_error=None)
@@ -100,4 +108,4 @@ class Sync:
             return replace(status, error=str(error))
         self.nudges.send(self.configurations, [configuration])
         logger.info(f"Loaded the {self.name}", source=self.source.name)
-        return status
+        return replace(status, never_loaded=False)
