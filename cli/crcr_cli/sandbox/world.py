@@ -185,7 +185,8 @@ class World:
         self.by_id: dict[int, Repo] = {}
         self.former_names: dict[str, Repo] = {}
         self.hud_key = secrets.token_hex(20)
-        self.hud_rows: list[dict[str, Any]] = []
+        self.hud_rows: list[dict[str, Any]] = []  # each write that it took
+        self.hud_table: dict[str, dict[str, Any]] = {}  # what it holds, by key
         self.installations: dict[int, Installation] = {}
         self.tokens: dict[str, Token] = {}
         self.user_tokens: dict[str, str] = {}  # logins by token

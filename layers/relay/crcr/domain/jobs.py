@@ -108,10 +108,12 @@ class Imported(Struct, frozen=True):
 class Forwarded(Struct, frozen=True, omit_defaults=True):
     """What PyTorch's HUD has of a job."""
 
-    check_run_id: str  # it files the row under this, so the first one stays
+    check_run_id: str  # it files the job's latest row under this
     taken: str | None = None  # names the state
     final_level: Level | None = None  # the stamp on its completed row
     queued: str | None = None  # likewise. After a failed try, a record of its own sends every state, in order
+    result: str | None = None  # names the one in its completed row. The first release did not keep this
+    verdict: str | None = None  # names the last one that it was offered for that row
 
 
 class Checked(Workable, frozen=True, kw_only=True):

@@ -80,7 +80,7 @@ class Health:
                 raise Unavailable(f"no {name} has been loaded: {files[name]['error'] or 'the first sweep has not run'}")
         for file in files.values():
             if file["error"] and file["loaded_at"] is None:
-                file["error"] = never_loaded(file["error"])
+                file["error"] = never_loaded(str(file["error"]))
         return files
 
     def _file(self, name: str, loaded_at: dict[str, float]) -> dict[str, Any]:
