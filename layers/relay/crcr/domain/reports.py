@@ -59,6 +59,7 @@ class LateReport(Struct, frozen=True):
     workflow: str
     job_name: str
     triage: Triage
+    check_run_id: str | None = None
 
 
 def kind_of(body: dict[str, Any]) -> str:
@@ -100,7 +101,11 @@ def read_late_reports(body: dict[str, Any]) -> list[LateReport]:
         fields = _Fields(entry, f"reports[{number}].", [])
         delivery_id, workflow = fields.required("delivery_id", _name), fields.required("workflow_name", _name)
         name = fields.optional("job_name", _name) or workflow
-        reports.append(LateReport(delivery_id, workflow, name, fields.required("triage_verdict", read_triage)))
+        triage, check_run_id = (
+            fields.required("triage_verdict", read_triage),
+            fields.optional("check_run_id", _identifier),
+        )
+        reports.append(LateReport(delivery_id, workflow, name, triage, check_run_id))
     return reports
 
 
