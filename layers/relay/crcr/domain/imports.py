@@ -68,7 +68,7 @@ class ImportedJob(Struct, frozen=True, kw_only=True):
             completed_at=self.completed_at.timestamp(),
             result=Result(self.conclusion),
             imported=Imported(self.queue_time, self.execution_time, received_at, self.total_tests),
-            triage=Triage(self.triage_category) if self.triage_category else None,
+            triage=Triage.of(self.triage_category) if self.triage_category else None,
             excuse=self.left_out if self.left_out in (LeftOut.SUPERSEDED, LeftOut.INCIDENT) else None,
         )
 

@@ -7,9 +7,11 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from crcr.domain.text import clip, one_line, printable
 
+SCHEMA_VERSION = 1
 CONFIDENCES = ("high", "medium", "low")
 MAX_TEXT = 1_000
 MAX_PART_BYTES = 8_000
@@ -24,19 +26,26 @@ class Category(StrEnum):
     UNKNOWN = "unknown"
 
 
-class Triage(Struct, frozen=True):
-    """Its fields are those of the wire."""
+class Triage(Struct, frozen=True, omit_defaults=True):
+    """Its fields are those of the wire. Only the later ones have defaults, so that stored digests still hold."""
 
     category: Category
-    confidence: str | None = None
-    summary: str = ""
-    suspected_upstream: dict[str, Any] = {}
-    evidence: list[Any] = []
-    schema_version: int = 1
+    confidence: str | None
+    summary: str
+    suspected_upstream: dict[str, Any]
+    evidence: list[Any]
+    schema_version: int
+    analyzer: dict[str, Any] | None = None
+    analyzed_at: str | None = None
+    reproduced_on_retry: bool | None = None
+
+    @classmethod
+    def of(cls, category: Category) -> "Triage":
+        return cls(category, None, "", {}, [], SCHEMA_VERSION)
 
     @property
     def without_details(self) -> "Triage":
-        return Triage(self.category, self.confidence)
+        return replace(self, summary="", suspected_upstream={}, evidence=[], analyzer=None)
 
 
 def read_triage(value: Any) -> Triage:
@@ -50,12 +59,17 @@ def read_triage(value: Any) -> Triage:
     if value.get("confidence") not in (None, *CONFIDENCES):
         raise ValueError(f"must have a confidence of {', '.join(CONFIDENCES)}")
     summary, suspected, evidence = (_tamed(value.get(name)) for name in ("summary", "suspected_upstream", "evidence"))
+    analyzer, analyzed_at, reproduced = map(value.get, ("analyzer", "analyzed_at", "reproduced_on_retry"))
     return Triage(
         Category(value["category"]),
         value.get("confidence"),
         summary.strip() if isinstance(summary, str) else "",
         dict(_first_that_fit(list(suspected.items()))) if isinstance(suspected, dict) else {},
         _first_that_fit(evidence) if isinstance(evidence, list) else [],
+        SCHEMA_VERSION,
+        analyzer=dict(_first_that_fit(list(_tamed(analyzer).items()))) if isinstance(analyzer, dict) else None,
+        analyzed_at=one_line(clip(analyzed_at, 100)) if isinstance(analyzed_at, str) else None,
+        reproduced_on_retry=reproduced if isinstance(reproduced, bool) else None,
     )
 
 
