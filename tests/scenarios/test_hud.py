@@ -1,11 +1,23 @@
 import pytest
 
 from crcr_cli.sandbox import Sandbox
+from crcr_cli.sandbox.exchange import Answer
 from tests.harness.story import CREATE_CHECK, FOREVER, UPSTREAM, running_relay, state
 
 HUD = "POST /hud/crcr/results"
 LABEL = "ciflow/crcr/npu"
 CHECK = "crcr/acme/npu/CI/test"
+VERDICT = {
+    "schema_version": 1,
+    "category": "upstream",
+    "confidence": "high",
+    "summary": "An op moved",
+    "suspected_upstream": {"pr": 4321},
+    "evidence": [{"test": "test_add", "excerpt": "no such op"}],
+    "analyzer": {"name": "triage", "version": "2"},
+    "analyzed_at": "2026-05-04T12:30:00Z",
+    "reproduced_on_retry": False,
+}
 
 
 @pytest.fixture(params=["embedded", "aws"])
@@ -20,6 +32,26 @@ def rows(relay):
 
 def states(relay):
     return [(row["downstream_repo_level"], row["workflow"]["conclusion"]) for row in rows(relay)]
+
+
+def held(relay, field):
+    """Of each row that the HUD has now, oldest first."""
+    return [row.get(field) for row in relay.sandbox.world.hud_table.values()]
+
+
+def timed_out(relay, backend, pr):
+    backend.start(pr)
+    run = backend.run(pr)
+    del backend.repo.runs[run.id]
+    relay.clock.jump(hours=6)
+    relay.clock.advance(minutes=12)
+    assert relay.jobs(backend)[0]["conclusion"] == "timed_out"
+    return run
+
+
+def late(backend, pr, **fields):
+    report = {"delivery_id": pr.opened.id, "workflow_name": "CI", "job_name": "test", "triage_verdict": VERDICT}
+    return backend.own_run().send({"event_type": "late-report", "reports": [report | fields]})
 
 
 def test_each_state_is_forwarded_from_the_relays_own_records(relay):
@@ -75,15 +107,141 @@ def test_the_formal_level_decides_and_is_the_stamp(relay, npu):
     assert states(relay) == [("L4", "success")]
 
 
-def test_a_timeout_and_the_real_result_after_it_are_forwarded_too(relay):
+def test_a_real_pass_after_a_declared_timeout_gets_a_row_of_its_own(relay):
     npu = relay.backend("acme/npu")
-    pr = relay.open_pr()
-    npu.start(pr)
-    del npu.repo.runs[npu.run(pr).id]
-    relay.clock.advance(hours=6, minutes=1)
-    npu.run(pr).send(npu.run(pr).report())
+    run = timed_out(relay, npu, relay.open_pr())
+    for _ in range(2):
+        run.send(run.report())
 
-    assert [conclusion for _, conclusion in states(relay)] == [None, "timed_out", "success"]
+    assert held(relay, "conclusion") == ["timed_out", "success"]
+    assert [call.answer.status for call in relay.github.calls(HUD)] == [200] * 3
+
+
+def test_each_result_that_replaces_another_gets_a_row_and_one_that_does_not_gets_none(relay, npu, pr):
+    for conclusion in "success", "cancelled", "success", "failure":
+        npu.finish(pr, conclusion=conclusion)
+    npu.finish(pr, conclusion="failure", test_results={"passed": 1, "failed": 2})
+
+    assert held(relay, "conclusion") == ["success", "cancelled", "failure", "failure"]
+    assert held(relay, "test_results")[-1]["failed"] == 2
+
+
+@pytest.mark.parametrize(("was_written", "conclusions"), [(True, ["timed_out", "success"]), (False, ["success"])])
+def test_a_result_that_changes_while_the_hud_does_not_answer_is_not_lost(relay, npu, pr, was_written, conclusions):
+    npu.start(pr)
+    outage = relay.github.fail(HUD, 502, after_work=was_written, times=FOREVER)
+    run = timed_out(relay, npu, pr)
+    run.send(run.report())
+    relay.clock.advance(minutes=1)
+    outage.stop()
+    relay.clock.advance(minutes=16)
+
+    assert held(relay, "conclusion") == conclusions
+
+
+def test_a_row_that_another_relay_completed_does_not_swallow_the_result(relay, npu, pr):
+    npu.start(pr)
+    (row,) = relay.sandbox.world.hud_table.values()
+    row |= {"status": "completed", "conclusion": "timed_out"}
+    relay.github.fail(HUD, 503, every=2)
+    npu.finish(pr)
+    relay.clock.advance(minutes=1)
+
+    assert held(relay, "conclusion") == ["timed_out", "success"]
+
+
+@pytest.mark.parametrize("check_run_id", [None, "7"])
+def test_jobs_of_one_name_never_share_a_row(relay, npu, pr, check_run_id):
+    linux, mac = (npu.new_run(pr, file=file) for file in ("linux.yml", "mac.yml"))
+    runs = {"failure": linux, "success": mac, "cancelled": linux.rerun()}
+    for run in runs.values():
+        run.start(check_run_id=check_run_id)
+    assert held(relay, "status") == ["in_progress"] * 3
+
+    for conclusion, run in runs.items():
+        run.finish("test", conclusion, check_run_id=check_run_id)
+    assert held(relay, "conclusion") == list(runs)
+
+
+def test_names_that_differ_only_in_where_a_slash_stands_do_not_share_a_row(relay, npu, pr):
+    for workflow, job in ("a/b", "c"), ("a", "b/c"):
+        npu.new_run(pr, workflow).finish(job, check_run_id="7")
+
+    assert held(relay, "job_name") == ["c", "b/c"]
+
+
+def test_a_late_verdict_goes_as_a_late_report_with_every_field(relay, npu, pr):
+    npu.finish(pr, conclusion="failure")
+    for _ in range(2):
+        assert late(npu, pr).json == {"ok": True, "status": "completed", "results": ["attached"]}
+
+    _, call = relay.github.calls(HUD)
+    report = {"delivery_id": pr.opened.id, "workflow_name": "CI", "job_name": "test", "triage_verdict": VERDICT}
+    report["check_run_id"] = str(npu.run(pr).job_id("test"))
+    assert call.body == {
+        "trusted": {"verified_repo": "acme/npu"},
+        "untrusted": {"callback_payload": {"event_type": "late-report", "reports": [report]}},
+    }
+    assert held(relay, "triage_verdict") == [VERDICT]
+
+
+def test_a_late_verdict_goes_to_the_row_of_the_real_result(relay, npu, pr):
+    run = timed_out(relay, npu, pr)
+    run.send(run.report(conclusion="failure"))
+    late(npu, pr)
+
+    assert held(relay, "triage_verdict") == [None, VERDICT]
+
+
+def test_a_late_verdict_goes_to_the_attempt_whose_check_run_id_it_names(relay, npu, pr):
+    first = npu.run(pr)
+    for run in first, first.rerun():
+        run.finish("test", "failure")
+    late(npu, pr, check_run_id=first.job_id("test"))
+
+    assert held(relay, "triage_verdict") == [VERDICT, None]
+
+
+@pytest.mark.parametrize("was_written", [False, True])
+def test_a_verdict_that_comes_before_the_hud_has_answered_for_the_row_is_not_lost(relay, npu, pr, was_written):
+    outage = relay.github.fail(HUD, 502, after_work=was_written, times=FOREVER)
+    npu.finish(pr, conclusion="failure")
+    late(npu, pr)
+    outage.stop()
+    relay.clock.advance(minutes=1)
+
+    assert held(relay, "triage_verdict") == [VERDICT]
+
+
+@pytest.mark.parametrize("body", [{"results": [{"result": "error"}]}, {"results": []}, "<html>"])
+def test_a_late_verdict_that_the_hud_does_not_confirm_is_sent_again(relay, npu, pr, body):
+    npu.finish(pr, conclusion="failure")
+    relay.github.intercept(HUD, lambda _: Answer(200, body), times=3)
+    late(npu, pr)
+    assert held(relay, "triage_verdict") == [None]
+
+    relay.clock.advance(minutes=1)
+    assert held(relay, "triage_verdict") == [VERDICT]
+
+
+@pytest.mark.parametrize("left", [None, "in_progress"])
+def test_a_late_verdict_brings_its_row_if_the_hud_lacks_that(relay, npu, pr, left):
+    npu.finish(pr, conclusion="failure")
+    table = relay.sandbox.world.hud_table
+    key, _ = table.popitem()
+    table |= {key: {"status": left}} if left else {}
+    late(npu, pr)
+
+    assert (held(relay, "conclusion"), held(relay, "triage_verdict")) == (["failure"], [VERDICT])
+
+
+def test_the_sender_of_a_second_verdict_is_told_that_the_hud_keeps_the_first(relay, npu, pr):
+    npu.finish(pr, conclusion="failure", triage_verdict=VERDICT)
+    reply = late(npu, pr, triage_verdict={"category": "flake"})
+
+    assert "keeps its first" in reply.json["warnings"][0]
+    assert (held(relay, "triage_verdict"), relay.jobs(npu)[0]["triage_category"]) == ([VERDICT], "flake")
+    assert "The HUD keeps the job's first verdict" in [line["message"] for line in relay.logs.lines]
 
 
 def test_a_private_repos_failure_details_are_not_forwarded(relay, npu, pr):
@@ -91,9 +249,11 @@ def test_a_private_repos_failure_details_are_not_forwarded(relay, npu, pr):
     npu.finish(
         pr, conclusion="failure", failed_tests_detail=[{"name": "test_secret"}], artifact_url="https://a.example/secret"
     )
+    late(npu, pr, triage_verdict={"category": "infra", "summary": "secret", "analyzer": {"name": "secret"}})
 
     assert states(relay) == [("L4", "failure")]
-    assert "secret" not in str(rows(relay))
+    assert held(relay, "triage_verdict")[0]["category"] == "infra"
+    assert "secret" not in str(relay.sandbox.world.hud_table)
 
 
 @pytest.mark.parametrize("status", [503, 429, 401])
@@ -127,6 +287,7 @@ def test_a_lost_answer_is_settled_by_409(relay, npu, pr):
     relay.clock.advance(minutes=5)
 
     assert [call.answer.status for call in relay.github.calls(HUD)] == [502, 409]
+    assert held(relay, "conclusion") == ["success"]
 
 
 def test_a_row_that_the_hud_refuses_is_shown_as_given_up(relay, npu, pr):
@@ -164,14 +325,39 @@ def test_an_l3_failure_is_neutral_until_the_hud_has_its_row(relay):
     assert state(pr.checks[CHECK]) == "failure"
 
 
-@pytest.mark.parametrize(("answer", "shown"), [(None, "failure"), (409, "neutral")])
-def test_after_a_demotion_to_l3_a_check_is_red_only_if_the_hud_takes_the_new_stamp(relay, npu, answer, shown):
+def test_an_l3_failure_that_replaces_a_result_is_neutral_until_the_hud_has_that_row_too(relay):
+    npu = relay.backend("acme/npu", level="L3")
     pr = relay.open_pr(LABEL)
+    npu.finish(pr)
+    outage = relay.github.fail(HUD, times=FOREVER)
     npu.finish(pr, conclusion="failure")
-    if answer:
-        relay.github.fail(HUD, answer)
+    assert state(pr.checks[CHECK]) == "neutral"
+
+    outage.stop()
+    relay.clock.advance(minutes=1)
+    assert (state(pr.checks[CHECK]), held(relay, "conclusion")) == ("failure", ["success", "failure"])
+
+
+def test_an_l3_failure_stays_neutral_and_is_shown_as_given_up_if_the_hud_takes_no_row_for_it(relay):
+    relay.errors_expected = True
+    npu = relay.backend("acme/npu", level="L3")
+    pr = relay.open_pr(LABEL)
+    relay.github.fail(HUD, 409, times=FOREVER)
+    npu.finish(pr, conclusion="failure")
+    relay.clock.advance(minutes=1)
+
+    assert (state(pr.checks[CHECK]), relay.get("/health").json["given_up"]["forward"]) == ("neutral", 1)
+
+
+@pytest.mark.parametrize("answer_is_lost", [False, True])
+def test_after_a_demotion_to_l3_a_failure_whose_row_says_l4_is_neutral_and_is_not_counted_twice(
+    relay, npu, answer_is_lost
+):
+    pr = relay.open_pr(LABEL)
+    outage = relay.github.fail(HUD, after_work=True, times=FOREVER if answer_is_lost else 0)
+    npu.finish(pr, conclusion="failure")
     relay.backend("acme/npu", level="L3")
+    outage.stop()
     relay.clock.advance(minutes=11)
 
-    assert state(pr.checks[CHECK]) == shown
-    assert len(relay.github.calls(HUD)) == 2
+    assert (state(pr.checks[CHECK]), held(relay, "level")) == ("neutral", ["L4"])

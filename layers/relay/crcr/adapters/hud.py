@@ -6,9 +6,11 @@ from typing import Any
 
 import msgspec
 import requests
+from msgspec import Struct
 
 from crcr.adapters.http import pooled_session, seconds_to_wait
 from crcr.domain.errors import HudError
+from crcr.domain.hud import Attachment
 from crcr.ports.platform import Clock
 
 # A check waits for its row, so these are short, and after a call without an answer nothing is sent for a moment.
@@ -16,6 +18,14 @@ TIMEOUTS = (2, 4)
 REST = 10
 
 _ABOUT_THE_ROW = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_ENTITY)
+
+
+class _Outcome(Struct):
+    result: Attachment
+
+
+class _Outcomes(Struct):
+    results: tuple[_Outcome]
 
 
 class HudClient:
@@ -27,20 +37,30 @@ class HudClient:
         self._trouble: tuple[float, str, float | None] = 0, "", None
 
     def send(self, row: dict[str, Any]) -> bool:
+        return self._post(row).status_code != HTTPStatus.CONFLICT
+
+    def attach(self, late_report: dict[str, Any]) -> Attachment:
+        response = self._post(late_report)
+        try:
+            return msgspec.json.decode(response.content, type=_Outcomes).results[0].result
+        except msgspec.DecodeError as error:
+            raise HudError(f"the HUD's answer to a late verdict cannot be read: {error}") from error
+
+    def _post(self, body: dict[str, Any]) -> requests.Response:
         until, cause, retry_at = self._trouble
         if self._clock() < until:
             raise HudError(cause, retry_at=retry_at)
         headers = {"x-hud-internal-bot": self._key(), "Content-Type": "application/json"}
         try:
             response = self._session.post(
-                self._url, msgspec.json.encode(row), headers=headers, timeout=TIMEOUTS, allow_redirects=False
+                self._url, msgspec.json.encode(body), headers=headers, timeout=TIMEOUTS, allow_redirects=False
             )
         except requests.RequestException as error:
             # The error's own text can repeat the key.
             raise self._failure(f"the HUD gave no answer ({type(error).__name__})", REST, None) from None
         status = response.status_code
         if status < HTTPStatus.MULTIPLE_CHOICES or status == HTTPStatus.CONFLICT:
-            return status != HTTPStatus.CONFLICT
+            return response
         if status in _ABOUT_THE_ROW:
             raise HudError(f"the HUD refused the row with {status}", is_final=True)
         wait = seconds_to_wait(response)

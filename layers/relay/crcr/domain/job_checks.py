@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from crcr.domain.callers import GITHUB
 from crcr.domain.check_runs import Button, Check, FoundCheck, Identity, Write, write_for
 from crcr.domain.clicks import CHECK_PREFIX
+from crcr.domain.hud import can_excuse
 from crcr.domain.jobs import Conclusion, Job
 from crcr.domain.levels import Level
 from crcr.domain.names import Names
@@ -65,7 +66,7 @@ def wanted_check(job: Job, footing: Footing) -> Check | None:
     if job.start_was_dropped and conclusion is None and job.check is None:
         return None
     if footing.standing and footing.is_shown and footing.waiver is None:
-        if footing.needs_hud_row and job.has_failed and not (job.forwarded and job.forwarded.final_level is Level.L3):
+        if footing.needs_hud_row and job.has_failed and not can_excuse(job):
             return _check(job, Conclusion.NEUTRAL, wording.set_aside_title(job), wording.WAITS_FOR_HUD, footing)
         offered = buttons.waive(job.repo) if footing.may_waive and job.has_failed else ()
         return _check(job, conclusion, wording.title(job), wording.counts(footing.standing.backend), footing, offered)

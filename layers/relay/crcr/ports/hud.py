@@ -2,7 +2,12 @@
 
 from typing import Any, Protocol
 
+from crcr.domain.hud import Attachment
+
 
 class Hud(Protocol):
     def send(self, row: dict[str, Any]) -> bool:
-        """False if it has the row already. Raises Unavailable."""
+        """False if the row was completed before, and keeps what it had. Raises Unavailable."""
+
+    def attach(self, late_report: dict[str, Any]) -> Attachment:
+        """For a request with one verdict. Raises Unavailable."""

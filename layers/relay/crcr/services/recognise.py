@@ -17,8 +17,7 @@ class Recognise:
 
     def __call__(self, caller: Caller) -> Backend | None:
         if caller.repo_id is None:
-            # The name is then the maintainers' own, from a file that may not have caught up with a rename.
-            return self._listed(self.configurations.names().latest(caller.repo))
+            return self.named(caller.repo)
         seen = RepoIdentity(caller.repo_id, caller.repo)
         named = self._listed(caller.repo)
         pin = self.pins.of(caller.repo) if named else None
@@ -31,6 +30,10 @@ class Recognise:
         if (pin := self.pins.see(backend.repo, seen)).id != seen.id:
             raise Forbidden(pin.takeover)
         return backend
+
+    def named(self, repo: str) -> Backend | None:
+        """By a name from the maintainers' own file, which may not have caught up with a rename."""
+        return self._listed(self.configurations.names().latest(repo))
 
     def _listed(self, repo: str) -> Backend | None:
         return self.configurations.recent().allowlist.find(repo) or self.configurations.current().allowlist.find(repo)

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 from crcr.domain import limits, reports
 from crcr.domain.allowlist import SUBSCRIPTION_OF_EVENT, Backend
 from crcr.domain.callers import Caller, Sender
-from crcr.domain.errors import Forbidden, Malformed, TooFrequent, Unauthenticated, Unavailable
+from crcr.domain.errors import Forbidden, Malformed, NotLoaded, TooFrequent, Unauthenticated, Unavailable
 from crcr.domain.events import SELF_REPORTS
 from crcr.domain.json_body import check_size, read_object
+from crcr.domain.pipelines import Delegate
 from crcr.domain.times import MINUTE
 from crcr.domain.turned_away import UNTRUSTED_TRIGGER
 from crcr.log import log_context, logger
@@ -26,12 +27,14 @@ from crcr.stores.ledger import InvalidCallbacks
 from crcr.stores.levels import Configurations
 from crcr.stores.turned_away import TurnedAways
 
+LATE_REPORT = "late-report"
+
 
 class Receipt(Struct, frozen=True, omit_defaults=True):
     status: str
     reason: str | None = None
     warnings: tuple[str, ...] = ()
-    results: list[str] | UnsetType = UNSET
+    results: list[str] | list[dict[str, str]] | UnsetType = UNSET
 
 
 @dataclass(frozen=True)
@@ -46,16 +49,20 @@ class Record:
     turned_away: TurnedAways
     clock: Clock
 
-    def __call__(self, bearer: str, body: bytes) -> Receipt:
+    def __call__(self, bearer: str, body: bytes, *, results_as_objects: bool = False) -> Receipt:
         check_size(len(body))
         token = self.check_signature(bearer)
         sender = token.sender
         with log_context(repo=sender.name):
             try:
                 caller = token.caller()
-                if backend := self.recognise(caller):
+                backend = self.recognise(caller)
+                if delegate := self._delegate(caller, body, is_listed=backend is not None):
+                    receipt = self._take_from_delegate(caller, delegate, sender, body, results_as_objects)
+                elif backend:
                     sender = replace(sender, repo=backend.repo)
-                    receipt = self._admit(caller, backend, sender, body)
+                    self._admit(caller, backend.repo, sender)
+                    receipt = self._take_own(caller, backend, body, results_as_objects)
                 else:
                     receipt = Receipt("ignored", f"{caller.repo} is not in the allowlist")
             except (Unauthenticated, Forbidden, Malformed) as error:
@@ -66,24 +73,53 @@ class Record:
                 self._note(sender, "ignored", receipt.reason)
             return receipt
 
-    def _admit(self, caller: Caller, backend: Backend, sender: Sender, body: bytes) -> Receipt:
+    def _delegate(self, caller: Caller, body: bytes, *, is_listed: bool) -> Delegate | None:
+        """Only for a late report. Whatever else the workflow sends is its own repo's."""
+        if caller.job_workflow_ref is None:
+            return None
+        # No refusal comes from the cache.
+        pipelines = (self.configurations.recent() if is_listed else self.configurations.current()).pipelines
+        if pipelines is None and not is_listed and _is_late_report(body):
+            raise NotLoaded("ci_providers.yml, which names the delegates, has not been loaded yet; /health says why")
+        delegate = pipelines and pipelines.delegate(caller)
+        return delegate if delegate and _is_late_report(body) else None
+
+    def _take_from_delegate(
+        self, caller: Caller, delegate: Delegate, sender: Sender, body: bytes, as_objects: bool
+    ) -> Receipt:
+        # Under its own name: neither its calls nor its mistakes count against the other repo.
+        self._admit(caller, caller.repo, sender)
+        if (backend := self.recognise.named(delegate.on_behalf_of)) is None:
+            return Receipt("ignored", f"{delegate.on_behalf_of}, which it reports for, is not in the allowlist")
+        return self._attach(backend, read_object(body), as_objects)
+
+    def _admit(self, caller: Caller, repo: str, sender: Sender) -> None:
         # Before the count, so that strangers cannot use up the repo's allowance.
-        if (
-            caller.untrusted_trigger
-            and not self.configurations.current().policy.of(backend.repo).allow_pull_request_tokens
-        ):
+        if caller.untrusted_trigger and not self.configurations.current().policy.of(repo).allow_pull_request_tokens:
             raise Forbidden(f"{UNTRUSTED_TRIGGER} {caller.untrusted_trigger} may not report; use repository_dispatch")
-        self._count_callback(backend, sender)
+        self._count_callback(repo, sender)
+
+    def _take_own(self, caller: Caller, backend: Backend, body: bytes, as_objects: bool) -> Receipt:
         try:
-            return self._take(caller, backend, read_object(body))
+            fields = read_object(body)
+            if reports.kind_of(fields) == LATE_REPORT:
+                return self._attach(backend, fields, as_objects)
+            return self._take(caller, backend, fields)
         except Malformed:
             self.invalid_callbacks.count(backend.repo)
             raise
 
+    def _attach(self, backend: Backend, fields: dict[str, Any], as_objects: bool) -> Receipt:
+        late = reports.read_late_reports(fields)
+        results, warnings = self.attach_verdicts(backend, late)
+        objects = [
+            {"delivery_id": report.delivery_id, "job_name": report.job_name, "result": result}
+            for report, result in zip(late, results, strict=True)
+        ]
+        return Receipt("completed", warnings=warnings, results=objects if as_objects else results)
+
     def _take(self, caller: Caller, backend: Backend, fields: dict[str, Any]) -> Receipt:
         kind = reports.kind_of(fields)
-        if kind == "late-report":
-            return Receipt("completed", results=self.attach_verdicts(backend, reports.read_late_reports(fields)))
         if kind in SUBSCRIPTION_OF_EVENT and not backend.subscribes_to(kind):
             backend = self.configurations.subscriber(backend.repo, kind) or backend
             if not backend.subscribes_to(kind):
@@ -96,10 +132,10 @@ class Record:
             warnings = self.store_report.dispatched(caller, backend, report, fields)
         return Receipt("in_progress" if report.result is None else "completed", warnings=warnings)
 
-    def _count_callback(self, backend: Backend, sender: Sender) -> None:
+    def _count_callback(self, repo: str, sender: Sender) -> None:
         now = self.clock()
-        if (excess := self.counters.count_callback(backend.repo, now) - limits.CALLBACKS_PER_MINUTE) > 0:
-            cause = f"{backend.repo} is over the limit of {limits.CALLBACKS_PER_MINUTE:,} callbacks a minute"
+        if (excess := self.counters.count_callback(repo, now) - limits.CALLBACKS_PER_MINUTE) > 0:
+            cause = f"{repo} is over the limit of {limits.CALLBACKS_PER_MINUTE:,} callbacks a minute"
             if excess == 1:
                 # Once a minute, so that a flood is refused cheaply.
                 self._note(sender, "refused", cause)
@@ -111,3 +147,7 @@ class Record:
         except Unavailable as error:
             # The caller still learns the true cause.
             logger.warning("Could not note a callback that was turned away", error=str(error))
+
+
+def _is_late_report(body: bytes) -> bool:
+    return reports.kind_of(read_object(body)) == LATE_REPORT

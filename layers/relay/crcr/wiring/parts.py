@@ -19,6 +19,7 @@ from crcr.stores.access import Inspections, Links, Paces, Pauses, Refusals
 from crcr.stores.dispatches import AccessChanges, Clicks, Dispatches, Events, Reruns
 from crcr.stores.evaluations import Evaluations, Scorecards
 from crcr.stores.history import History, Incidents
+from crcr.stores.hud_rows import RowLogs
 from crcr.stores.jobs import Builds, Forwards, Gates, Jobs, Runs
 from crcr.stores.ledger import InvalidCallbacks, Ledger
 from crcr.stores.levels import Censuses, Configurations, Heartbeats, Mendings, SyncStatuses
@@ -112,6 +113,7 @@ class Parts:
     outcomes = _store(Outcomes, TableName.JOBS)
     builds = _store(Builds, TableName.JOBS)
     forwards = _store(Forwards, TableName.JOBS)
+    row_logs = _store(RowLogs, TableName.JOBS)
 
     @property
     def work_stores(self) -> tuple[WorkRecords[Any], ...]:

@@ -43,7 +43,7 @@ def steps(p: Parts) -> tuple[Step[Any], ...]:
     enter = EnterJob(p.jobs, p.pulls, p.ledger, p.pulses, Compare(p.outcomes, p.jobs, p.pulls))
     inherit = Inherit(p.jobs, p.runs, p.pulls, p.turned_away, p.upstream, nudges, clock)
     hud = HudClient(p.settings.hud_url, partial(p.secret, *HUD_KEY), clock) if p.settings.hud_url else None
-    forward = ForwardJob(p.forwards, p.jobs, p.configurations, hud, p.settings.upstream_repo, nudges, clock)
+    forward = ForwardJob(p.forwards, p.jobs, p.row_logs, p.configurations, hud, p.settings.upstream_repo, nudges, clock)
     journal = Journal(p.history)
     ask_for_mending = AskForMending(p.mendings, nudges, clock)
     return (
