@@ -13,6 +13,8 @@ def create(relay: Relay) -> HttpApp:
     @app.post("/github/callback/")
     @app.post("/github/callback")
     def callback() -> Response[str]:
-        return json_response({"ok": True, **to_builtins(relay.record(app.bearer_token(), app.raw_body()))})
+        # PyTorch's action reads the results of a late report as objects, and fails on bare words.
+        receipt = relay.record(app.bearer_token(), app.raw_body(), results_as_objects=app.query("results") == "objects")
+        return json_response({"ok": True, **to_builtins(receipt)})
 
     return app
