@@ -8,7 +8,7 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from crcr.domain.errors import Unavailable
-from crcr.settings import CLIENT_SECRET, PRIVATE_KEY, WEBHOOK_SECRET
+from crcr.settings import CLIENT_SECRET, HUD_KEY, PRIVATE_KEY, WEBHOOK_SECRET
 
 NO_APP_YET = "0"
 SECRET_OUTPUTS = {
@@ -16,10 +16,15 @@ SECRET_OUTPUTS = {
     CLIENT_SECRET[0]: "ClientSecretArn",
     PRIVATE_KEY[0]: "PrivateKeySecretArn",
 }
+# `crcr setup` does not write the HUD's key.
+_READABLE_SECRETS = SECRET_OUTPUTS | {HUD_KEY[0]: "HudKeySecretArn"}
 _PARAMETERS = {
     "UPSTREAM_REPO": "UpstreamRepo",
     "GITHUB_APP_ID": "GitHubAppId",
     "ALLOWLIST_URL": "AllowlistUrl",
+    "POLICY_URL": "PolicyUrl",
+    "CI_PROVIDERS_URL": "CiProvidersUrl",
+    "HUD_API_URL": "HudApiUrl",
     "ADMIN_TEAM": "AdminTeam",
     "GITHUB_SERVER_URL": "GitHubServerUrl",
     "GITHUB_API_URL": "GitHubApiUrl",
@@ -48,7 +53,7 @@ class DeployedStack:
 
     def secret(self, setting: str) -> str:
         """Empty if it has no value yet."""
-        with _attempt(f"read the secret {SECRET_OUTPUTS[setting]}"):
+        with _attempt(f"read the secret {_READABLE_SECRETS[setting]}"):
             try:
                 value = self._secrets.get_secret_value(SecretId=self._arn(setting))
             except self._secrets.exceptions.ResourceNotFoundException:
@@ -68,7 +73,7 @@ class DeployedStack:
             self._secrets.put_secret_value(SecretId=self._arn(setting), SecretString=value, VersionStages=[stage])
 
     def _arn(self, setting: str) -> str:
-        return str(self._outputs[SECRET_OUTPUTS[setting]])
+        return str(self._outputs[_READABLE_SECRETS[setting]])
 
 
 @contextmanager
