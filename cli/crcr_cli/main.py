@@ -18,6 +18,7 @@ from crcr_cli.commands import (
     history,
     incident,
     init,
+    migration,
     policy,
     providers,
     replay,
@@ -42,6 +43,7 @@ app.command(rich_help_panel=RUN)(demo.demo)
 app.command(rich_help_panel=RUN)(setup.setup)
 app.command(rich_help_panel=RUN)(serve.serve)
 app.command(rich_help_panel=RUN)(smoke.smoke)
+app.add_typer(migration.app, name="migration", rich_help_panel=RUN)
 app.add_typer(backup.app, name="backup", rich_help_panel=RUN)
 app.command(rich_help_panel=BACKEND)(init.init)
 app.command(rich_help_panel=BACKEND)(doctor.doctor)

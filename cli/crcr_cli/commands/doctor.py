@@ -37,31 +37,36 @@ def doctor(
     with errors_shown(as_json):
         repo = repo and repo_named(repo)
         client = Client(url, may_sign_in=True)
-        relay = client.get("/diagnosis")["links"]
-        try:
-            names = [repo] if repo else [row["repo"] for row in client.get("/repos")["repos"]]
-            with ThreadPoolExecutor(THREADS) as pool:
-                asks = (partial(client.get_even_as_nobody, f"/repos/{name}/diagnosis") for name in names)
-                repos = list(pool.map(patiently, asks))
-        except ApiError as error:
-            # The relay's own fault, which its links show, is then the cause.
-            if error.status != 503 or not _count(relay, "broken"):
-                raise
-            repos = []
+        relay, repos = diagnoses(client, repo)
         strangers = [] if repo else _strangers(client, {each["repo"].lower() for each in repos})
     links = [*relay, *(link for each in repos for link in each["links"])]
     broken = _count(links, "broken")
     if as_json:
         print_json({"ok": not broken, "relay": relay, "repos": repos, "unknown_senders": strangers})
     else:
-        _show("The relay and the upstream", relay, in_full=True)
+        show_links("The relay and the upstream", relay, in_full=True)
         for each in repos:
-            _show(each["repo"], each["links"], in_full=repo is not None)
+            show_links(each["repo"], each["links"], in_full=repo is not None)
         _show_strangers(strangers)
         verdict = f"{counted(broken, 'link')} broken" if broken else "Nothing is broken"
         say(f"{verdict}; {counted(_count(links, 'warning'), 'warning')}.", "bold")
     if broken:
         raise typer.Exit(1)
+
+
+def diagnoses(client: Client, repo: str | None) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """The relay's links, and the diagnosis of that backend or of each."""
+    relay = client.get("/diagnosis")["links"]
+    try:
+        names = [repo] if repo else [row["repo"] for row in client.get("/repos")["repos"]]
+        with ThreadPoolExecutor(THREADS) as pool:
+            asks = (partial(client.get_even_as_nobody, f"/repos/{name}/diagnosis") for name in names)
+            return relay, list(pool.map(patiently, asks))
+    except ApiError as error:
+        # The relay's own fault, which its links show, is then the cause.
+        if error.status != 503 or not _count(relay, "broken"):
+            raise
+        return relay, []
 
 
 def _strangers(client: Client, listed: set[str]) -> list[dict[str, Any]] | None:
@@ -81,7 +86,7 @@ def _count(links: list[dict[str, Any]], state: str) -> int:
     return sum(link["state"] == state for link in links)
 
 
-def _show(title: str, links: list[dict[str, Any]], *, in_full: bool) -> None:
+def show_links(title: str, links: list[dict[str, Any]], *, in_full: bool) -> None:
     shown = [link for link in links if in_full or link["state"] in ("warning", "broken")]
     say(title if shown else f"{title}: ok", "bold")
     for link in shown:
