@@ -1,6 +1,6 @@
 import pytest
 
-from crcr_cli.sandbox import Sandbox
+from crcr_cli.sandbox.buildkite import ORGANIZATION, Pipeline
 from crcr_cli.sandbox.exchange import Answer
 from tests.harness.story import CREATE_CHECK, FOREVER, UPSTREAM, running_relay, state
 
@@ -22,7 +22,11 @@ VERDICT = {
 
 @pytest.fixture(params=["embedded", "aws"])
 def relay(request, tmp_path):
-    with running_relay(request.param, tmp_path, settings=Sandbox.hud_settings) as story:
+    def settings(sandbox):
+        providers = f"buildkite: {{{ORGANIZATION}/{Pipeline.id}: acme/npu}}"
+        return sandbox.hud_settings() | {"CI_PROVIDERS_URL": sandbox.publish_providers(providers.encode())}
+
+    with running_relay(request.param, tmp_path, settings=settings) as story:
         yield story
 
 
@@ -161,6 +165,18 @@ def test_jobs_of_one_name_never_share_a_row(relay, npu, pr, check_run_id):
     for conclusion, run in runs.items():
         run.finish("test", conclusion, check_run_id=check_run_id)
     assert held(relay, "conclusion") == list(runs)
+
+
+def test_buildkite_legs_of_one_name_have_a_row_each(relay, npu, pr):
+    build = Pipeline(npu, relay.sandbox.buildkite).new_build(pr)
+    legs = {conclusion: build.job() for conclusion in ("success", "failure", "cancelled")}
+    for leg in legs.values():
+        leg.start()
+    assert held(relay, "status") == ["in_progress"] * 3
+
+    for conclusion, leg in reversed(legs.items()):
+        leg.finish(conclusion)
+    assert held(relay, "conclusion") == list(legs)
 
 
 def test_names_that_differ_only_in_where_a_slash_stands_do_not_share_a_row(relay, npu, pr):
