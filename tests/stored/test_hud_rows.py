@@ -86,3 +86,16 @@ def test_a_result_that_it_was_still_retrying_may_be_what_the_row_holds():
     log = hud.as_first_release_left(hud.new_log(waiting, "job", waiting.forwarded.check_run_id), waiting)
 
     assert (log.can_only_hold(hud.result_of(waiting)), log.level) == (True, Level.L4)
+
+
+def test_a_result_is_not_taken_for_one_that_the_first_release_wrote_without_an_answer(relay):
+    waiting = next(job for job in stored_jobs() if job.forwarded.queued)
+    table = relay.sandbox.world.hud_table
+    table[key_of(waiting)] = {"status": "completed", "conclusion": "timed_out"}
+    workflow = {"status": "completed", "conclusion": "success", "name": "CI", "job_name": "test"}
+    body = {"delivery_id": waiting.delivery_id, "workflow": workflow | {"run_id": waiting.run_id}}
+    with relay.workers_held():
+        send(relay, "acme/npu2", body, run_id=waiting.run_id)
+    relay.clock.advance(seconds=65)
+
+    assert [row["conclusion"] for key, row in table.items() if waiting.delivery_id in key] == ["timed_out", "success"]

@@ -59,6 +59,11 @@ def state_of(job: Job, level: Level) -> str:
     return _digest_of((job.result, job.triage, level))
 
 
+def queued_state_of(job: Job, level: Level) -> str:
+    """The first release queued the bare state, and sent it without a log."""
+    return f"logged {state_of(job, level)}"
+
+
 def result_of(job: Job) -> str | None:
     """Names what a row shows of it, which does not include where it came from."""
     if (result := job.result) is None:

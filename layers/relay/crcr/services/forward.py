@@ -37,8 +37,8 @@ class ForwardJob:
         """Returns the job with what the HUD now has of it. Trouble there does not fail the caller's pass."""
         if (level := self._level_to_send(job)) is None:
             return job
-        so_far, state, at = hud.forwarded_so_far(job), hud.state_of(job, level), self.clock()
-        if so_far.queued == state:
+        so_far, state, at = hud.forwarded_so_far(job), hud.queued_state_of(job, level), self.clock()
+        if so_far.queued in (state, hud.state_of(job, level)):
             return job
         if so_far.queued is None:
             try:
