@@ -16,6 +16,7 @@ from crcr_cli.sandbox.issuer import Issuer
 from crcr_cli.sandbox.world import World
 
 JWKS_PATH = "/.well-known/jwks"
+CREATION = "POST .*/(check-runs|comments|issues|pulls)$"
 
 
 @dataclass(eq=False)
@@ -101,6 +102,10 @@ class Api:
                 answer: Answer = handler(call, **arguments)
             except Answer as refused:
                 answer = refused
+            if quota and answer.status == 304:
+                installation = self._world.tokens[call.credential].installation.id
+                self._world.limits.refund_call(installation)
+                quota = self._world.limits.headers(installation)
         answer.headers |= quota
         return answer
 
@@ -126,10 +131,14 @@ class Api:
             return {}
         limits, installation = self._world.limits, token.installation.id
         if call.method != "GET" and (wait := limits.spend_write(installation, endpoint)):
-            raise refusal(403, "You have exceeded a secondary rate limit", {"retry-after": str(wait)})
+            headers = limits.headers(installation) | {"retry-after": str(wait)}
+            raise refusal(403, "You have exceeded a secondary rate limit", headers)
         is_allowed, headers = limits.spend_call(installation)
         if not is_allowed:
             raise refusal(403, f"API rate limit exceeded for installation ID {installation}", headers)
+        if re.fullmatch(CREATION, call.line) and (wait := limits.spend_creation(installation)):
+            cause = "You have exceeded a secondary rate limit and have been temporarily blocked from content creation"
+            raise refusal(403, cause, headers | {"retry-after": str(wait)})
         return headers
 
     def _intercepted(self, call: Exchange, *, after_work: bool) -> Answer | None:
