@@ -15,6 +15,8 @@ stale_after: 2d
 cutover:
   # until: 2026-05-04 21:30
 
+# failed: only failed jobs and their retries get a check, for an upstream that outgrows GitHub's quota.
+job_checks: all
 mention_oncalls: true
 allow_waivers: true
 
@@ -29,6 +31,8 @@ catch_up:
 
 pace:
   check_writes_per_minute: 180
+  # With comments. A fifth is kept for gates, until GitHub is seen to take more. 0 lifts it.
+  new_checks_per_hour: 500
   comments_per_minute: 8
 
 # report: scorecards only, the default. propose: also notices and pull requests. enforce: also holds a repo down.

@@ -75,7 +75,7 @@ def test_a_wrong_webhook_secret_raises_an_alarm_while_a_redelivery_is_left(relay
 def test_the_quota_alarm_holds_while_the_relay_makes_no_calls(relay, npu):
     limits = relay.sandbox.world.limits
     limits.calls_per_hour = 600
-    for _ in range(550):
+    for _ in range(594):
         limits.spend_call(relay.upstream.repo.installation.id)
     relay.open_pr()
     until_paused = measured(relay, "LowQuotaAlarm")

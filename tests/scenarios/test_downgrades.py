@@ -87,6 +87,8 @@ def test_one_repos_downgrade_leaves_anothers_failure_in_force_and_says_so_first(
         "repos": [{"repo": "acme/npu", "from": "L4", "to": "L2"}],
         "blocked_prs": 2,
         "freed_prs": 1,
+        "waiting_prs": 0,
+        "waiting_until": None,
     }
     assert (relay.repo(npu)["level"], planned["expires_at"]) == ("L4", "2026-05-05T12:00:12Z")
 
@@ -209,25 +211,22 @@ def test_results_are_paced_too_and_none_is_lost(embedded):
     pr = embedded.open_pr("ciflow/crcr/npu")
     for number in range(25):
         npu.finish(pr, f"job {number}")
-    assert len(pr.checks) == 10
+    assert len(pr.checks) == 9
 
     embedded.clock.advance(minutes=3)
     assert [call.answer.status for call in embedded.github.calls(CREATE_CHECK)] == [201] * 25
 
 
 def test_some_quota_is_kept_back_for_checking_maintainers(relay, npu, pr):
-    relay.sandbox.world.limits.calls_per_hour = 55
-    for number in range(8):
-        npu.finish(pr, f"job {number}", "failure")
-    assert len(relay.github.calls("check-runs")) < 8
+    relay.sandbox.world.limits.calls_per_hour = 25
+    prs = [relay.open_pr() for _ in range(17)]
+    assert prs[-1].gate is None
 
     relay.downgrade(npu)
-    relay.clock.advance(minutes=2)
-    relay.sandbox.world.limits.calls_per_hour = None
+    relay.sandbox.world.limits.calls_per_hour = 5_000
     relay.clock.jump(hours=1)
     relay.clock.advance(seconds=5)
-    relay.errors_expected = True
-    assert state(pr.gate) == "success"
+    assert state(prs[-1].gate) == "success"
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """What the clients of GitHub and the HUD share."""
 
+from collections.abc import Callable
 from http.cookiejar import DefaultCookiePolicy
 
 import requests
@@ -22,6 +23,16 @@ def pooled_session(url: str) -> requests.Session:
     found = session.merge_environment_settings(url, {}, None, None, None)
     session.proxies, session.verify, session.trust_env = found["proxies"], found["verify"], False
     return session
+
+
+def again_if_dropped(send: Callable[[], requests.Response]) -> requests.Response:
+    """For a request that may safely arrive twice. A pooled connection that has died shows it only when it is used."""
+    try:
+        return send()
+    except requests.Timeout:
+        raise
+    except requests.ConnectionError:
+        return send()
 
 
 def seconds_to_wait(response: requests.Response) -> float | None:

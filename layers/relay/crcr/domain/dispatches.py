@@ -57,16 +57,6 @@ class Link(Struct, frozen=True, omit_defaults=True):
     cause: str | None = None
 
 
-class Pause(Struct, frozen=True):
-    """A rate limit on one installation, which every worker obeys."""
-
-    installation: str
-    since: float
-    until: float
-    urgent_from: float = 0  # before `until` if the pause only keeps the last of the quota back
-    short_until: float = 0  # the hour's quota is running short, so what can be dropped is
-
-
 class Refusal(Struct, frozen=True):
     """GitHub turns down the App's credentials, or a permission on the upstream, until a person mends it."""
 

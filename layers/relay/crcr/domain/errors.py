@@ -1,5 +1,7 @@
 """The relay's exceptions. A message names the cause, and is safe to show to the caller."""
 
+import re
+
 
 class RelayError(Exception):
     pass
@@ -88,16 +90,22 @@ class GitHubError(Unavailable):
         status: int | None = None,
         retry_at: float | None = None,
         in_doubt: bool = False,
+        said: str = "",
     ) -> None:
         super().__init__(message)
+        self.said = said  # GitHub's own words, without the path or anything of ours
         self.status = status
         self.retry_at = retry_at
         self.in_doubt = in_doubt
 
+    def says(self, *phrases: str) -> bool:
+        """Whether GitHub used one of them, in whole words: for the refusals that a status does not tell apart."""
+        return any(re.search(rf"\b{re.escape(phrase)}\b", self.said, re.IGNORECASE) for phrase in phrases)
+
     @property
     def is_final(self) -> bool:
         """Whether the same call would get the same answer."""
-        if isinstance(self, RateLimited | Unreachable):
+        if isinstance(self, RateLimited | Throttled | Unreachable):
             return isinstance(self, Unreachable)
         return self.status in (403, 404, 409, 410, 422)
 
@@ -105,9 +113,21 @@ class GitHubError(Unavailable):
 class RateLimited(GitHubError):
     """GitHub takes no calls from this installation until `retry_at`."""
 
+    is_secondary = False
+
+
+class SecondaryLimit(RateLimited):
+    """It is one of the limits that no header counts."""
+
+    is_secondary = True
+
+
+class Throttled(GitHubError):
+    """A comment or an issue came too soon after the last. Other calls may go on."""
+
 
 class QuotaShort(RateLimited):
-    """The call was one that can be dropped, and was not made."""
+    """The call was not made, since what is left of the quota is kept for more urgent ones."""
 
 
 class Unreachable(GitHubError):

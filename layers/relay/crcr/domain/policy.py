@@ -40,6 +40,11 @@ class GateMode(StrEnum):
     OFF = "off"
 
 
+class JobChecks(StrEnum):
+    ALL = "all"
+    FAILED = "failed"
+
+
 class Mode(StrEnum):
     REPORT = "report"
     PROPOSE = "propose"
@@ -78,7 +83,16 @@ class Pacing(Section, frozen=True):
     check_writes_per_minute: Annotated[
         int, whole_number(0, 10_000), "For creating check runs, and as many for updating them. 0 turns pacing off."
     ] = 180
+    new_checks_per_hour: Annotated[
+        int,
+        whole_number(0, 1_000_000),
+        "With comments. A fifth is kept for gates, until GitHub takes more. 0: no limit.",
+    ] = 500
     comments_per_minute: Annotated[int, whole_number(1, 1_000), "GitHub allows about 500 comments an hour."] = 8
+
+    @property
+    def creation_limit(self) -> int:
+        return self.new_checks_per_hour if self.check_writes_per_minute else 0
 
 
 class Criteria(Section, frozen=True):
@@ -172,6 +186,9 @@ class Policy(Section, frozen=True):
     timeout: Annotated[float, _TIMEOUT, "How long a job, or a backend that owes a result, may be silent."] = 6 * HOUR
     stale_after: Annotated[float, _STALE, "With no nightly report for longer, a repo is shown as stale."] = 2 * DAY
     cutover: Annotated[Cutover, "For taking over from another relay."] = Cutover()
+    job_checks: Annotated[
+        JobChecks, choice(JobChecks), "failed: only failed jobs and their retries get a check, which saves quota."
+    ] = JobChecks.ALL
     mention_oncalls: Annotated[bool, flag(), "Comment on a pull request when a backend's check first fails."] = True
     allow_waivers: Annotated[bool, flag(), "Let maintainers waive a backend on one head."] = True
     downgrades: Annotated[Downgrades, "Temporary downgrades."] = Downgrades()

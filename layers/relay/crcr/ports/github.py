@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from crcr.domain.budget import Priority
 from crcr.domain.check_runs import Check, FoundCheck
 from crcr.domain.events import PullSnapshot
 from crcr.domain.history import Act
@@ -31,7 +32,9 @@ class ConfigSource(Protocol):
 
 
 class Upstream(Protocol):
-    def pull_request(self, number: int) -> dict[str, Any] | None: ...
+    """A call raises QuotaShort, and is not made, if what is left of the quota is kept for higher priorities."""
+
+    def pull_request(self, number: int, priority: Priority = Priority.NEW_GATE) -> dict[str, Any] | None: ...
 
     def open_pull_requests(self, page: int) -> tuple[dict[int, PullSnapshot], bool]:
         """By number, and whether there may be another page."""
@@ -41,20 +44,16 @@ class Upstream(Protocol):
 
     def pull_requests_with(self, sha: str) -> list[int]: ...
 
-    def create_check(self, head_sha: str, check: Check, *, can_be_dropped: bool) -> int:
-        """Raises QuotaShort for one that can be dropped, if the hour's quota is running short."""
+    def create_check(self, head_sha: str, check: Check, priority: Priority) -> int: ...
 
-    def update_check(self, check_run_id: int, check: Check) -> bool:
+    def update_check(self, check_run_id: int, check: Check, priority: Priority) -> bool:
         """False if the check run no longer exists."""
 
-    def find_checks(self, head_sha: str, name: str) -> list[FoundCheck]: ...
+    def find_checks(self, head_sha: str, name: str, priority: Priority = Priority.RESULT) -> list[FoundCheck]: ...
 
     def comment(self, pr_number: int, text: str) -> None: ...
 
     def has_commented(self, pr_number: int, mark: str) -> bool: ...
-
-    def is_rate_limited(self) -> bool:
-        """Makes no call."""
 
 
 class Downstream(Protocol):

@@ -2,18 +2,24 @@
 
 import math
 import random
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from msgspec.structs import replace
 
-from crcr.domain.check_runs import Check, Identity, Write
-from crcr.domain.errors import NotYet
+from crcr.domain import priorities
+from crcr.domain.budget import Priority
+from crcr.domain.check_runs import Check, Identity, Write, write_for
+from crcr.domain.errors import NotYet, QuotaShort
+from crcr.domain.findings import Finding
+from crcr.domain.gates import Gate
 from crcr.domain.jobs import Checked, PostedCheck
 from crcr.domain.times import MINUTE
 from crcr.log import logger
 from crcr.ports.github import Upstream
 from crcr.ports.platform import Clock
+from crcr.services.quota import UpstreamQuota
 from crcr.stores.access import Paces
 from crcr.stores.levels import Configurations
 
@@ -21,7 +27,8 @@ from crcr.stores.levels import Configurations
 STRAY_WAIT = MINUTE
 # Keeps those that wait for room from all coming back at once.
 SPREAD = 5
-SHARE_FOR_STARTS = 0.8
+# Of the minute's writes. The rest is left for gates.
+SHARES = {Priority.START: 0.8, Priority.RESULT: 0.9}
 
 C = TypeVar("C", bound=Checked)
 
@@ -29,6 +36,7 @@ C = TypeVar("C", bound=Checked)
 @dataclass(frozen=True)
 class CheckRuns:
     upstream: Upstream
+    quota: UpstreamQuota
     paces: Paces
     configurations: Configurations
     clock: Clock
@@ -38,8 +46,10 @@ class CheckRuns:
         now, in_doubt = self.clock(), record.work.in_doubt
         if not in_doubt and (record.look_for_strays_at is None or now < record.look_for_strays_at):
             return record
+        # What the record needs is not known yet, so the look has the highest priority that it usually may.
+        priority = Priority.BLOCK if isinstance(record, Gate) else Priority.FREE
         names = identity.replaced.name, *identity.former_names
-        listed = (check for name in names for check in self.upstream.find_checks(identity.head_sha, name))
+        listed = (check for name in names for check in self.upstream.find_checks(identity.head_sha, name, priority))
         found = sorted((check for check in listed if identity.mark in check.summary), key=lambda check: check.id)
         posted = record.check
         if found and (posted is None or found[-1].id >= posted.id):
@@ -48,22 +58,37 @@ class CheckRuns:
             posted = posted if is_as_recorded and not in_doubt else newest
         for stray in found:
             if stray.conclusion is None and posted and stray.id != posted.id:
-                self._take_room(Write.UPDATE)
-                self.upstream.update_check(stray.id, identity.replaced)
+                self._take_room(Write.UPDATE, priority)
+                self.upstream.update_check(stray.id, identity.replaced, priority)
         return replace(record, check=posted, look_for_strays_at=now + STRAY_WAIT if in_doubt else None)
 
-    def write(self, record: C, head_sha: str, wanted: Check, write: Write, *, is_start: bool = False) -> C:
+    def write_gate(self, gate: Gate, wanted: Check | None, findings: Sequence[Finding]) -> tuple[Gate, float | None]:
+        """Also says when to come back, if new words on a gate that blocks have to wait."""
+        states, written = {finding.repo: finding.state for finding in findings}, gate
+        while wanted and (write := write_for(written.check, wanted)) is not Write.NOTHING:
+            priority = priorities.of_gate(written, wanted, states)
+            try:
+                written = self.write(written, gate.head_sha, wanted, write, priority)
+            except (QuotaShort, NotYet) as error:
+                if priority > Priority.RESULT or wanted.only_rewords(written.check):
+                    raise
+                # The pass must go on, since it sets off what the gate is waiting for.
+                return written, error.retry_at
+        self.quota.note_gate(priorities.freed_of(gate.check, gate.states), priorities.freed_of(written.check, states))
+        return written, None
+
+    def write(self, record: C, head_sha: str, wanted: Check, write: Write, priority: Priority) -> C:
         """Its `check` is None afterwards if the run to update is gone from GitHub.
 
-        The notice of a job's start gives way to gates and results: it waits for room, or raises QuotaShort.
+        Raises NotYet or QuotaShort if it must give way to higher priorities.
         """
-        self._take_room(write, SHARE_FOR_STARTS if is_start else 1)
+        self._take_room(write, priority)
         if write is Write.UPDATE and record.check:
             check_run_id = record.check.id
-            if not self.upstream.update_check(check_run_id, wanted):
+            if not self.upstream.update_check(check_run_id, wanted, priority):
                 return replace(record, check=None)
         else:
-            check_run_id = self.upstream.create_check(head_sha, wanted, can_be_dropped=is_start)
+            check_run_id = self.upstream.create_check(head_sha, wanted, priority)
             if record.check and record.check.conclusion is None:
                 record = record.to_be_looked_for(self.clock())
         logger.info("Wrote check", check=wanted.name, check_run_id=check_run_id, conclusion=wanted.conclusion)
@@ -73,9 +98,11 @@ class CheckRuns:
         """In the last minute. GitHub counts each endpoint on its own."""
         return self.paces.used(write.name)
 
-    def _take_room(self, write: Write, share: float = 1) -> None:
+    def _take_room(self, write: Write, priority: Priority) -> None:
+        # First, so that a write that must wait takes none of the minute's room.
+        self.quota.require(priority, creates=write is Write.CREATE)
         if limit := self.configurations.recent().policy.pace.check_writes_per_minute:
-            at = self.paces.book(write.name, math.ceil(limit * share), ahead=False)
+            at = self.paces.book(write.name, math.ceil(limit * SHARES.get(priority, 1)), ahead=False)
             if at > self.clock():
                 raise NotYet(f"{limit} checks were written in the last minute", at + random.uniform(0, SPREAD))
 

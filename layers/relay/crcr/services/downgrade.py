@@ -11,6 +11,7 @@ from crcr.domain.times import duration
 from crcr.log import logger
 from crcr.ports.platform import Clock
 from crcr.services.nudges import Nudges
+from crcr.services.quota import UpstreamQuota
 from crcr.stores.levels import Configurations
 from crcr.stores.overrides import Overrides
 
@@ -21,6 +22,7 @@ class Downgrades:
     configurations: Configurations
     nudges: Nudges
     clock: Clock
+    quota: UpstreamQuota | None = None  # for people's downgrades, which may use the reserve
 
     def plan(self, repo: str, by: str, target: Target | None, seconds: float | None, reason: str | None) -> Override:
         """Stores nothing. A downgrade that holds already supplies the level and the reason if they are left out."""
@@ -49,6 +51,8 @@ class Downgrades:
 
     def apply(self, override: Override) -> Override:
         formal = self.configurations.current().allowlist.level_of(override.repo)
+        if self.quota:
+            self.quota.open_reserve()
         stored = self.overrides.upsert(self.overrides.key_of(override), lambda old: override.replacing(old, formal))
         self.nudges.send(self.overrides, [stored])
         logger.info("Downgraded", delivery_id=stored.delivery_id, repo=stored.repo, to=stored.target, by=stored.act.by)

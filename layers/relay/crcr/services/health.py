@@ -10,6 +10,7 @@ from crcr.domain.dispatches import CREDENTIALS
 from crcr.domain.errors import Unavailable
 from crcr.domain.times import MINUTE, duration, iso, iso_or_none
 from crcr.ports.platform import Clock
+from crcr.services.quota import UpstreamQuota
 from crcr.stores.access import Refusals
 from crcr.stores.levels import Configurations, Heartbeats, SyncStatuses
 from crcr.stores.missed_webhooks import LogReadings
@@ -27,6 +28,7 @@ class Health:
     refusals: Refusals
     log_readings: LogReadings
     work: tuple[WorkRecords[Any], ...]
+    quota: UpstreamQuota
     clock: Clock
 
     def __call__(self) -> dict[str, Any]:
@@ -42,6 +44,7 @@ class Health:
             **files,
             "delivery_log_error": reading.error if reading else None,
             "refused_permissions": refused,
+            "quota": self.quota.row(),
             "given_up": {store.kind: sum(1 for _ in islice(store.given_up(), MOST_GIVEN_UP)) for store in self.work},
         }
 

@@ -5,7 +5,6 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from crcr.domain.check_runs import Check, Write, write_for
 from crcr.domain.errors import GitHubError
 from crcr.domain.findings import AFTER_A_TRY, ALIVE_FOR, Finding, State
 from crcr.domain.gates import Gate
@@ -50,9 +49,9 @@ class ReportGate:
             gate = replace(gate, queued_until=gate.queued_until | queued)
             standings = self.read_standings()
             verdict = self.read_gate(gate, standings)
-        gate = self._write(gate, verdict.wanted)
+        gate, reword_at = self.check_runs.write_gate(gate, verdict.wanted, verdict.findings)
         note = partial(_noted, written=gate, verdict=verdict)
-        looks = [gate.look_for_strays_at, *(finding.look_at for finding in verdict.findings)]
+        looks = [reword_at, gate.look_for_strays_at, *(finding.look_at for finding in verdict.findings)]
         for finding in verdict.findings:
             for run_id, at in finding.polls.items():
                 self.nudges.mark(
@@ -70,13 +69,6 @@ class ReportGate:
             self.resend(pull, repos, "catch-up", per_minute, despite_filters=verdict.despite_filters)
             looks.append(standings.now + AFTER_A_TRY)
         return Done(note, again_at=min(filter(None, looks), default=None))
-
-    def _write(self, gate: Gate, wanted: Check | None) -> Gate:
-        write = write_for(gate.check, wanted)
-        if wanted is None or write is Write.NOTHING:
-            return gate
-        written = self.check_runs.write(gate, gate.head_sha, wanted, write)
-        return written if written.check else self._write(written, wanted)
 
     def _still_queued(self, gate: Gate, verdict: Verdict, standings: Standings) -> dict[str, float]:
         """Before a backend fails for silence, GitHub is asked whether its run is only waiting for a runner."""

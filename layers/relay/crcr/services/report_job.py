@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from crcr.domain import job_checks, silence
+from crcr.domain import job_checks, priorities, silence
 from crcr.domain.check_runs import Write
 from crcr.domain.errors import NotYet, QuotaShort
 from crcr.domain.findings import State
@@ -98,8 +98,9 @@ class ReportJob:
         if write is Write.NOTHING:
             return job
         is_start = job.check is None and wanted.conclusion is None
+        priority = priorities.of_job(job, wanted, footing.standing, is_waived=footing.waiver is not None)
         try:
-            written = self.check_runs.write(job, head_sha, wanted, write, is_start=is_start)
+            written = self.check_runs.write(job, head_sha, wanted, write, priority)
         except (QuotaShort, NotYet) as error:
             has_waited = self.clock() >= (job.work.failing_since or self.clock()) + START_PATIENCE
             if not (is_start and (isinstance(error, QuotaShort) or has_waited)):

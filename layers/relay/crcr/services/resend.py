@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from crcr.domain.budget import Priority
 from crcr.domain.dispatches import Dispatch, Fate
 from crcr.domain.events import Event, own_event, read_pull_request
 from crcr.domain.findings import AFTER_A_TRY, Sending
@@ -78,7 +79,8 @@ class Resend:
         if not repos or pull.snapshot is None:
             return
         key, head_sha = self.pulls.key(pull.number), pull.snapshot.head_sha
-        body = self.upstream.pull_request(pull.number)
+        # Those that are paced come in bulk, and must leave the reserve alone.
+        body = self.upstream.pull_request(pull.number, Priority.FREE if per_minute else Priority.GATE)
         truth = read_pull_request(body) if body else replace(pull.snapshot, is_open=False)
         if body is None or not truth.is_open or truth.head_sha != head_sha:
             self.nudges.mark(self.pulls, key, lambda stored: stored.seen_as([truth], self.clock()))

@@ -1,17 +1,22 @@
 """What the relay knows about its repos and pull requests, for the JSON API."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
+from statistics import fmean
 from typing import Any
 
 from crcr.domain import rows
 from crcr.domain.allowlist import Backend
 from crcr.domain.dispatches import Link
 from crcr.domain.errors import UnseenPullRequest
+from crcr.domain.gates import Gate
 from crcr.domain.overrides import Override
 from crcr.domain.standings import Standings
 from crcr.domain.times import iso, iso_or_none
 from crcr.services.health import Health
+from crcr.services.quota import UpstreamQuota
 from crcr.services.read_standings import ReadStandings
 from crcr.stores.access import Links
 from crcr.stores.history import History, Incidents
@@ -21,6 +26,9 @@ from crcr.stores.paging import as_many_as_fit, page
 from crcr.stores.pins import Pins
 from crcr.stores.pulls import PullRequests
 from crcr.stores.pulses import Pulses
+
+# The pull requests whose checks are counted for a downgrade's answer. The rest are taken to be like them.
+SAMPLE = 40
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,7 @@ class Status:
     history: History
     incidents: Incidents
     mendings: Mendings
+    quota: UpstreamQuota
 
     def repos(self) -> dict[str, Any]:
         files = self.health.files()
@@ -56,6 +65,7 @@ class Status:
             "overrides": [rows.override_row(each) for each in standings.overrides if each.holds(now)],
             "incidents": [rows.incident_row(each, now) for each in self.incidents.all() if each.covers(now)],
             "gate": standings.rules.has_gate,
+            "quota": self.quota.row(),
             **files,
         }
 
@@ -102,26 +112,53 @@ class Status:
         ]
         names = {backend.repo for backend in lowered}
         held = [gate for gate in self.gates.blocking() if names.intersection(gate.blocked_by)]
+        freed = [gate for gate in held if names.issuperset(gate.blocked_by)]
+        waiting, until = self._waiting(held, names, before.now)
         return {
             "repos": [
                 {"repo": each.repo, "from": before.of_backend(each).effective, "to": after.of_backend(each).effective}
                 for each in lowered
             ],
             "blocked_prs": sum(len(gate.open_prs) for gate in held),
-            "freed_prs": sum(len(gate.open_prs) for gate in held if names.issuperset(gate.blocked_by)),
+            "freed_prs": sum(len(gate.open_prs) for gate in freed),
+            "waiting_prs": waiting,
+            "waiting_until": iso_or_none(until),
         }
+
+    def _waiting(self, held: list[Gate], repos: set[str], now: float) -> tuple[int, float | None]:
+        """How many of their pull requests this hour's quota cannot free, and when that of the last comes."""
+        budget = self.quota.budget().with_reserve_opened(now)
+        gates = {number: gate for gate in held for number in gate.open_prs}
+        if not gates or budget.quota is None:
+            return 0, None
+        numbers = (number for _, number in self.pulls.open_by_activity(None) if number in gates)
+        writes = [self._writes_to_free(gates[number], repos) for number in islice(numbers, min(SAMPLE, len(gates)))]
+        usual = fmean(writes or [1])
+        # Rounded so that they add up to the mean.
+        rest = [math.ceil(usual * (at + 1)) - math.ceil(usual * at) for at in range(len(gates) - len(writes))]
+        return budget.waiting(writes + rest, now)
+
+    def _writes_to_free(self, gate: Gate, repos: set[str]) -> int:
+        checks = (job.check for job in self.jobs.of_commit(gate.head_sha) if job.check and job.repo in repos)
+        return 1 + sum(not (check.conclusion and check.conclusion.passes) for check in checks)
 
     def mending(self) -> dict[str, Any]:
         """How far the latest change of level has got through the open pull requests."""
         # In this order, since an override asks for the mending before it is recorded.
-        is_announced = not any(override.unrecorded for override in self.read_standings().overrides)
+        standings = self.read_standings()
+        is_announced = not any(override.unrecorded for override in standings.overrides)
         mending = self.mendings.get(self.mendings.KEY) if is_announced else None
+        # The count is whole only at the end of a walk.
+        is_waiting = mending is not None and mending.waited > 0 and standings.now < (mending.waiting_until or 0)
         return {
             "done": is_announced and (mending is None or mending.finished_at is not None),
             "asked_at": iso(mending.asked_at) if mending else None,
             "updated_prs": mending.mended if mending else 0,
+            "gates_written_first": mending.gates_first if mending else 0,
             "failing_prs": max(mending.failing, mending.failed) if mending else 0,
-            "waiting_for_quota": bool(mending and mending.held_up_since),
+            "waiting_for_quota": is_waiting or bool(mending and mending.held_up_since),
+            "waiting_prs": mending.waited if mending and is_waiting else 0,
+            "waiting_until": iso_or_none(mending.waiting_until if mending and is_waiting else None),
             "error": mending.work.last_error if mending else None,
         }
 

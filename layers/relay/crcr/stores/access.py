@@ -1,11 +1,13 @@
 """In the Dispatches table: the App's standing with GitHub."""
 
 import threading
+from collections.abc import Callable
 from functools import cached_property
 
 from msgspec.structs import replace
 
-from crcr.domain.dispatches import Link, Pause, Refusal
+from crcr.domain.budget import Budget
+from crcr.domain.dispatches import Link, Refusal
 from crcr.domain.inspections import Inspection
 from crcr.domain.pace import Pace
 from crcr.domain.times import DAY
@@ -39,18 +41,23 @@ class Inspections(OnePerRepo[Inspection]):
         return record.at + 30 * DAY
 
 
-class Pauses(Records[Pause]):
-    shape = Pause
+class Pauses(Records[Budget]):
+    """They do not expire: the count of freed gates lasts as long as a downgrade."""
+
+    shape = Budget
 
     @staticmethod
     def key(installation: str) -> Key:
         return Key(f"pause#{installation}", "pause")
 
-    def key_of(self, record: Pause) -> Key:
+    def key_of(self, record: Budget) -> Key:
         return self.key(record.installation)
 
-    def _expires_at(self, record: Pause) -> float:
-        return max(record.until, record.short_until) + DAY
+    def of(self, installation: str) -> Budget:
+        return self.get(self.key(installation)) or Budget.unused(installation)
+
+    def change(self, installation: str, change: Callable[[Budget], Budget]) -> Budget:
+        return self.upsert(self.key(installation), lambda stored: change(stored or Budget.unused(installation)))
 
 
 class Refusals(Records[Refusal]):

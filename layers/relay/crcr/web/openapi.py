@@ -156,8 +156,15 @@ _CASE = _object(
     pull_request=_maybe(COUNT),
 )
 _LOWERED = _object(**{"repo": TEXT, "from": _EFFECTIVE, "to": _EFFECTIVE})
-_DOWNGRADED = _object(
-    _OVERRIDE, ok=FLAG, applied=FLAG, affects=_object(repos=_list(_LOWERED), blocked_prs=COUNT, freed_prs=COUNT)
+_WAITING = _object(waiting_prs=COUNT, waiting_until=_maybe(TIME))
+_AFFECTS = _object(_WAITING, repos=_list(_LOWERED), blocked_prs=COUNT, freed_prs=COUNT)
+_DOWNGRADED = _object(_OVERRIDE, ok=FLAG, applied=FLAG, affects=_AFFECTS)
+_QUOTA = _object(
+    **dict.fromkeys(("short", "new_checks_limited"), FLAG),
+    **dict.fromkeys(("short_until", "resets_at"), _maybe(TIME)),
+    **dict.fromkeys(("left", "limit"), _maybe(COUNT)),
+    waiting=_list(_one_of("start_notices", "job_checks", "passing_gates", "new_gates", "everything")),
+    kept_for_freed_gates=COUNT,
 )
 _RESTORED = _object(ok=FLAG, cleared=FLAG, level=_maybe(_EFFECTIVE), overrides=_list(_OVERRIDE))
 _HEALTH = _object(
@@ -168,6 +175,7 @@ _HEALTH = _object(
     evaluated_at=_maybe(TIME),
     delivery_log_error=_maybe(TEXT),
     refused_permissions=_map(TEXT),
+    quota=_QUOTA,
     given_up=_map(COUNT),
 )
 _GIVEN_UP = _object(
@@ -178,7 +186,14 @@ _GIVEN_UP = _object(
     attempts=COUNT,
 )
 _MENDING = _object(
-    done=FLAG, asked_at=_maybe(TIME), updated_prs=COUNT, failing_prs=COUNT, waiting_for_quota=FLAG, error=_maybe(TEXT)
+    _WAITING,
+    gates_written_first=COUNT,
+    done=FLAG,
+    asked_at=_maybe(TIME),
+    updated_prs=COUNT,
+    failing_prs=COUNT,
+    waiting_for_quota=FLAG,
+    error=_maybe(TEXT),
 )
 _IMPORTED = _object(**dict.fromkeys(("added", "known", "unlisted", "too_old", "in_the_future", "levels_added"), COUNT))
 
@@ -194,7 +209,9 @@ def description() -> Schema:
     cards = _object(
         mode=_one_of(*Mode), repos=_list(card), unscored=_list(TEXT), hidden=COUNT, errors=_map(TEXT), in_progress=COUNT
     )
-    repos = _object(_FILES, repos=_list(_REPO), overrides=_list(_OVERRIDE), incidents=_list(_INCIDENT), gate=FLAG)
+    repos = _object(
+        _FILES, repos=_list(_REPO), overrides=_list(_OVERRIDE), incidents=_list(_INCIDENT), gate=FLAG, quota=_QUOTA
+    )
     api, one = "/api/v1", "/api/v1/repos/{owner}/{repo}"
     waivers = api + "/pulls/{number}/waivers/{owner}/{repo}"
     explained = _object(pr_number=COUNT, head_sha=_maybe(TEXT), repos=_list(explanation))

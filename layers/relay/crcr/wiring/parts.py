@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from crcr.adapters.github.http import GitHubHttp
     from crcr.adapters.github.installations import Installations
     from crcr.ports.github import DeliveryLog, Downstream, People, Upstream
+    from crcr.services.quota import UpstreamQuota
     from crcr.services.read_gate import ReadGate
 
 T = TypeVar("T")
@@ -126,6 +127,13 @@ class Parts:
         return ReadStandings(self.configurations, self.overrides, self.clock, self.settings.hud_url is not None)
 
     @Once
+    def quota(self) -> UpstreamQuota:
+        from crcr.services.quota import UpstreamQuota
+
+        stores = self.links, self.pauses, self.configurations
+        return UpstreamQuota(self.settings.upstream_repo, *stores, self.read_standings, self.clock)
+
+    @Once
     def waivers(self) -> Waivers:
         return Waivers(self.pulls, self.configurations, self.nudges)
 
@@ -150,7 +158,7 @@ class Parts:
         from crcr.adapters.github.pacing import PacedHttp
 
         return Installations(
-            PacedHttp(self.github_http, self.pauses, self.clock),
+            PacedHttp(self.github_http, self.pauses, self.quota.creation_limit, self.clock),
             app_id=self.settings.app_id,
             pem=partial(self.secret, *PRIVATE_KEY),
             upstream=self.settings.upstream_repo,

@@ -33,7 +33,7 @@ from crcr.wiring.parts import Parts
 
 def steps(p: Parts) -> tuple[Step[Any], ...]:
     standings, nudges, clock = p.read_standings, p.nudges, p.clock
-    check_runs = CheckRuns(p.upstream, p.paces, p.configurations, clock)
+    check_runs = CheckRuns(p.upstream, p.quota, p.paces, p.configurations, clock)
     commenter = Commenter(p.comments, p.paces, p.pulls, p.jobs, p.gates, standings, p.upstream, nudges)
     read_checks = ReadChecks(p.pulls, p.gates)
     read_objection = ReadObjection(p.pulls, p.jobs)
@@ -114,7 +114,7 @@ def steps(p: Parts) -> tuple[Step[Any], ...]:
             read_checks,
             read_gate,
             check_runs,
-            p.upstream,
+            p.quota,
             nudges,
             clock,
         ),

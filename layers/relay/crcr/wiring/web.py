@@ -30,7 +30,7 @@ class WebServices:
     def __init__(self, p: Parts) -> None:
         self._parts = p
         self.health = Health(
-            p.configurations, p.sync_statuses, p.heartbeats, p.refusals, p.log_readings, p.work_stores, p.clock
+            p.configurations, p.sync_statuses, p.heartbeats, p.refusals, p.log_readings, p.work_stores, p.quota, p.clock
         )
         self.status = Status(
             self.health,
@@ -44,6 +44,7 @@ class WebServices:
             p.history,
             p.incidents,
             p.mendings,
+            p.quota,
         )
         self.scores = Scores(p.scorecards, p.evaluations, p.ledger, p.read_standings)
         self.import_history = ImportHistory(
@@ -69,7 +70,7 @@ class WebServices:
             p.incidents,
             p.jobs,
         )
-        self.downgrades = Downgrades(p.overrides, p.configurations, p.nudges, p.clock)
+        self.downgrades = Downgrades(p.overrides, p.configurations, p.nudges, p.clock, p.quota)
         self.incidents = ManageIncidents(p.incidents, self.downgrades, p.configurations, p.nudges, p.clock)
 
     @Once

@@ -5,6 +5,7 @@ from msgspec import Struct
 
 from crcr.adapters.github.http import Call
 from crcr.adapters.github.installations import Installations, Scope
+from crcr.domain.budget import Priority
 
 
 class Author(Struct):
@@ -20,12 +21,16 @@ class Written(Struct, kw_only=True):
         return self.user is not None and self.user.type == "Bot"
 
 
-def post_comment(installations: Installations, scope: Scope, number: int, text: str) -> None:
+def post_comment(
+    installations: Installations, scope: Scope, number: int, text: str, *, is_counted: bool = False
+) -> None:
     path, body = f"/repos/{scope.repo}/issues/{number}/comments", msgspec.json.encode({"body": text})
-    installations.send(Call("POST", path, body, may_be_refused=True), scope)
+    installations.send(
+        Call("POST", path, body, may_be_refused=True, priority=Priority.RESULT, creates=is_counted), scope
+    )
 
 
 def has_commented(installations: Installations, scope: Scope, number: int, mark: str) -> bool:
-    listed = installations.pages(f"/repos/{scope.repo}/issues/{number}/comments", {}, scope)
+    listed = installations.pages(f"/repos/{scope.repo}/issues/{number}/comments", {}, scope, priority=Priority.RESULT)
     comments = (msgspec.convert(entry, Written) for entry in listed)
     return any(each.is_by_an_app and mark in (each.body or "") for each in comments)

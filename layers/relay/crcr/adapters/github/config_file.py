@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from crcr.adapters.github.http import Call, read
 from crcr.adapters.github.installations import Installations, Scope
+from crcr.domain.budget import Priority
 from crcr.domain.errors import GitHubError, Unreachable
 from crcr.domain.history import Act
 from crcr.domain.text import clip, one_line
@@ -58,6 +59,8 @@ class GitHubFile:
                 params={"ref": ref},
                 headers={"If-None-Match": known_revision} if known_revision else {},
                 may_be_missing=True,
+                # An unchanged file costs no quota.
+                priority=Priority.BLOCK if known_revision else Priority.NEW_GATE,
             )
             response = self._get(call)
             if response.status_code != HTTPStatus.NOT_FOUND:

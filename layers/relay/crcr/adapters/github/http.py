@@ -8,10 +8,11 @@ import msgspec
 import requests
 from msgspec import Struct
 
-from crcr.adapters.http import LONGEST_WAIT, pooled_session, seconds_to_wait
-from crcr.domain.errors import GitHubError, RateLimited
+from crcr.adapters.http import LONGEST_WAIT, again_if_dropped, pooled_session, seconds_to_wait
+from crcr.domain.budget import Priority, Quota
+from crcr.domain.errors import GitHubError, RateLimited, SecondaryLimit, Throttled
 from crcr.domain.text import clip, one_line
-from crcr.domain.times import HOUR
+from crcr.domain.times import MINUTE
 from crcr.ports.platform import Clock
 
 # GitHub itself ends a request after 10 seconds.
@@ -28,20 +29,10 @@ class Call(Struct, frozen=True):
     headers: Mapping[str, str] = {}
     may_be_missing: bool = False  # a 404 is an answer, not a fault
     may_be_refused: bool = False  # a 403 can be about the request, and not about the App's access
-    is_urgent: bool = False  # may use the quota that is kept back
-    can_be_dropped: bool = False  # when the quota runs short
-
-
-class Quota(Struct, frozen=True):
-    """An installation's calls for the hour."""
-
-    left: int
-    limit: int
-    returns_at: float
-
-    def is_short(self, now: float) -> bool:
-        """Under a tenth is left, or under half and less than the share of the hour that is."""
-        return self.left < self.limit * min(max((self.returns_at - now) / HOUR, 0.1), 0.5)
+    priority: Priority = Priority.GATE
+    creates: bool = False  # a check or a comment on the upstream, of which GitHub may take only so many an hour
+    spends_quota: bool = True
+    may_be_repeated: bool = False  # though it is no GET, it does no harm if it arrives twice
 
 
 class GitHubHttp:
@@ -57,8 +48,8 @@ class GitHubHttp:
             request.headers["Authorization"] = f"Bearer {token}"
             return request
 
-        try:
-            response = self._session.request(
+        def request() -> requests.Response:
+            return self._session.request(
                 call.method,
                 self._api_url + call.path,
                 params=call.params,
@@ -67,6 +58,9 @@ class GitHubHttp:
                 auth=authorize,
                 timeout=TIMEOUTS,
             )
+
+        try:
+            response = again_if_dropped(request) if call.method == "GET" or call.may_be_repeated else request()
         except requests.RequestException as error:
             # The error's own text can repeat a header, and so a token.
             raise GitHubError(
@@ -85,19 +79,23 @@ class GitHubHttp:
         )
         if not (left.isdecimal() and reset.isdecimal()):
             return None
-        return Quota(int(left), int(limit) if limit.isdecimal() else 0, min(float(reset), self._clock() + LONGEST_WAIT))
+        now = self._clock()
+        return Quota(int(left), int(limit) if limit.isdecimal() else 0, min(float(reset), now + LONGEST_WAIT), now)
 
     def _failure(self, call: Call, response: requests.Response) -> GitHubError:
         status, said = response.status_code, _message_in(response)
         message = f"GitHub answered {status} to {call.method} {call.path}: {said}"
         retry_at = None if (wait := seconds_to_wait(response)) is None else self._clock() + wait
-        if status in (HTTPStatus.FORBIDDEN, HTTPStatus.TOO_MANY_REQUESTS):
-            quota = self.quota_after(response)
-            retry_at = retry_at or (quota.returns_at if quota and not quota.left else None)
-            if retry_at or status == HTTPStatus.TOO_MANY_REQUESTS or "rate limit" in said.lower():
-                return RateLimited(message, status=status, retry_at=retry_at)
         in_doubt = call.method != "GET" and status >= HTTPStatus.INTERNAL_SERVER_ERROR
-        return GitHubError(message, status=status, retry_at=retry_at, in_doubt=in_doubt)
+        error = GitHubError(message, status=status, retry_at=retry_at, in_doubt=in_doubt, said=said)
+        if status in (HTTPStatus.FORBIDDEN, HTTPStatus.TOO_MANY_REQUESTS):
+            if (quota := self.quota_after(response)) and not quota.left:
+                return RateLimited(message, status=status, retry_at=retry_at or quota.returns_at, said=said)
+            if retry_at or status == HTTPStatus.TOO_MANY_REQUESTS or error.says("rate limit", "rate limits"):
+                return SecondaryLimit(message, status=status, retry_at=retry_at, said=said)
+        if status == HTTPStatus.UNPROCESSABLE_ENTITY and error.says("submitted too quickly"):
+            return Throttled(message, status=status, retry_at=retry_at or self._clock() + MINUTE, said=said)
+        return error
 
 
 def read(response: requests.Response, shape: type[T]) -> T:

@@ -1,7 +1,7 @@
 """Calls a repo's API with a token for that one repo and one permission."""
 
-import re
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from crcr.adapters.github.app_key import app_jwt
 from crcr.adapters.github.http import Call, read
 from crcr.adapters.github.pacing import THE_APP, PacedHttp
+from crcr.domain.budget import Priority
 from crcr.domain.dispatches import CREDENTIALS, Link, Refusal
 from crcr.domain.errors import GitHubError, NotGranted, RateLimited, Unreachable
 from crcr.domain.pins import Pin, RepoIdentity
@@ -28,6 +29,8 @@ from crcr.stores.pins import Pins
 
 RENEW_BEFORE_EXPIRY = 5 * MINUTE
 PAGE_SIZE = 100
+# For a new token to reach all of GitHub's servers.
+TOKEN_SETTLES = 1
 
 _NO_ACCESS = (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
 
@@ -104,28 +107,31 @@ class Installations:
                 self._refusals.save(Refusal(str(scope), str(error)))
             raise
 
-    def pages(self, path: str, params: dict[str, str], scope: Scope, field: str | None = None) -> Iterator[Any]:
+    def pages(
+        self,
+        path: str,
+        params: dict[str, str],
+        scope: Scope,
+        field: str | None = None,
+        priority: Priority = Priority.GATE,
+    ) -> Iterator[Any]:
         """The entries of a listing, which is the answer itself or its `field`."""
         for page in count(1):
-            call = Call("GET", path, params={**params, "per_page": PAGE_SIZE, "page": page})
+            call = Call("GET", path, params={**params, "per_page": PAGE_SIZE, "page": page}, priority=priority)
             response = self.send(call, scope)
             entries = read(response, dict[str, Any])[field] if field else read(response, list[Any])
             yield from entries
             if len(entries) < PAGE_SIZE:
                 return
 
-    def is_paused(self, repo: str) -> bool:
-        link = self._links.of(repo)
-        return link is not None and self._http.is_paused(str(link.installation_id))
-
     def send_as_app(self, call: Call) -> requests.Response:
         return self._http.send(call, self._jwt(), THE_APP)[0]
 
     def check_access(self, scope: Scope) -> None:
-        self._token(scope, is_urgent=False, rejected=self._tokens.get(scope))
+        self._token(scope, rejected=self._tokens.get(scope))
 
-    def installation_on(self, repo: str, *, is_urgent: bool = False) -> Installation | None:
-        call = Call("GET", f"/repos/{repo}/installation", may_be_missing=True, is_urgent=is_urgent)
+    def installation_on(self, repo: str) -> Installation | None:
+        call = Call("GET", f"/repos/{repo}/installation", may_be_missing=True, priority=Priority.MAINTAINER)
         response = self.send_as_app(call)
         return read(response, Installation) if response.ok else None
 
@@ -141,7 +147,7 @@ class Installations:
     def _identify_through(self, installation_id: int, repo: str) -> RepoIdentity | None:
         """The one token that is not narrowed to a repo, since which repo is the question."""
         try:
-            token = self._ask_for_token(installation_id, {"permissions": {"metadata": "read"}}, is_urgent=False).token
+            token = self._ask_for_token(installation_id, {"permissions": {"metadata": "read"}}).token
             response, _ = self._http.send(Call("GET", f"/repos/{repo}"), token, str(installation_id))
         except GitHubError as error:
             if error.is_final:
@@ -150,14 +156,24 @@ class Installations:
         return read(response, RepoIdentity)
 
     def _send_with_good_token(self, call: Call, scope: Scope) -> requests.Response:
-        token, is_new = self._token(scope, call.is_urgent, rejected=None)
+        token, is_new = self._token(scope, rejected=None)
+        if not is_new:
+            try:
+                return self._send(call, scope, token)
+            except GitHubError as error:
+                if not (isinstance(error, Unreachable) or error.status == HTTPStatus.UNAUTHORIZED):
+                    raise
+            # The token may date from before a reinstall or a change of permissions.
+            token, _ = self._token(scope, rejected=token)
         try:
             return self._send(call, scope, token)
         except GitHubError as error:
-            if is_new or not (isinstance(error, Unreachable) or error.status == HTTPStatus.UNAUTHORIZED):
+            if error.status != HTTPStatus.UNAUTHORIZED:
                 raise
-        # The token may date from before a reinstall or a change of permissions.
-        return self._send(call, scope, self._token(scope, call.is_urgent, rejected=token)[0])
+        # GitHub can refuse a token that it has just made. Work has its own retries, but a person has only this one.
+        if call.priority is Priority.MAINTAINER:
+            time.sleep(TOKEN_SETTLES)
+        return self._send(call, scope, token)
 
     def _send(self, call: Call, scope: Scope, token: _Token) -> requests.Response:
         if token.pin:
@@ -167,9 +183,11 @@ class Installations:
         except GitHubError as error:
             if error.status not in _NO_ACCESS or isinstance(error, RateLimited):
                 raise
-            if call.may_be_refused and not re.search("not accessible|suspended", str(error)):
+            if call.may_be_refused and not error.says("not accessible", "suspended"):
                 raise
-            raise Unreachable(f"the App has no access to {scope.repo}. {error}", status=error.status) from error
+            raise Unreachable(
+                f"the App has no access to {scope.repo}. {error}", status=error.status, said=error.said
+            ) from error
         if quota and quota.limit and scope.repo == self._upstream:
             self._measure(Measure.QUOTA_PERCENT, round(100 * quota.left / quota.limit, 1))
         if response.history and token.pin:
@@ -177,7 +195,7 @@ class Installations:
             self._tokens.pop(scope, None)
         return response
 
-    def _token(self, scope: Scope, is_urgent: bool, rejected: _Token | None) -> tuple[_Token, bool]:
+    def _token(self, scope: Scope, rejected: _Token | None) -> tuple[_Token, bool]:
         """Also says whether it is new."""
         with self._minting[scope]:
             token, pin = self._tokens.get(scope), self._pins.of(scope.repo) if scope.is_backend else None
@@ -185,7 +203,7 @@ class Installations:
                 return token, False
             self._tokens.pop(scope, None)
             try:
-                token = self._new_token(scope, pin, is_urgent)
+                token = self._new_token(scope, pin)
             except GitHubError as error:
                 # The call that the token was for has not been made.
                 error.in_doubt = False
@@ -197,26 +215,26 @@ class Installations:
             self._tokens[scope] = token
             return token, True
 
-    def _new_token(self, scope: Scope, pin: Pin | None, is_urgent: bool) -> _Token:
+    def _new_token(self, scope: Scope, pin: Pin | None) -> _Token:
         link = self._links.of(scope.repo)
         known = link.installation_id if link else None
-        installation_id = known or self._look_up(scope, pin, is_urgent)
+        installation_id = known or self._look_up(scope, pin)
         try:
-            return self._mint(scope, pin, installation_id, is_urgent)
+            return self._mint(scope, pin, installation_id)
         except Unreachable as error:
-            if known and (installation_id := self._look_up(scope, pin, is_urgent)) != known:
-                return self._new_token(scope, pin, is_urgent)
+            if known and (installation_id := self._look_up(scope, pin)) != known:
+                return self._new_token(scope, pin)
             if not scope.is_backend or error.status != HTTPStatus.UNPROCESSABLE_ENTITY:
                 raise
             # The name may lead to another repo than the pinned one, or be an old name of one never seen.
             seen = self._identify_through(installation_id, scope.repo)
             if seen is None or (pin and pin.id == seen.id):
                 raise
-        return self._mint(scope, self._pinned(scope.repo, seen), installation_id, is_urgent)
+        return self._mint(scope, self._pinned(scope.repo, seen), installation_id)
 
-    def _look_up(self, scope: Scope, pin: Pin | None, is_urgent: bool) -> int:
+    def _look_up(self, scope: Scope, pin: Pin | None) -> int:
         repo = scope.repo
-        installation = self.installation_on(pin.name if pin else repo, is_urgent=is_urgent)
+        installation = self.installation_on(pin.name if pin else repo)
         found = installation.id if installation else None
         self._links.upsert(self._links.key(repo), lambda link: replace(link or Link(repo), installation_id=found))
         if found is None:
@@ -225,13 +243,13 @@ class Installations:
             )
         return found
 
-    def _mint(self, scope: Scope, pin: Pin | None, installation_id: int, is_urgent: bool) -> _Token:
+    def _mint(self, scope: Scope, pin: Pin | None, installation_id: int) -> _Token:
         permissions = {scope.permission: scope.access} | ({scope.reads: "read"} if scope.reads else {})
         narrowing: dict[str, object] = (
             {"repository_ids": [pin.id]} if pin else {"repositories": [scope.repo.partition("/")[2]]}
         )
         try:
-            minted = self._ask_for_token(installation_id, narrowing | {"permissions": permissions}, is_urgent)
+            minted = self._ask_for_token(installation_id, narrowing | {"permissions": permissions})
         except GitHubError as error:
             if isinstance(error, RateLimited) or error.status not in (*_NO_ACCESS, HTTPStatus.UNPROCESSABLE_ENTITY):
                 raise
@@ -241,9 +259,10 @@ class Installations:
             pin = self._pinned(scope.repo, minted.repositories[0])
         return _Token(minted.token, installation_id, minted.expires_at.timestamp() - RENEW_BEFORE_EXPIRY, pin)
 
-    def _ask_for_token(self, installation_id: int, narrowing: Mapping[str, object], is_urgent: bool) -> _Minted:
+    def _ask_for_token(self, installation_id: int, narrowing: Mapping[str, object]) -> _Minted:
         path = f"/app/installations/{installation_id}/access_tokens"
-        call = Call("POST", path, msgspec.json.encode(narrowing), is_urgent=is_urgent)
+        body = msgspec.json.encode(narrowing)
+        call = Call("POST", path, body, priority=Priority.MAINTAINER, spends_quota=False, may_be_repeated=True)
         return read(self._http.send(call, self._jwt(), str(installation_id))[0], _Minted)
 
     def _pinned(self, repo: str, seen: RepoIdentity) -> Pin:

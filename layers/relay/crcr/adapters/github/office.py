@@ -14,6 +14,7 @@ from crcr.adapters.github.comments import Written
 from crcr.adapters.github.config_file import GitHubFile, content_in
 from crcr.adapters.github.http import Call, read
 from crcr.adapters.github.installations import Installations, Scope
+from crcr.domain.budget import Priority
 from crcr.domain.errors import ConfigError, GitHubError
 from crcr.domain.times import iso
 from crcr.ports.github import Base, File, Ticket
@@ -53,7 +54,9 @@ class GitHubOffice:
 
     def find_issue(self, mark: str, title: str, since: float) -> Ticket | None:
         params = {"state": "all", "since": iso(since)}
-        listed = self._installations.pages(f"/repos/{self._repo}/issues", params, self._issues)
+        listed = self._installations.pages(
+            f"/repos/{self._repo}/issues", params, self._issues, priority=Priority.RESULT
+        )
         for issue in (msgspec.convert(entry, _Ticket) for entry in listed):
             # Its title serves if someone has edited the mark away.
             is_it = mark in (issue.body or "") or (issue.title == title and "<!-- crcr " not in (issue.body or ""))
@@ -83,7 +86,9 @@ class GitHubOffice:
         if not ref.ok:
             raise ConfigError(f"ALLOWLIST_URL names {branch}, which is not a branch, so no pull request can change it")
         commit = read(ref, _Ref).object.sha
-        call = Call("GET", f"/repos/{self._repo}/contents/{quote(path)}", params={"ref": commit})
+        call = Call(
+            "GET", f"/repos/{self._repo}/contents/{quote(path)}", params={"ref": commit}, priority=Priority.RESULT
+        )
         return Base(commit, File(*content_in(self._installations.send(call, self._contents))))
 
     def commit(self, branch: str, base: Base, content: bytes, message: str) -> str:
@@ -109,10 +114,8 @@ class GitHubOffice:
 
     def find_pull(self, branch: str) -> Ticket | None:
         params = {"state": "all", "head": f"{self._repo.partition('/')[0]}:{branch}"}
-        listed = read(
-            self._installations.send(Call("GET", f"/repos/{self._repo}/pulls", params=params), self._pulls),
-            list[_Ticket],
-        )
+        call = Call("GET", f"/repos/{self._repo}/pulls", params=params, priority=Priority.RESULT)
+        listed = read(self._installations.send(call, self._pulls), list[_Ticket])
         return listed[0].ticket() if listed else None
 
     def open_pull(self, branch: str, title: str, body: str) -> Ticket:
@@ -146,7 +149,7 @@ class GitHubOffice:
                 comments.post_comment(self._installations, scope, number, text)
         except GitHubError as error:
             # A locked conversation takes no comment, and can be closed all the same.
-            if "locked" not in str(error):
+            if not (error.is_final and error.says("locked")):
                 raise
 
     def _location(self) -> tuple[str, str]:
@@ -158,7 +161,9 @@ class GitHubOffice:
         self, method: str, path: str, scope: Scope, *, may_be_missing: bool = False, **body: object
     ) -> requests.Response:
         encoded = msgspec.json.encode(body) if body else None
-        call = Call(method, f"/repos/{self._repo}/{path}", encoded, may_be_missing=may_be_missing)
+        call = Call(
+            method, f"/repos/{self._repo}/{path}", encoded, may_be_missing=may_be_missing, priority=Priority.RESULT
+        )
         return self._installations.send(call, scope)
 
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from crcr.adapters.github.http import Call, GitHubHttp, read
 from crcr.adapters.github.installations import Installations, Scope
+from crcr.domain.budget import Priority
 from crcr.domain.errors import GitHubError, RateLimited, Unauthenticated
 from crcr.domain.markdown import code
 
@@ -63,5 +64,5 @@ class GitHubPeople:
         return inherited or access.role_name in _ROLES or access.permission == "admin"
 
     def _get(self, path: str, permission: str) -> requests.Response:
-        call = Call("GET", path, may_be_missing=True, is_urgent=True)
+        call = Call("GET", path, may_be_missing=True, priority=Priority.MAINTAINER)
         return self._installations.send(call, Scope(self._upstream, permission, "read"))

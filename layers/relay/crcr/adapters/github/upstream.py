@@ -12,6 +12,7 @@ from crcr.adapters.github import comments
 from crcr.adapters.github.http import Call, read
 from crcr.adapters.github.installations import PAGE_SIZE, Installations, Scope
 from crcr.adapters.github.progress import Progress
+from crcr.domain.budget import Priority
 from crcr.domain.check_runs import Check, FoundCheck
 from crcr.domain.errors import GitHubError
 from crcr.domain.events import PullSnapshot, read_pull_request
@@ -42,14 +43,15 @@ class UpstreamClient:
         self._pulls = Scope(repo, "pull_requests", "read")
         self._comments = Scope(repo, "pull_requests", "write")
 
-    def pull_request(self, number: int) -> dict[str, Any] | None:
-        call = Call("GET", f"{self._path}/pulls/{number}", may_be_missing=True)
+    def pull_request(self, number: int, priority: Priority = Priority.NEW_GATE) -> dict[str, Any] | None:
+        call = Call("GET", f"{self._path}/pulls/{number}", may_be_missing=True, priority=priority)
         response = self._installations.send(call, self._pulls)
         return read(response, dict[str, Any]) if response.ok else None
 
     def open_pull_requests(self, page: int) -> tuple[dict[int, PullSnapshot], bool]:
         params: dict[str, str | int] = {"state": "open", "per_page": PAGE_SIZE, "page": page}
-        response = self._installations.send(Call("GET", f"{self._path}/pulls", params=params), self._pulls)
+        call = Call("GET", f"{self._path}/pulls", params=params, priority=Priority.FREE)
+        response = self._installations.send(call, self._pulls)
         listed = read(response, list[dict[str, Any]])
         return {pull["number"]: read_pull_request(pull) for pull in listed}, len(listed) == PAGE_SIZE
 
@@ -67,15 +69,14 @@ class UpstreamClient:
             return []
         return [pull["number"] for pull in listed]
 
-    def create_check(self, head_sha: str, check: Check, *, can_be_dropped: bool) -> int:
+    def create_check(self, head_sha: str, check: Check, priority: Priority) -> int:
         body = _check_body(self._linked(check), head_sha)
-        call = Call("POST", f"{self._path}/check-runs", body, can_be_dropped=can_be_dropped)
+        call = Call("POST", f"{self._path}/check-runs", body, priority=priority, creates=True)
         return read(self._installations.send(call, self._checks), _CheckRun).id
 
-    def update_check(self, check_run_id: int, check: Check) -> bool:
-        call = Call(
-            "PATCH", f"{self._path}/check-runs/{check_run_id}", _check_body(self._linked(check)), may_be_missing=True
-        )
+    def update_check(self, check_run_id: int, check: Check, priority: Priority) -> bool:
+        path, body = f"{self._path}/check-runs/{check_run_id}", _check_body(self._linked(check))
+        call = Call("PATCH", path, body, may_be_missing=True, priority=priority)
         try:
             return self._installations.send(call, self._checks).ok
         except GitHubError as error:
@@ -83,23 +84,20 @@ class UpstreamClient:
             error.in_doubt = error.in_doubt or error.status == HTTPStatus.UNPROCESSABLE_ENTITY
             raise
 
-    def find_checks(self, head_sha: str, name: str) -> list[FoundCheck]:
+    def find_checks(self, head_sha: str, name: str, priority: Priority = Priority.RESULT) -> list[FoundCheck]:
         params = {"check_name": name, "filter": "all"} | ({"app_id": self._app_id} if self._app_id.isdecimal() else {})
         path = f"{self._path}/commits/{head_sha}/check-runs"
-        listed = list(self._installations.pages(path, params, self._checks, "check_runs"))
+        listed = list(self._installations.pages(path, params, self._checks, "check_runs", priority))
         return [
             FoundCheck(run.id, run.outcome(), (run.output and run.output.summary) or "", run.external_id)
             for run in msgspec.convert(listed, list[_CheckRun])
         ]
 
     def comment(self, pr_number: int, text: str) -> None:
-        comments.post_comment(self._installations, self._comments, pr_number, text)
+        comments.post_comment(self._installations, self._comments, pr_number, text, is_counted=True)
 
     def has_commented(self, pr_number: int, mark: str) -> bool:
         return comments.has_commented(self._installations, self._comments, pr_number, mark)
-
-    def is_rate_limited(self) -> bool:
-        return self._installations.is_paused(self._repo)
 
     def _linked(self, check: Check) -> Check:
         own = self._public_url + check.page if self._public_url and check.page else None
