@@ -13,6 +13,7 @@ from crcr.domain.clicks import CHECK_PREFIX
 from crcr.domain.jobs import Conclusion, Job
 from crcr.domain.levels import Level
 from crcr.domain.names import Names
+from crcr.domain.policy import JobChecks
 from crcr.domain.pulls import PullRequest, Waiver, waiver_among
 from crcr.domain.run_selection import CountedRuns, Reason
 from crcr.domain.standings import Standing, Standings
@@ -36,6 +37,7 @@ class Footing(Struct, frozen=True):
     owner: Job | None  # the one of this name that GitHub must show
     left_out: Reason | None  # why its run does not count
     has_legs: bool  # the legs of a matrix in its run share its name
+    failures_only: bool
 
     @classmethod
     def of(
@@ -51,6 +53,7 @@ class Footing(Struct, frozen=True):
             owner=owner_among([job, *rivals], runs),
             left_out=runs.why_left_out(job),
             has_legs=any(each.is_further_leg and each.run_id == job.run_id for each in (job, *rivals)),
+            failures_only=standings.rules.policy.job_checks is JobChecks.FAILED,
         )
 
 
@@ -117,6 +120,9 @@ def job_write(job: Job, wanted: Check | None, footing: Footing, rivals: Sequence
     """`rivals` are the other runs and attempts of this job. Only the name's owner may create a check run."""
     write = write_for(job.check, wanted)
     may_create = wanted is not None and footing.is_shown and footing.owner is job
+    if footing.failures_only and not job.has_failed:
+        # A name that GitHub shows already must go on telling the truth.
+        may_create = may_create and any(each.check for each in (job, *rivals))
     if write is Write.CREATE:
         return write if may_create else Write.NOTHING
     if may_create and job.check and any(rival.check and rival.check.id > job.check.id for rival in rivals):
