@@ -25,8 +25,11 @@ class _Token:
 
 
 class ApiError(RelayError):
-    def __init__(self, message: str, *, status: int | None = None, may_pass: bool = False) -> None:
+    def __init__(
+        self, message: str, *, status: int | None = None, may_pass: bool = False, missing_field: str | None = None
+    ) -> None:
         super().__init__(message)
+        self.missing_field = missing_field
         self.status = status
         self.may_pass = may_pass
 
@@ -100,6 +103,7 @@ class Client:
             detail or f"{self._url} answered {response.status_code}, and not as a relay would",
             status=response.status_code,
             may_pass=response.status_code == 429 or response.status_code >= 500,
+            missing_field=answer.get("missing_field") if isinstance(answer, dict) else None,
         )
 
     def _unanswered(self, method: str, error: Exception) -> str:

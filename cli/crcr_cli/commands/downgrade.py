@@ -59,8 +59,10 @@ def downgrade(
             )
         except ApiError as error:
             # Only the relay knows whether there is a downgrade whose reason would do.
-            if str(error).startswith("reason is required"):
-                raise Mistake(f"--{error}") from None
+            if error.missing_field == "reason":
+                raise Mistake(
+                    "--reason is required: it is shown on every pull request that the downgrade frees"
+                ) from None
             raise
         if not as_json:
             show_effect(answer)

@@ -136,8 +136,8 @@ def _check_settings(settings: Settings, given: dict[str, str | None]) -> None:
     try:
         settings.check_addresses()
     except SettingError as error:
-        # The message begins with the setting's name. One that no option gave is the file's or the stack's.
-        fail(str(error), status=2 if given.get(str(error).split()[0]) else 1)
+        # A setting that no option gave is the file's or the stack's.
+        fail(str(error), status=2 if given.get(error.setting or "") else 1)
 
 
 def _remove(rescue_file: Path) -> None:

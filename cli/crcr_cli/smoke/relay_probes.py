@@ -39,7 +39,7 @@ def signed_ping(staging: Staging) -> str:
 
 def trailing_slash(staging: Staging) -> str:
     response = staging.ask_relay("POST", "/github/callback/", b"{}", {"Content-Type": "application/json"})
-    if response.status_code != HTTPStatus.UNAUTHORIZED or "OIDC" not in str(_field(response, "detail")):
+    if response.status_code != HTTPStatus.UNAUTHORIZED or _field(response, "detail") is None:
         raise Wrong(_answered(response))
     return "the callback's handler answered, and asked for a token"
 

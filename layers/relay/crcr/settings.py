@@ -46,7 +46,7 @@ class Settings:
 
     def required(self, name: str, meaning: str) -> str:
         if (value := self.optional(name)) is None:
-            raise SettingError(f"{name} is not set: it is {meaning}")
+            raise SettingError(f"{name} is not set: it is {meaning}", name)
         return value
 
     @cached_property
@@ -124,18 +124,18 @@ class Settings:
         if "://" not in value:
             return Path(value).expanduser()
         if (blob := self.blob_at(value)) is None:
-            raise SettingError(f"{name} must be {meaning}")
+            raise SettingError(f"{name} must be {meaning}", name)
         return blob
 
     def _matching(self, name: str, pattern: str, meaning: str) -> str:
         if not re.fullmatch(pattern, value := self.required(name, meaning)):
-            raise SettingError(f"{name} must be {meaning}, not {quoted(value)}")
+            raise SettingError(f"{name} must be {meaning}, not {quoted(value)}", name)
         return value
 
     def _url(self, name: str, default: str) -> str:
         url = (self.optional(name) or default).rstrip("/")
         if not is_safe_url(url):
-            raise SettingError(f"{name} must be an https URL; plain http is for loopback only")
+            raise SettingError(f"{name} must be an https URL; plain http is for loopback only", name)
         return url
 
 

@@ -14,7 +14,7 @@ from crcr.domain.policy import RepoPolicy
 from crcr.domain.pulses import Pulse
 from crcr.domain.standings import Standing
 from crcr.domain.times import for_people
-from crcr.domain.turned_away import UNTRUSTED_TRIGGER, TurnedAway
+from crcr.domain.turned_away import TurnedAway
 from crcr.domain.wording.dispatches import fate_of
 
 MOST_CAUSES = 5
@@ -102,7 +102,7 @@ def of_callbacks(turned_away: Sequence[TurnedAway], taken_at: float, may_see_det
     for each in turned_away[:MOST_CAUSES]:
         cause = each.cause if may_see_details or not each.sender.private else HIDDEN
         found = f"{each.count:,} from {each.sender.name} {each.answer}, the last at {for_people(each.last_at)}: {cause}"
-        if each.cause.startswith(UNTRUSTED_TRIGGER):
+        if each.is_from_an_untrusted_trigger:
             mend = "If that was a stranger's pull request to the repo, there is nothing to mend"
             yield Checkup("callbacks", Condition.WARNING, found, mend)
         elif each.last_at < taken_at:

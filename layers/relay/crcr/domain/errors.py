@@ -11,12 +11,29 @@ class Malformed(RelayError):
     """The request cannot be understood."""
 
 
+class MissingField(Malformed):
+    def __init__(self, field: str, why: str) -> None:
+        super().__init__(f"{field} is required: {why}")
+        self.field = field
+
+
+class WrongValue(Malformed):
+    def __init__(self, rule: str, value: str) -> None:
+        super().__init__(f"{rule}, not {value}")
+        self.rule = rule
+
+
 class Unauthenticated(RelayError):
     """The signature or token does not verify."""
 
 
 class Forbidden(RelayError):
     """The caller is known, and may not do this."""
+
+
+class UntrustedTrigger(Forbidden):
+    def __init__(self, trigger: str) -> None:
+        super().__init__(f"a token minted under {trigger} may not report; use repository_dispatch")
 
 
 class NotFound(RelayError):
@@ -48,6 +65,10 @@ class Unavailable(RelayError):
 
 class SettingError(Unavailable):
     """An environment variable is missing or wrong."""
+
+    def __init__(self, message: str, setting: str | None = None) -> None:
+        super().__init__(message)
+        self.setting = setting
 
 
 class NotLoaded(Unavailable):

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from crcr.domain import limits
-from crcr.domain.errors import Malformed
+from crcr.domain.errors import Malformed, WrongValue
 from crcr.domain.events import DELIVERY_ID_PATTERN, Subject
 from crcr.domain.jobs import Conclusion, FailedTest, Result, TestCounts
 from crcr.domain.text import clip, digest, one_line, printable, quoted
@@ -137,7 +137,7 @@ class _Fields:
         try:
             return read(self._values[name])
         except ValueError as error:
-            raise Malformed(f"{self._prefix}{name} {error}, not {quoted(self._values[name])}") from error
+            raise WrongValue(f"{self._prefix}{name} {error}", quoted(self._values[name])) from error
 
     def optional(self, name: str, read: Callable[[Any], T]) -> T | None:
         if self._values.get(name) in (None, ""):

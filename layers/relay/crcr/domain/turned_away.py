@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from crcr.domain.callers import Sender
 from crcr.domain.text import digest
 
-UNTRUSTED_TRIGGER = "a token minted under"
+# The first release stored no field for it, and its records are known only by how they begin.
+_FORMAT_1_UNTRUSTED = "a token minted under "
 
 
 class TurnedAway(Struct, frozen=True):
@@ -20,11 +21,17 @@ class TurnedAway(Struct, frozen=True):
     first_at: float
     last_at: float
     count: int = 1
+    rule: str | None = None  # the cause without the value that broke it, where it repeats one
+    untrusted: bool | None = None
+
+    @property
+    def is_from_an_untrusted_trigger(self) -> bool:
+        return self.cause.startswith(_FORMAT_1_UNTRUSTED) if self.untrusted is None else self.untrusted
 
     @property
     def kind(self) -> str:
         """The same whichever ids and values the cause repeats."""
-        return digest(self.sender.name.lower(), re.sub(r"\S*[0-9]\S*|'[^']*'", "", self.cause.partition(", not ")[0]))
+        return digest(self.sender.name.lower(), re.sub(r"\S*[0-9]\S*|'[^']*'", "", self.rule or self.cause))
 
     def after(self, earlier: "TurnedAway | None") -> "TurnedAway":
         return replace(self, first_at=earlier.first_at, count=earlier.count + 1) if earlier else self

@@ -29,6 +29,7 @@ class Work(Struct, frozen=True, omit_defaults=True):
     last_error: str | None = None
     in_doubt_since: float | None = None  # the first of them that may have changed GitHub without recording it
     given_up_at: float | None = None
+    was_abandoned: bool = False  # by the last worker
 
     @property
     def next_at(self) -> float | None:
@@ -52,7 +53,7 @@ class Work(Struct, frozen=True, omit_defaults=True):
     @property
     def has_died(self) -> bool:
         """Of work that is due: whether its last worker stopped midway."""
-        return self.claimed_until is not None or self.last_error == STOPPED
+        return self.claimed_until is not None or self.was_abandoned
 
     @property
     def died_on_last_try(self) -> bool:
@@ -94,7 +95,8 @@ class Work(Struct, frozen=True, omit_defaults=True):
         if self.claimed_until is None:
             return self
         since = now if self.failing_since is None else self.failing_since
-        return replace(self.doubted(), due_at=now, claimed_until=None, failing_since=since, last_error=STOPPED)
+        work = replace(self.doubted(), last_error=STOPPED, was_abandoned=True)
+        return replace(work, due_at=now, claimed_until=None, failing_since=since)
 
     def doubted(self) -> "Work":
         return replace(self, in_doubt_since=self.in_doubt_since or self.attempted_at)
@@ -109,7 +111,7 @@ class Work(Struct, frozen=True, omit_defaults=True):
     def put_off(self, error: str, *, now: float, jitter: float, not_before: float | None) -> "Work":
         """After a failed pass. `jitter` is between 0 and 1."""
         since = now if self.failing_since is None else self.failing_since
-        work = replace(self, claimed_until=None, failing_since=since, last_error=error)
+        work = replace(self, claimed_until=None, failing_since=since, last_error=error, was_abandoned=False)
         if work._has_failed_too_long(now):
             return work.given_up(error, now)
         if not_before is not None:
@@ -119,7 +121,8 @@ class Work(Struct, frozen=True, omit_defaults=True):
     def given_up(self, error: str, now: float) -> "Work":
         """A later mark starts afresh, with a full period of retries."""
         given_up_at = now if self.due_at is None else None
-        return replace(self, claimed_until=None, failing_since=None, last_error=error, given_up_at=given_up_at)
+        work = replace(self, last_error=error, was_abandoned=False)
+        return replace(work, claimed_until=None, failing_since=None, given_up_at=given_up_at)
 
 
 def _longest_backoff(attempts: int) -> float:

@@ -114,7 +114,7 @@ class Deliver:
         try:
             self.downstream.dispatch(dispatch.repo, dispatch.subject.event_type, payload)
         except GitHubError as error:
-            if error.status == HTTPStatus.UNPROCESSABLE_ENTITY and "too large" in str(error):
+            if error.status == HTTPStatus.UNPROCESSABLE_ENTITY and error.says("too large"):
                 return str(error)
             raise
         return None

@@ -4,7 +4,7 @@ import uuid
 from dataclasses import dataclass
 
 from crcr.domain.configuration import Rules
-from crcr.domain.errors import Malformed, NotFound
+from crcr.domain.errors import Malformed, MissingField, NotFound
 from crcr.domain.history import ALL_REPOS, Act
 from crcr.domain.overrides import EVALUATOR, MAINTAINER, Override, Target
 from crcr.domain.times import duration
@@ -32,7 +32,7 @@ class Downgrades:
         if earlier and earlier.holds(now):
             target, reason = target or earlier.target, reason or earlier.act.reason
         if not reason:
-            raise Malformed("reason is required: it is shown on every pull request that the downgrade frees")
+            raise MissingField("reason", "it is shown on every pull request that the downgrade frees")
         formal = rules.allowlist.level_of(name)
         target = target or Target.L2
         if formal and not target.is_below(formal):

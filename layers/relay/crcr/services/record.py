@@ -10,11 +10,18 @@ from msgspec.structs import replace
 from crcr.domain import limits, reports
 from crcr.domain.allowlist import SUBSCRIPTION_OF_EVENT, Backend
 from crcr.domain.callers import Caller, Sender
-from crcr.domain.errors import Forbidden, Malformed, TooFrequent, Unauthenticated, Unavailable
+from crcr.domain.errors import (
+    Forbidden,
+    Malformed,
+    RelayError,
+    TooFrequent,
+    Unauthenticated,
+    Unavailable,
+    UntrustedTrigger,
+)
 from crcr.domain.events import SELF_REPORTS
 from crcr.domain.json_body import check_size, read_object
 from crcr.domain.times import MINUTE
-from crcr.domain.turned_away import UNTRUSTED_TRIGGER
 from crcr.log import log_context, logger
 from crcr.ports.platform import Clock
 from crcr.ports.tokens import Token
@@ -59,7 +66,7 @@ class Record:
                 else:
                     receipt = Receipt("ignored", f"{caller.repo} is not in the allowlist")
             except (Unauthenticated, Forbidden, Malformed) as error:
-                self._note(sender, "refused", str(error))
+                self._note(sender, "refused", error)
                 raise
             if receipt.reason:
                 logger.info("Ignored report", reason=receipt.reason)
@@ -72,7 +79,7 @@ class Record:
             caller.untrusted_trigger
             and not self.configurations.current().policy.of(backend.repo).allow_pull_request_tokens
         ):
-            raise Forbidden(f"{UNTRUSTED_TRIGGER} {caller.untrusted_trigger} may not report; use repository_dispatch")
+            raise UntrustedTrigger(caller.untrusted_trigger)
         self._count_callback(backend, sender)
         try:
             return self._take(caller, backend, read_object(body))
@@ -105,7 +112,7 @@ class Record:
                 self._note(sender, "refused", cause)
             raise TooFrequent(cause, retry_after=MINUTE - now % MINUTE)
 
-    def _note(self, sender: Sender, answer: str, cause: str) -> None:
+    def _note(self, sender: Sender, answer: str, cause: str | RelayError) -> None:
         try:
             self.turned_away.note(sender, answer, cause)
         except Unavailable as error:

@@ -35,9 +35,9 @@ class StartRerun:
     clock: Clock
 
     def __call__(self, rerun: Rerun) -> Done[Rerun]:
-        note = self._start(rerun)
+        note, is_running = self._start(rerun)
         logger.info("Asked for a re-run", repo=rerun.repo, run_id=rerun.run_id, refusal=note)
-        if note is None or note == notes.STILL_RUNNING:
+        if is_running:
             # The job that failed may be one that never reports, so GitHub must be asked about the new attempt.
             reopened = partial(replace, state=None, rerun_at=self.clock())
             self.runs.update(self.runs.key(rerun.repo, rerun.run_id), reopened)
@@ -51,19 +51,19 @@ class StartRerun:
         self.nudges.mark(self.gates, self.gates.key(rerun.head_sha), on_gate)
         return Done()
 
-    def _start(self, rerun: Rerun) -> str | None:
-        """Returns what to tell the person, if anything."""
+    def _start(self, rerun: Rerun) -> tuple[str | None, bool]:
+        """Returns what to tell the person, if anything, and whether the run is going now."""
         # Again, since a retry or a replay may come long after the press.
         standings = self.read_standings()
         if note := self.read_objection(standings, rerun.repo, rerun.run_id, rerun.pr_number, rerun.head_sha):
-            return note
+            return note, False
         try:
             started = self.downstream.rerun(rerun.repo, rerun.run_id, whole=rerun.whole)
         except Unreachable as error:
-            return notes.rerun_lacks_permission(rerun.repo, str(error))
+            return notes.rerun_lacks_permission(rerun.repo, str(error)), False
         except GitHubError as error:
             if error.is_final:
-                return notes.not_rerun(code(str(error)))
+                return notes.not_rerun(code(str(error))), False
             raise
         # After a lost answer, the run that is going is the one that was asked for.
-        return None if started or rerun.work.in_doubt else notes.STILL_RUNNING
+        return None if started or rerun.work.in_doubt else notes.STILL_RUNNING, True

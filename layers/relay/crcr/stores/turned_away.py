@@ -3,6 +3,7 @@
 from itertools import islice
 
 from crcr.domain.callers import Sender
+from crcr.domain.errors import RelayError, UntrustedTrigger, WrongValue
 from crcr.domain.text import clip, one_line
 from crcr.domain.times import WEEK, sortable
 from crcr.domain.turned_away import TurnedAway
@@ -25,8 +26,10 @@ class TurnedAways(Records[TurnedAway]):
     def _listing(self, record: TurnedAway) -> Key:
         return Key("turned-away", sortable(record.last_at))
 
-    def note(self, sender: Sender, answer: str, cause: str) -> None:
-        record = TurnedAway(sender, answer, clip(one_line(cause), 500), self._clock(), self._clock())
+    def note(self, sender: Sender, answer: str, cause: str | RelayError) -> None:
+        now, rule = self._clock(), cause.rule if isinstance(cause, WrongValue) else None
+        words, untrusted = clip(one_line(str(cause)), 500), isinstance(cause, UntrustedTrigger)
+        record = TurnedAway(sender, answer, words, now, now, rule=rule, untrusted=untrusted)
         self.upsert(self.key_of(record), record.after)
 
     def newest_first(self, repo: str | None = None) -> list[TurnedAway]:

@@ -87,7 +87,8 @@ def json_response(body: object, status: int = HTTPStatus.OK, headers: dict[str, 
 
 def error_response(error: Exception) -> Response[str]:
     status, detail, headers = describe(error)
-    return json_response({"detail": detail}, status, headers)
+    missing = {"missing_field": error.field} if isinstance(error, errors.MissingField) else {}
+    return json_response({"detail": detail, **missing}, status, headers)
 
 
 def describe(error: Exception) -> tuple[HTTPStatus, str, dict[str, str]]:

@@ -195,6 +195,7 @@ _MENDING = _object(
     waiting_for_quota=FLAG,
     error=_maybe(TEXT),
 )
+_REFUSAL = _object(detail=TEXT, missing_field=TEXT) | {"required": ["detail"]}
 _IMPORTED = _object(**dict.fromkeys(("added", "known", "unlisted", "too_old", "in_the_future", "levels_added"), COUNT))
 
 
@@ -282,7 +283,7 @@ def _operation(
         **({"requestBody": _json(body)} if body else {}),
         "responses": {
             str(status): {"description": "Done", **_json(answer)},
-            "default": {"description": "Refused, with the cause", **_json(_object(detail=TEXT))},
+            "default": {"description": "Refused, with the cause", **_json(_REFUSAL)},
         },
     }
 

@@ -66,7 +66,7 @@ class DownstreamClient:
         try:
             self._installations.send(Call("POST", path, may_be_refused=True), _scope(repo, "actions", "write"))
         except GitHubError as error:
-            if "already running" not in str(error):
+            if not error.says("already running"):
                 raise
             return False
         return True

@@ -97,3 +97,4 @@ class Scorecard(Struct, frozen=True):
     recovered_from: tuple[Ground, ...] = ()  # under notice: the grounds that it has shown to be gone
     has_fresh_start: bool = False  # the jobs since its notice are enough, and good, on their own
     triage: dict[Category, int] = {}  # what the backend says of the counted jobs that did not pass
+    is_probe: bool = False

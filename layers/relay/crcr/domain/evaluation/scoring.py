@@ -72,6 +72,7 @@ class _Scoring:
             left_out=self._timeline.reasons(fortnight, now),
             last_result_at=utc(self._last_result_at) if self._last_result_at else None,
             ground=ground,
+            is_probe=self._is_probe,
             triage=self._timeline.triage(fortnight, now),
         )
         if level >= Level.L3:

@@ -107,7 +107,7 @@ def outlook(card: Scorecard) -> str | None:
     if card.failures_to_breach:
         failures = f"{card.failures_to_breach:,} more failure{'s' if card.failures_to_breach > 1 else ''}"
         return f"{failures} this week would breach the pass rate."
-    if card.level > Level.L2 or card.target_level or card.reason == PROBE:
+    if card.level > Level.L2 or card.target_level or card.is_probe:
         return None
     if card.qualifies_on is None:
         return "At its recent volume it would not qualify."
