@@ -14,8 +14,11 @@ LONGEST_STANDSTILL = 5 * MINUTE
 
 
 def follow_mending(client: Client, expected: int = 0) -> dict[str, Any]:
-    """Returns its final state. `expected` is how many pull requests are known to need it."""
-    moved_at, updated = time.monotonic(), 0
+    """Returns its state once it is done, or waits for the next hour's quota.
+
+    `expected` is how many pull requests are known to need it.
+    """
+    moved_at, updated = time.monotonic(), (0, 0)
     try:
         with status_line() as show:
             while True:
@@ -26,10 +29,10 @@ def follow_mending(client: Client, expected: int = 0) -> dict[str, Any]:
                         raise
                     words = f"The relay is not answering: {error}"
                 else:
-                    if mending["done"]:
+                    if mending["done"] or mending.get("waiting_prs"):
                         return mending
-                    if mending["updated_prs"] != updated:
-                        moved_at, updated = time.monotonic(), mending["updated_prs"]
+                    if (counts := (mending["updated_prs"], mending.get("gates_written_first", 0))) != updated:
+                        moved_at, updated = time.monotonic(), counts
                     words = _describe(mending, expected)
                 if time.monotonic() > moved_at + LONGEST_STANDSTILL:
                     raise ApiError(f"the change holds, but its checks are stuck; the relay keeps trying. {words}")
@@ -42,6 +45,8 @@ def follow_mending(client: Client, expected: int = 0) -> dict[str, Any]:
 def _describe(mending: dict[str, Any], expected: int) -> str:
     done = mending["updated_prs"]
     words = f"Updating pull requests: {done:,}" + (f" of {expected:,}" if done <= expected > 0 else "")
+    if gates := mending.get("gates_written_first"):
+        words += f"; {counted(gates, 'gate')} written first"
     if mending["failing_prs"]:
         words += f"; GitHub is failing on {counted(mending['failing_prs'], 'pull request')}"
     if mending["error"]:

@@ -26,6 +26,7 @@ class Desk:
             "PATH": str(folder),
             "COLUMNS": "200",
         }
+        self.sandbox = stage.sandbox
         npu = stage.sandbox.backend("acme/npu")
         self.pr = stage.sandbox.upstream.open_pr()
         stage.wait_until(lambda: npu.received, "the dispatch")
@@ -88,6 +89,19 @@ def test_downgrade_says_what_it_affects_and_returns_once_the_pull_requests_are_f
 
 
 @pytest.mark.slow
+def test_with_the_quota_short_downgrade_and_status_say_what_waits(desk):
+    limits = desk.sandbox.world.limits
+    limits.calls_per_hour = 5_000
+    limits.leave(desk.sandbox.upstream.repo.installation.id, 21)
+
+    result = desk.run("downgrade acme/npu --reason outage")
+    assert (result.exit_code, state(desk.pr.gate)) == (0, "failure")
+    assert "about 1 of the 1 must wait until" in result.output
+    assert "0 pull requests updated. Checks on 1 pull request wait for GitHub's quota until" in result.output
+    shown = " ".join(desk.run("status").output.split())
+    assert "Held back: start notices, job checks, passing gates, new gates, everything. 20 of 5,000 calls" in shown
+
+
 def test_each_command_prints_json_alone_for_scripts(desk):
     assert desk.json("status acme/npu")["repos"][0]["failing_prs"] == 1
     assert desk.json("downgrade --all --to paused --reason x")["mending"]["updated_prs"] == 1

@@ -2,7 +2,8 @@
 
 import pytest
 
-from crcr.domain.times import iso
+from crcr.domain.times import for_people, iso
+from tests.harness.pages import Reader
 from tests.harness.story import CREATE_CHECK, UPDATE_CHECK, state
 
 WRITE = f"{CREATE_CHECK}|{UPDATE_CHECK}"
@@ -162,6 +163,17 @@ def test_with_only_the_reserve_left_a_downgrade_frees_the_most_recent_and_says_h
 
     relay.clock.advance(seconds=hour_ends - relay.clock.now + 5)
     assert ({state(pr.gate) for pr in prs}, relay.get("/api/v1/mending").json["done"]) == ({"success"}, True)
+
+
+def test_the_admin_page_says_how_many_must_wait_and_until_when(relay, npu):
+    failed_prs(relay, npu, 2)
+    mia, form = Reader(relay).sign_in(), {"repo": npu.name, "level": "L2", "reason": "runners are down"}
+    hour_ends = leave(relay, 26)
+
+    assert f"about 1 of the 2 must wait until {for_people(hour_ends)}" in mia.post("/admin/preview", **form).text
+    mia.post("/admin/downgrade", **form)
+    relay.clock.advance(seconds=3)
+    assert f"and 1 must wait for GitHub's quota until {for_people(hour_ends)}" in mia.get("/admin").text
 
 
 def test_each_priority_stops_at_its_own_share_of_the_reserve(relay, npu):

@@ -117,6 +117,9 @@ def show_effect(answer: dict[str, Any]) -> None:
     blocked, freed = affects["blocked_prs"], affects["freed_prs"]
     others = f"; other backends still block {blocked - freed:,} more" if blocked > freed else ""
     say(f"This frees {counted(freed, 'open pull request')} at the gate{others}.")
+    if waiting := affects.get("waiting_prs"):
+        later = f"{waiting:,} of the {blocked:,} must wait until {shown_expiry(affects['waiting_until'])}"
+        say(f"GitHub's quota is short, so the most recently active go first, and about {later}.", "yellow")
     say(
         "Pending and failed checks become neutral until it ends."
         + (" No events are sent." if answer["level"] == "paused" else "")
@@ -133,7 +136,16 @@ def show_restored(answer: dict[str, Any], repo: str | None) -> None:
 
 
 def show_done(mending: dict[str, Any]) -> None:
-    say(f"Done: {counted(mending['updated_prs'], 'pull request')} updated.", "green")
+    updated = counted(mending["updated_prs"], "pull request")
+    if mending["done"]:
+        say(f"Done: {updated} updated.", "green")
+    else:
+        say(f"{updated} updated. {shown_waiting(mending)} The relay carries on by itself.", "yellow")
+
+
+def shown_waiting(mending: dict[str, Any]) -> str:
+    until = shown_expiry(mending["waiting_until"])
+    return f"Checks on {counted(mending['waiting_prs'], 'pull request')} wait for GitHub's quota until {until}."
 
 
 def _path(repo: str | None, all_repos: bool) -> str:

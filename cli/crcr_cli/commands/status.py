@@ -11,6 +11,7 @@ from crcr.domain.findings import State
 from crcr_cli.arguments import Mistake, pr_numbered, repo_named
 from crcr_cli.client import ApiError, Client
 from crcr_cli.commands.common import AsJson, Url, counted, errors_shown, print_json, shown_override, shown_time
+from crcr_cli.commands.downgrade import shown_waiting
 from crcr_cli.terminal import say, show_table, warn
 
 
@@ -72,11 +73,27 @@ def _show_overview(overview: dict[str, Any]) -> None:
     )
     if not overview["mending"]["done"]:
         say(f"A change is reaching the checks: {counted(overview['mending']['updated_prs'], 'pull request')} so far.")
+    if overview["mending"].get("waiting_prs"):
+        say(shown_waiting(overview["mending"]), "yellow")
+    if (quota := overview.get("quota")) and quota["short"]:
+        warn(_shortage(quota))
     for name in FILES:
         if overview[name]["error"]:
             warn(f"the last good {name} is in force, since the file could not be loaded: {overview[name]['error']}")
         for warning in overview[name]["warnings"]:
             warn(f"{name}: {warning}")
+
+
+def _shortage(quota: dict[str, Any]) -> str:
+    held_back = ", ".join(name.replace("_", " ") for name in quota["waiting"])
+    words = f"GitHub's quota is short until {shown_time(quota['short_until'])}. Held back: {held_back}."
+    if quota["limit"]:
+        words += f" {quota['left']:,} of {quota['limit']:,} calls are left."
+    if quota["kept_for_freed_gates"]:
+        words += f" {quota['kept_for_freed_gates']:,} are kept for the gates that a downgrade has freed."
+    if quota["new_checks_limited"]:
+        words += " The policy's pace.new_checks_per_hour is nearly used up."
+    return words
 
 
 def _level(row: dict[str, Any]) -> Text:

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from datetime import datetime
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -72,6 +73,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {"duration": duration, "roughly": _roughly, "for_people": for_people, "iso": iso}
+    environment.filters["from_iso"] = lambda text: datetime.fromisoformat(text).timestamp()
     environment.tests["web_url"] = lambda url: bool(url and re.match("https?://", url))
     environment.globals |= {
         "static_url": _static_url,
