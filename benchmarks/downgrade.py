@@ -19,6 +19,7 @@ CALL_SECONDS = 0.1
 
 def measure(relay, failed_jobs):
     npu = relay.backend("acme/npu", level="L4")
+    relay.publish_policy(pace={"new_checks_per_hour": 0})
     prs = []
     for _ in range(PULL_REQUESTS):
         relay.clock.jump(seconds=10)

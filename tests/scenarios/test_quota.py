@@ -250,6 +250,16 @@ def test_when_github_takes_few_new_checks_an_hour_a_new_pr_gets_its_gate(relay):
     assert job_states(pr) == ["success"] * 22
 
 
+def test_the_gates_of_old_pull_requests_leave_new_checks_for_a_new_one(embedded):
+    embedded.publish_policy(pace={"new_checks_per_hour": 5, "check_writes_per_minute": 2})
+    old = [embedded.open_pr() for _ in range(6)]
+    embedded.sandbox.world.limits.creations_per_hour = 5
+    embedded.publish_policy(gate="always", pace={"new_checks_per_hour": 5, "check_writes_per_minute": 2})
+    embedded.clock.advance(minutes=7)
+
+    assert (sum(pr.gate is not None for pr in old), state(embedded.open_pr().gate)) == (4, "success")
+
+
 def test_the_limit_on_new_checks_is_lifted_once_github_has_taken_more(embedded):
     embedded.publish_policy(pace={"new_checks_per_hour": 10})
     pr = new_checks_run_out(embedded, 10, jobs=25, minutes=0)

@@ -110,7 +110,7 @@ class Budget(Struct, frozen=True):
         if (quota := self.quota_at(now)) and self.spare(priority, now) < calls:
             cause = f"the rest of GitHub's rate limit is kept for more urgent work until {for_people(quota.returns_at)}"
             return QuotaShort(cause, retry_at=quota.returns_at)
-        if priority <= Priority.RESULT and (until := self.creations.full_until(creation_limit, now)):
+        if priority <= Priority.FREE and (until := self.creations.full_until(creation_limit, now)):
             return QuotaShort(f"the rest of the hour's {creation_limit} new checks is kept for gates", retry_at=until)
         return None
 

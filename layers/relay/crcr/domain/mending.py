@@ -2,12 +2,13 @@
 
 from msgspec.structs import replace
 
-from crcr.domain.times import MINUTE
+from crcr.domain.times import HOUR, MINUTE
 from crcr.domain.work import LONGEST_RETRY, RETRY_PERIOD, Workable
 
 # The index of open pull requests lags, so the walk is repeated this long after the change.
 LATER_LOOKS = (15, 10 * MINUTE)
 SHORTEST_RETRY = 5
+LONGEST_WAIT = HOUR + 5 * MINUTE
 
 
 class Mending(Workable, frozen=True, kw_only=True):
@@ -35,20 +36,26 @@ class Mending(Workable, frozen=True, kw_only=True):
     waiting_until: float | None = None
     finished_at: float | None = None
 
+    def is_waiting(self, now: float) -> bool:
+        """The count is whole only at the end of a walk."""
+        return self.waited > 0 and 0 < (self.waiting_until or 0) - now <= LONGEST_WAIT
+
     def put_off(self, until: float, *, is_counted: bool) -> "Mending":
         return replace(self, waiting=self.waiting + is_counted, resume_at=min(self.resume_at or until, until))
 
     def after_walk(self, now: float) -> tuple["Mending", float | None]:
         """Also says when to walk again."""
         fresh = replace(self, began_at=None, cursor=None, failing=0, failed=self.failing, restored=())
-        fresh = replace(fresh, waiting=0, resume_at=None, waited=self.waiting, waiting_until=self.resume_at)
+        # A time further off than any limit lasts is from before the clock went back.
+        resume_at = self.resume_at and (self.resume_at if self.resume_at <= now + LONGEST_WAIT else now)
+        fresh = replace(fresh, waiting=0, resume_at=None, waited=self.waiting, waiting_until=resume_at)
         if self.has_results_left:
             return replace(fresh, writes_results=True, has_results_left=False), now
         if self.failing and now < self.asked_at + RETRY_PERIOD:
             return fresh, now + min(max((now - self.asked_at) / 2, SHORTEST_RETRY), LONGEST_RETRY)
         looks = (self.asked_at + delay for delay in LATER_LOOKS)
         look_at = next((look for look in looks if look > (self.began_at or now)), None)
-        again_at = min(filter(None, (look_at, self.resume_at)), default=None)
+        again_at = min(filter(None, (look_at, resume_at)), default=None)
         if self.waiting:
             return replace(fresh, writes_results=False, rewords=False), again_at
         finished = replace(fresh, rewords=True, has_deferred=False, finished_at=self.finished_at or now)

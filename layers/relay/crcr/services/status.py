@@ -148,8 +148,7 @@ class Status:
         standings = self.read_standings()
         is_announced = not any(override.unrecorded for override in standings.overrides)
         mending = self.mendings.get(self.mendings.KEY) if is_announced else None
-        # The count is whole only at the end of a walk.
-        is_waiting = mending is not None and mending.waited > 0 and standings.now < (mending.waiting_until or 0)
+        is_waiting = mending is not None and mending.is_waiting(standings.now)
         return {
             "done": is_announced and (mending is None or mending.finished_at is not None),
             "asked_at": iso(mending.asked_at) if mending else None,
