@@ -36,7 +36,7 @@ from crcr.wiring.parts import Parts
 
 def steps(p: Parts) -> tuple[Step[Any], ...]:
     standings, nudges, clock = p.read_standings, p.nudges, p.clock
-    check_runs = CheckRuns(p.upstream, p.paces, p.configurations, clock)
+    check_runs = CheckRuns(p.upstream, p.quota, p.paces, p.configurations, clock)
     select_runs = p.read_gate.select_runs
     identify_runs = IdentifyRuns(p.runs, p.counted_runs, p.gates, p.downstream, nudges)
     commenter = Commenter(p.comments, p.paces, p.pulls, p.jobs, p.gates, standings, select_runs, p.upstream, nudges)
@@ -126,7 +126,7 @@ def steps(p: Parts) -> tuple[Step[Any], ...]:
             read_checks,
             read_gate,
             check_runs,
-            p.upstream,
+            p.quota,
             nudges,
             clock,
         ),
