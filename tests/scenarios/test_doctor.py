@@ -125,3 +125,18 @@ def test_an_unlisted_private_repo_is_not_given_away_and_a_strangers_token_breaks
 
     assert [len(links(relay, secret.name, token)) for token in ("", relay.maintainer)] == [1, 2]
     assert [each[:17] for each in faults(relay)] == ["warning callbacks"]
+
+
+def test_it_says_what_a_subscription_to_comments_would_gain(relay, npu):
+    relay.upstream.repo.installation.events.remove("issue_comment")
+
+    (warning,) = (each for each in relay.get("/api/v1/diagnosis").json["links"] if each["state"] != "ok")
+    assert (warning["state"], "a gate that GitHub has deleted" in warning["found"]) == ("warning", True)
+
+
+@pytest.mark.parametrize(("required", "is_vague"), [(["CI"], True), (["upstream.yml", "mac.yml"], False)])
+def test_a_required_name_that_two_files_share_is_pointed_out(relay, npu, required, is_vague):
+    npu.repo.files["main", ".github/workflows/mac.yml"] = WORKFLOW.encode()
+    relay.publish_policy(repos={npu.name: {"required_workflows": required}})
+
+    assert ["several workflows are named CI" in fault for fault in faults(relay)] == [True] * is_vague

@@ -222,3 +222,13 @@ def test_where_github_will_not_say_such_runs_go_by_their_names(relay, npu, pr):
     npu.new_run(pr).complete(final=True)
 
     assert (state(pr.gate), relay.github.calls(ASK_RUN)) == ("success", [])
+
+
+def test_a_run_that_ran_into_its_timeout_is_no_duplicate_though_it_reports_cancelled(relay, npu, pr):
+    first, second = npu.new_run(pr), npu.new_run(pr)
+    first.complete()
+    relay.clock.jump(seconds=1)
+    second.complete("test", second.time_out("test"))
+    relay.clock.advance(minutes=2)
+
+    assert (state(pr.gate), state(pr.checks[CHECK])) == ("failure", "cancelled")

@@ -6,6 +6,9 @@ from crcr.settings import Settings
 
 # Write access to checks brings their events too.
 EVENTS = ("pull_request", "push", "repository", "installation_target")
+# An App works without these. A comment on a pull request has the relay look for a gate that GitHub has deleted.
+OPTIONAL_EVENTS = ("issue_comment",)
+OPTIONAL_PERMISSIONS = {"issues": "read"}
 WEBHOOK_PATH = "/github/webhook"
 SIGN_IN_PATH = "/admin/callback"
 LONGEST_NAME = 34
@@ -26,6 +29,6 @@ def manifest_for(settings: Settings, *, name: str | None, notices: bool, public:
         "hook_attributes": {"url": f"{relay}{WEBHOOK_PATH}", "active": True},
         "callback_urls": [f"{relay}{SIGN_IN_PATH}"],
         "public": public,
-        "default_events": list(EVENTS),
-        "default_permissions": permissions_for(settings, notices=notices),
+        "default_events": [*EVENTS, *OPTIONAL_EVENTS],
+        "default_permissions": OPTIONAL_PERMISSIONS | permissions_for(settings, notices=notices),
     }

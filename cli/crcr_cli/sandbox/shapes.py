@@ -96,7 +96,7 @@ def installation(world: World, installed: Installation) -> Json:
         "target_id": installed.id,
         "target_type": "Organization",
         "repository_selection": "selected",
-        "events": ["pull_request", "push", "repository"],
+        "events": installed.events,
         "permissions": installed.permissions,
         "suspended_at": LONG_AGO if installed.suspended else None,
     }

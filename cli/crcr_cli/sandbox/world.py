@@ -33,6 +33,7 @@ class Installation:
     owner: str
     permissions: dict[str, str] = field(default_factory=lambda: dict(APP_PERMISSIONS))
     suspended: bool = False
+    events: list[str] = field(default_factory=lambda: ["issue_comment", "pull_request", "push", "repository"])
 
 
 @dataclass

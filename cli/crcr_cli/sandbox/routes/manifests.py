@@ -11,7 +11,7 @@ from crcr_cli.sandbox.keys import private_pem
 from crcr_cli.sandbox.world import APP_ID, APP_PERMISSIONS, CLIENT_ID, World
 
 # The permission without which GitHub refuses a subscription.
-_NEEDED_FOR = {"pull_request": "pull_requests", "push": "contents", "repository": "metadata"}
+_NEEDED_FOR = {"pull_request": "pull_requests", "push": "contents", "repository": "metadata", "issue_comment": "issues"}
 # Every App gets these, and a manifest that asks for them is refused.
 _ALWAYS_SENT = ("installation", "installation_repositories")
 # GitHub leaves these out of an App's `events`, even when it is subscribed.

@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
+from posixpath import basename
 
 from msgspec import Struct
 
 from crcr.domain.dispatches import Dispatch, Fate
+from crcr.domain.events import COMMENT
 from crcr.domain.inspections import Inspection
 from crcr.domain.levels import Level
 from crcr.domain.pins import Pin
@@ -97,6 +99,13 @@ def of_upstream_permissions(inspection: Inspection) -> Checkup:
     return Checkup("permissions", Condition.OK, "it may write checks and comments there")
 
 
+def of_upstream_events(inspection: Inspection) -> Iterator[Checkup]:
+    if inspection.events is not None and COMMENT not in inspection.events:
+        found = "the App is not sent comments, so only a label brings back a gate that GitHub has deleted"
+        mend = f"This is optional: give the App issues: read, and subscribe it to Issue comment. {ACCEPT_PERMISSIONS}"
+        yield Checkup("events", Condition.WARNING, found, mend)
+
+
 def of_callbacks(turned_away: Sequence[TurnedAway], taken_at: float, may_see_details: bool) -> Iterator[Checkup]:
     if not turned_away:
         yield Checkup("callbacks", Condition.OK, "none was turned away in the last 14 days")
@@ -167,7 +176,11 @@ def _workflows(facts: RepoFacts, inspection: Inspection) -> Iterator[Checkup]:
     checkup = _listening(facts, inspection)
     is_hidden = inspection.is_private and not facts.may_see_details
     yield Checkup(checkup.link, checkup.state, HIDDEN, checkup.mend) if is_hidden else checkup
-    names = {file.name for file in inspection.workflows if file.takes("pull_request")}
+    listening = (file for file in inspection.workflows if file.takes("pull_request"))
+    names = Counter(name for file in listening for name in {file.name, file.path, basename(file.path)})
+    if shared := [name for name in facts.policy.required_workflows if names[name] > 1]:
+        found = f"several workflows are named {', '.join(shared)}, so the gate may pass before one of them has reported"
+        yield Checkup("gate", Condition.WARNING, found, "List their files in required_workflows, such as linux.yml")
     if (
         names
         and not facts.pipelines

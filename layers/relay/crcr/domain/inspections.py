@@ -26,6 +26,7 @@ class Inspection(Struct, frozen=True, omit_defaults=True):
     default_branch: str = ""
     workflows: tuple[WorkflowFile, ...] = ()
     unread_workflows: int = 0
+    events: tuple[str, ...] | None = None  # that the installation is sent
 
     def grants(self, permission: str, access: str) -> bool:
         return (self.permissions or {}).get(permission) in (access, "write")

@@ -167,8 +167,10 @@ def _key(job: Job) -> str:
 
 def _state_of(job: Job) -> str:
     """As far as a selection depends on it."""
-    return f"{job.run_attempt} {job.result.conclusion if job.result and job.has_failed else ''} {job.excuse or ''}"
+    failure = "" if not job.has_failed else "cancelled" if _is_cancelled(job) else "failed"
+    return f"{job.run_attempt} {failure} {job.excuse or ''}"
 
 
 def _is_cancelled(job: Job) -> bool:
-    return job.result is not None and job.result.conclusion is Conclusion.CANCELLED
+    """A job that ran into its `timeout-minutes` reports that too, but has failed."""
+    return job.result is not None and job.result.conclusion is Conclusion.CANCELLED and not job.hit_timeout

@@ -61,6 +61,7 @@ class Diagnose:
         yield (installed := checkups.of_installation(inspection))
         if installed.state is Condition.OK:
             yield checkups.of_upstream_permissions(inspection)
+            yield from checkups.of_upstream_events(inspection)
 
     def backend(self, repo: str, may_see_details: Callable[[str], bool]) -> tuple[str, list[Checkup]]:
         """Also gives the name that it is listed by. `may_see_details` is asked only about a private repo."""

@@ -39,7 +39,7 @@ class EnterJob:
         return self._with_incident(self._entered(job))
 
     def timeout(self, key: Key, hit_timeout: bool) -> None:
-        """Without a pass over the job, which would read its gate and might rewrite its check."""
+        """Mostly without a pass over the job, which would read its gate."""
         if (read := self.jobs.get(key)) is None:
             return
         job, turn = replace(read, hit_timeout=hit_timeout), int((read.entered_as or "0").partition(":")[0])
@@ -47,7 +47,10 @@ class EnterJob:
 
         def noted(stored: Job) -> Job:
             if stored == read and stored.work.claimed_until is None:
-                return replace(job, entered_as=f"{turn + 1}:{_state_of(job)}")
+                # A cancelled run may have been taken for a duplicate, which one with a timeout is not.
+                may_count = hit_timeout and job.can_have_check and job.outcome is None
+                work = job.work.marked(self.clock() if may_count else None)
+                return replace(job, entered_as=f"{turn + 1}:{_state_of(job)}", work=work)
             # A pass has come between, and either page may be the later one. The next enters it afresh.
             work = stored.work.marked(self.clock())
             return replace(stored, hit_timeout=hit_timeout, entered_as=f"{turn + 2}:", work=work)

@@ -8,6 +8,7 @@ from msgspec import Struct
 from crcr.adapters.github.http import Call, read
 from crcr.adapters.github.installations import Installations, Scope
 from crcr.adapters.github.progress import Progress
+from crcr.domain.budget import Priority
 from crcr.domain.run_status import ListedJob
 
 # Actions keeps 50 for a job.
@@ -30,7 +31,7 @@ class GitHubAnnotations:
 
     def job(self, repo: str, run_id: str, job_id: str) -> ListedJob | None:
         # The first call of a lookup. A run of many failed jobs must not spend the quota that dispatches need.
-        call = Call("GET", f"/repos/{repo}/actions/jobs/{job_id}", may_be_missing=True, can_be_dropped=True)
+        call = Call("GET", f"/repos/{repo}/actions/jobs/{job_id}", may_be_missing=True, priority=Priority.START)
         response = self._installations.send(call, _reading(repo, "actions"))
         job = read(response, _Job) if response.ok else None
         return ListedJob(str(job.id), job.name, job.outcome()) if job and str(job.run_id) == run_id else None

@@ -42,7 +42,7 @@ class GitHubInspector:
     def installation(self, repo: str, name_now: str) -> Inspection:
         if (found := self._installations.installation_on(name_now)) is None:
             return Inspection(repo, self._clock())
-        return Inspection(repo, self._clock(), found.permissions, found.suspended_at is not None)
+        return Inspection(repo, self._clock(), found.permissions, found.suspended_at is not None, events=found.events)
 
     def with_workflows(self, inspection: Inspection, known: tuple[WorkflowFile, ...]) -> Inspection:
         scope = Scope(inspection.repo, "contents", "read", is_backend=True)

@@ -63,6 +63,7 @@ class Installation(Struct):
     id: int
     permissions: dict[str, str] = {}
     suspended_at: str | None = None
+    events: tuple[str, ...] = ()
 
 
 class _Minted(Struct):
