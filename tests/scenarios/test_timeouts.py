@@ -217,14 +217,14 @@ def test_jobs_that_pass_or_do_not_count_cost_no_call(relay):
     assert relay.github.calls("GET /repos/acme/npu/(actions|check-runs)") == []
 
 
-def test_the_mark_rewrites_no_check_even_where_another_look_would(relay, npu, pr):
-    timed_out(npu.run(pr))
+def test_the_mark_on_a_failure_rewrites_no_check_even_where_another_look_would(relay, npu, pr):
+    timed_out(npu.run(pr), step="Run the tests")
     relay.clock.jump(seconds=1)
     pr.close()
     relay.downgrade(npu)
     relay.clock.advance(minutes=2)
 
-    assert (hits(relay, npu), state(pr.checks["crcr/acme/npu/CI/test"])) == ({"test": True}, "cancelled")
+    assert (hits(relay, npu), state(pr.checks["crcr/acme/npu/CI/test"])) == ({"test": True}, "failure")
 
 
 def test_a_mark_that_is_made_during_a_pass_over_the_job_is_not_lost(embedded):
