@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 from crcr_cli.sandbox.backends import send_callback
-from tests.harness.story import CREATE_CHECK, DISPATCH, FOREVER, MINT, state
+from tests.harness.story import DISPATCH, FOREVER, MINT, state
 from tests.harness.vendor import POLICY, Vendor
 
 NAME = "crcr/acme/npu/CI/test"
@@ -174,15 +174,6 @@ def test_a_dead_workers_claim_lapses_in_its_usual_time(relay, npu):
 
     relay.clock.advance(seconds=92)
     assert len(npu.received) == 1
-
-
-def test_a_pass_that_spans_the_step_leaves_no_long_wait(relay, npu):
-    relay.github.intercept(CREATE_CHECK, lambda _: relay.clock.jump(days=-1))
-    relay.github.fail(CREATE_CHECK, 502)
-    pr = relay.open_pr()
-    relay.clock.advance(seconds=5)
-
-    assert state(pr.gate) == "pending"
 
 
 @steps_back

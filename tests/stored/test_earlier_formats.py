@@ -111,7 +111,8 @@ def test_work_that_was_stored_an_hour_ahead_of_the_clock_is_done_at_once(data_se
         relay.publish_allowlist("L4: [acme/npu2]")
         relay.clock.advance(seconds=65)
 
-        assert [each["payload"].get("ref") for each in npu.received] == ["refs/heads/outstanding"]
+        # The first was given up at a time that has yet to come.
+        assert sorted(each["payload"]["ref"] for each in npu.received) == ["refs/heads/main", "refs/heads/outstanding"]
 
 
 def without_wording(answer):

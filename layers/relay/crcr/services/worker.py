@@ -128,7 +128,7 @@ class Worker:
     ) -> Work:
         def release(record: W) -> W:
             if record.work.claimed_until == claimed.work.claimed_until:
-                work = outcome(record.work).set_back(self._clock(), keep_wait=not store.has_deadlines)
+                work = outcome(record.work)
             else:
                 # The claim lapsed and another worker took over; a further pass sorts out what the two did.
                 work = record.work.doubted().marked(self._clock())
