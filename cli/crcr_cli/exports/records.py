@@ -64,6 +64,7 @@ class RawRow(Struct, gc=False):
     left_out: Any = Absent
     total_tests: Any = None
     triage_category: Any = None
+    hit_timeout: Any = None
 
 
 # With its line. A text says why what is there is no row.
