@@ -10,9 +10,11 @@ from crcr.domain.attempts import latest_attempts
 from crcr.domain.callers import GITHUB
 from crcr.domain.check_runs import Button, Check, FoundCheck, Identity, Write, write_for
 from crcr.domain.clicks import CHECK_PREFIX
+from crcr.domain.hud import can_excuse
 from crcr.domain.jobs import Conclusion, Job
 from crcr.domain.levels import Level
 from crcr.domain.names import Names
+from crcr.domain.policy import JobChecks
 from crcr.domain.pulls import PullRequest, Waiver, waiver_among
 from crcr.domain.run_selection import CountedRuns, Reason
 from crcr.domain.standings import Standing, Standings
@@ -36,6 +38,7 @@ class Footing(Struct, frozen=True):
     owner: Job | None  # the one of this name that GitHub must show
     left_out: Reason | None  # why its run does not count
     has_legs: bool  # the legs of a matrix in its run share its name
+    failures_only: bool
 
     @classmethod
     def of(
@@ -51,6 +54,7 @@ class Footing(Struct, frozen=True):
             owner=owner_among([job, *rivals], runs),
             left_out=runs.why_left_out(job),
             has_legs=any(each.is_further_leg and each.run_id == job.run_id for each in (job, *rivals)),
+            failures_only=standings.rules.policy.job_checks is JobChecks.FAILED,
         )
 
 
@@ -96,7 +100,7 @@ def wanted_check(job: Job, footing: Footing) -> Check | None:
             return _check(
                 job, Conclusion.NEUTRAL, wording.set_aside_title(job), wording.counts(footing.standing.backend), footing
             )
-        if footing.needs_hud_row and job.has_failed and not (job.forwarded and job.forwarded.final_level is Level.L3):
+        if footing.needs_hud_row and job.has_failed and not can_excuse(job):
             return _check(job, Conclusion.NEUTRAL, wording.set_aside_title(job), wording.WAITS_FOR_HUD, footing)
         offered = buttons.waive(job.repo) if footing.may_waive and job.has_failed else ()
         lead = wording.counts(footing.standing.backend)
@@ -117,6 +121,9 @@ def job_write(job: Job, wanted: Check | None, footing: Footing, rivals: Sequence
     """`rivals` are the other runs and attempts of this job. Only the name's owner may create a check run."""
     write = write_for(job.check, wanted)
     may_create = wanted is not None and footing.is_shown and footing.owner is job
+    if footing.failures_only and not job.has_failed:
+        # A name that GitHub shows already must go on telling the truth.
+        may_create = may_create and any(each.check for each in (job, *rivals))
     if write is Write.CREATE:
         return write if may_create else Write.NOTHING
     if may_create and job.check and any(rival.check and rival.check.id > job.check.id for rival in rivals):

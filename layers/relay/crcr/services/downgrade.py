@@ -4,13 +4,14 @@ import uuid
 from dataclasses import dataclass
 
 from crcr.domain.configuration import Rules
-from crcr.domain.errors import Malformed, NotFound
+from crcr.domain.errors import Malformed, MissingField, NotFound
 from crcr.domain.history import ALL_REPOS, Act
 from crcr.domain.overrides import EVALUATOR, MAINTAINER, Override, Target
 from crcr.domain.times import duration
 from crcr.log import logger
 from crcr.ports.platform import Clock
 from crcr.services.nudges import Nudges
+from crcr.services.quota import UpstreamQuota
 from crcr.stores.levels import Configurations
 from crcr.stores.overrides import Overrides
 
@@ -21,6 +22,7 @@ class Downgrades:
     configurations: Configurations
     nudges: Nudges
     clock: Clock
+    quota: UpstreamQuota | None = None  # for people's downgrades, which may use the reserve
 
     def plan(self, repo: str, by: str, target: Target | None, seconds: float | None, reason: str | None) -> Override:
         """Stores nothing. A downgrade that holds already supplies the level and the reason if they are left out."""
@@ -30,7 +32,7 @@ class Downgrades:
         if earlier and earlier.holds(now):
             target, reason = target or earlier.target, reason or earlier.act.reason
         if not reason:
-            raise Malformed("reason is required: it is shown on every pull request that the downgrade frees")
+            raise MissingField("reason", "it is shown on every pull request that the downgrade frees")
         formal = rules.allowlist.level_of(name)
         target = target or Target.L2
         if formal and not target.is_below(formal):
@@ -49,6 +51,8 @@ class Downgrades:
 
     def apply(self, override: Override) -> Override:
         formal = self.configurations.current().allowlist.level_of(override.repo)
+        if self.quota:
+            self.quota.open_reserve()
         stored = self.overrides.upsert(self.overrides.key_of(override), lambda old: override.replacing(old, formal))
         self.nudges.send(self.overrides, [stored])
         logger.info("Downgraded", delivery_id=stored.delivery_id, repo=stored.repo, to=stored.target, by=stored.act.by)

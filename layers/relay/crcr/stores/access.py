@@ -1,16 +1,17 @@
 """In the Dispatches table: the App's standing with GitHub."""
 
 import threading
+from collections.abc import Callable
 from functools import cached_property
 
 from msgspec.structs import replace
 
-from crcr.domain.clock import is_ahead
-from crcr.domain.dispatches import Link, Pause, Refusal
+from crcr.domain.budget import Budget
+from crcr.domain.dispatches import Link, Refusal
 from crcr.domain.inspections import Inspection
 from crcr.domain.pace import Pace
 from crcr.domain.times import DAY
-from crcr.ports.tables import Item, Key
+from crcr.ports.tables import Key
 from crcr.stores.records import OnePerRepo, Records
 
 
@@ -40,26 +41,23 @@ class Inspections(OnePerRepo[Inspection]):
         return record.at + 30 * DAY
 
 
-class Pauses(Records[Pause]):
-    shape = Pause
+class Pauses(Records[Budget]):
+    """They do not expire: the count of freed gates lasts as long as a downgrade."""
+
+    shape = Budget
 
     @staticmethod
     def key(installation: str) -> Key:
         return Key(f"pause#{installation}", "pause")
 
-    def key_of(self, record: Pause) -> Key:
+    def key_of(self, record: Budget) -> Key:
         return self.key(record.installation)
 
-    def _expires_at(self, record: Pause) -> float:
-        return max(record.until, record.short_until) + DAY
+    def of(self, installation: str) -> Budget:
+        return self.get(self.key(installation)) or Budget.unused(installation)
 
-    def _put(self, record: Pause, version: int) -> None:
-        super()._put(replace(record, written_at=self._clock()), version)
-
-    def _live(self, item: Item | None) -> Pause | None:
-        """One from before the clock went back is void. If the limit still holds, the next answer says so."""
-        pause = super()._live(item)
-        return None if pause and is_ahead(pause.written_at or pause.since, self._clock()) else pause
+    def change(self, installation: str, change: Callable[[Budget], Budget]) -> Budget:
+        return self.upsert(self.key(installation), lambda stored: change(stored or Budget.unused(installation)))
 
 
 class Refusals(Records[Refusal]):

@@ -19,6 +19,7 @@ from crcr.stores.access import Inspections, Links, Paces, Pauses, Refusals
 from crcr.stores.dispatches import AccessChanges, Clicks, Dispatches, Events, LastDispatches, Reruns
 from crcr.stores.evaluations import Evaluations, Scorecards
 from crcr.stores.history import History, Incidents
+from crcr.stores.hud_rows import RowLogs
 from crcr.stores.jobs import Builds, CountedRunLists, Forwards, Gates, Jobs, Runs
 from crcr.stores.ledger import InvalidCallbacks, Ledger
 from crcr.stores.levels import Censuses, Configurations, Heartbeats, Mendings, SyncStatuses
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from crcr.adapters.github.http import GitHubHttp
     from crcr.adapters.github.installations import Installations
     from crcr.ports.github import DeliveryLog, Downstream, People, Upstream
+    from crcr.services.quota import UpstreamQuota
     from crcr.services.read_gate import ReadGate
 
 T = TypeVar("T")
@@ -116,6 +118,7 @@ class Parts:
     builds = _store(Builds, TableName.JOBS)
     timeout_lookups = _store(TimeoutLookups, TableName.JOBS)
     forwards = _store(Forwards, TableName.JOBS)
+    row_logs = _store(RowLogs, TableName.JOBS)
 
     @property
     def work_stores(self) -> tuple[WorkRecords[Any], ...]:
@@ -137,6 +140,13 @@ class Parts:
     @Once
     def read_standings(self) -> ReadStandings:
         return ReadStandings(self.configurations, self.overrides, self.clock, self.settings.hud_url is not None)
+
+    @Once
+    def quota(self) -> UpstreamQuota:
+        from crcr.services.quota import UpstreamQuota
+
+        stores = self.links, self.pauses, self.configurations
+        return UpstreamQuota(self.settings.upstream_repo, *stores, self.read_standings, self.clock)
 
     @Once
     def waivers(self) -> Waivers:
@@ -165,7 +175,7 @@ class Parts:
         from crcr.adapters.github.pacing import PacedHttp
 
         return Installations(
-            PacedHttp(self.github_http, self.pauses, self.clock),
+            PacedHttp(self.github_http, self.pauses, self.quota.creation_limit, self.clock),
             app_id=self.settings.app_id,
             pem=partial(self.secret, *PRIVATE_KEY),
             upstream=self.settings.upstream_repo,

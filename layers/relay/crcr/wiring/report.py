@@ -36,7 +36,7 @@ from crcr.wiring.parts import Parts
 
 def steps(p: Parts) -> tuple[Step[Any], ...]:
     standings, nudges, clock = p.read_standings, p.nudges, p.clock
-    check_runs = CheckRuns(p.upstream, p.paces, p.configurations, clock)
+    check_runs = CheckRuns(p.upstream, p.quota, p.paces, p.configurations, clock)
     select_runs = p.read_gate.select_runs
     identify_runs = IdentifyRuns(p.runs, p.counted_runs, p.gates, p.downstream, nudges)
     commenter = Commenter(p.comments, p.paces, p.pulls, p.jobs, p.gates, standings, select_runs, p.upstream, nudges)
@@ -49,7 +49,7 @@ def steps(p: Parts) -> tuple[Step[Any], ...]:
     enter = EnterJob(p.jobs, p.pulls, p.ledger, p.pulses, p.incidents, p.timeout_lookups, compare, nudges, clock)
     inherit = Inherit(p.jobs, p.runs, p.pulls, p.turned_away, p.upstream, nudges, clock)
     hud = HudClient(p.settings.hud_url, partial(p.secret, *HUD_KEY), clock) if p.settings.hud_url else None
-    forward = ForwardJob(p.forwards, p.jobs, p.configurations, hud, p.settings.upstream_repo, nudges, clock)
+    forward = ForwardJob(p.forwards, p.jobs, p.row_logs, p.configurations, hud, p.settings.upstream_repo, nudges, clock)
     journal = Journal(p.history)
     ask_for_mending = AskForMending(p.mendings, nudges, clock)
     return (
@@ -126,7 +126,7 @@ def steps(p: Parts) -> tuple[Step[Any], ...]:
             read_checks,
             read_gate,
             check_runs,
-            p.upstream,
+            p.quota,
             nudges,
             clock,
         ),
