@@ -27,8 +27,8 @@ class Configurations(WorkRecords[Configuration]):
     def key_of(self, record: Configuration) -> Key:
         return self.KEY
 
-    def _put(self, record: Configuration, version: int) -> None:
-        super()._put(record, version)
+    def _put(self, record: Configuration, version: int, kept_until: int | None = None) -> None:
+        super()._put(record, version, kept_until)
         self._cached = 0, 0, None
 
     def current(self) -> Rules:

@@ -37,6 +37,7 @@ class _Held:
     store: object
     key: Key
     written: tuple[int, Any] | None = None  # a version and its record
+    expires_at: int | None = None  # as it was read
     changes: list[Callable[[Any], Any]] = field(default_factory=list)
 
 
@@ -143,7 +144,7 @@ class Records(Generic[T]):
         held = held or self._held(key) or _Held(self, key)
         for _ in range(MAX_CONFLICTS):
             remembered, held.written = held.written, None
-            version, before = remembered or self._read(key)
+            version, before = remembered or self._read(key, held)
             after = change(before and reduce(lambda record, each: each(record), held.changes, before))
             if after is None or after == before:
                 if remembered:
@@ -151,25 +152,27 @@ class Records(Generic[T]):
                     continue
                 return after
             try:
-                self._put(after, version + 1)
+                self._put(after, version + 1, held.expires_at)
             except Conflict:
                 continue
             held.written, held.changes = (version + 1, after), []
             return after
         raise Unavailable(f"too many writers at once on {key.partition}")
 
-    def _read(self, key: Key) -> tuple[int, T | None]:
+    def _read(self, key: Key, held: _Held) -> tuple[int, T | None]:
         item = self._table.get(key)
+        held.expires_at = item.expires_at if item else None
         return item.version if item else 0, self._live(item)
 
-    def _put(self, record: T, version: int) -> None:
+    def _put(self, record: T, version: int, kept_until: int | None = None) -> None:
+        """An expiry is never brought forward, since the clock may be behind."""
         expires_at = self._expires_at(record)
         self._table.put(
             Item(
                 self.key_of(record),
                 version,
                 codec.encode(self._translated(record, Names.filed)),
-                None if expires_at is None else int(expires_at),
+                None if expires_at is None else max(int(expires_at), kept_until or 0),
                 self._due(record),
                 self._listing(record),
             )
@@ -223,8 +226,8 @@ class WorkRecords(Records[W]):
     # Its step works out from the clock how long to wait, which may be weeks, and does no harm by running early.
     has_deadlines: ClassVar[bool] = False
 
-    def _put(self, record: W, version: int) -> None:
-        super()._put(replace(record, work=record.work.stamped(self._clock())), version)
+    def _put(self, record: W, version: int, kept_until: int | None = None) -> None:
+        super()._put(replace(record, work=record.work.stamped(self._clock())), version, kept_until)
 
     def _due(self, record: W) -> Key | None:
         key = self.key_of(record)
