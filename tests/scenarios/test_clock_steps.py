@@ -56,6 +56,7 @@ def kinds(relay, backend):
 @pytest.mark.parametrize("alone", [False, True], ids=["with GitHub's", "alone"])
 def test_after_a_leap_every_result_is_there_and_a_downgrade_holds_again(relay, npu, pr, leap, alone):
     npu.complete(pr, "failure")
+    relay.clock.advance(minutes=30)
     relay.downgrade(npu, hours=2)
     before = relay.jobs(npu), relay.history(npu), relay.repo(npu)
 

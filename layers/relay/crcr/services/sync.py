@@ -34,15 +34,7 @@ def allowlist_edit(relist: Relist, content: bytes, source: ConfigSource, now: fl
 def pipelines_edit(relist: Relist, content: bytes, source: ConfigSource, now: float) -> Edit:
     pipelines = Pipelines(has_file=False) if isinstance(source, NoFile) else read_pipelines(content)
     listed_as = relist.listed_as(pipelines.repos)
-
-    def edit(stored: Configuration) -> Configuration:
-        if pipelines.has_file and not content and stored.pipelines and stored.pipelines.repos:
-            raise ConfigError(
-                "the file is empty, as after a failed write. To empty it on purpose, leave a comment in it"
-            )
-        return stored.with_new_names(listed_as, now).with_pipelines(pipelines, now)
-
-    return edit
+    return lambda stored: stored.with_new_names(listed_as, now).with_pipelines(pipelines, now)
 
 
 def policy_edit(relist: Relist, content: bytes, _source: ConfigSource, now: float) -> Edit:
