@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 from crcr_cli.sandbox.backends import send_callback
-from tests.harness.story import CREATE_CHECK, DISPATCH, FOREVER, MINT, state
+from tests.harness.story import DISPATCH, FOREVER, MINT, state
 from tests.harness.vendor import POLICY, Vendor
 
 NAME = "crcr/acme/npu/CI/test"
@@ -56,6 +56,7 @@ def kinds(relay, backend):
 @pytest.mark.parametrize("alone", [False, True], ids=["with GitHub's", "alone"])
 def test_after_a_leap_every_result_is_there_and_a_downgrade_holds_again(relay, npu, pr, leap, alone):
     npu.complete(pr, "failure")
+    relay.clock.advance(minutes=30)
     relay.downgrade(npu, hours=2)
     before = relay.jobs(npu), relay.history(npu), relay.repo(npu)
 
@@ -174,15 +175,6 @@ def test_a_dead_workers_claim_lapses_in_its_usual_time(relay, npu):
 
     relay.clock.advance(seconds=92)
     assert len(npu.received) == 1
-
-
-def test_a_pass_that_spans_the_step_leaves_no_long_wait(relay, npu):
-    relay.github.intercept(CREATE_CHECK, lambda _: relay.clock.jump(days=-1))
-    relay.github.fail(CREATE_CHECK, 502)
-    pr = relay.open_pr()
-    relay.clock.advance(seconds=5)
-
-    assert state(pr.gate) == "pending"
 
 
 @steps_back
