@@ -125,6 +125,7 @@ def jobs_pass_with_150_calls_left(relay, count, jobs):
             npu.start(pr, f"job {number}")
             npu.finish(pr, f"job {number}")
         npu.complete(pr)
+        relay.clock.advance(seconds=6)
     relay.clock.advance(seconds=30)
     assert [(state(pr.gate), job_states(pr)) for pr in prs] == [("success", [])] * count
     shown = quota(relay)
@@ -234,12 +235,15 @@ def new_checks_run_out(relay, limit, jobs, minutes):
 @pytest.mark.slow
 def test_when_github_takes_only_500_new_checks_an_hour_a_new_pr_gets_its_gate(embedded):
     embedded.sandbox.world.limits.creations_per_hour = 500
-    npu = embedded.backend("acme/npu", level="L4")
-    pr = embedded.open_pr()
-    for number in range(900):
-        npu.finish(pr, f"job {number}")
-    list(minutes_with_a_new_pr_each(embedded, 135))
-    assert (job_states(pr), len(refused(embedded))) == (["success"] * 900, 1)
+    npu = embedded.backend("acme/npu", level="L3")
+    embedded.publish_policy(gate="always")
+    prs = [embedded.open_pr("ciflow/crcr/npu") for _ in range(30)]
+    for pr in prs:
+        for number in range(20):
+            npu.finish(pr, f"job {number}")
+    list(minutes_with_a_new_pr_each(embedded, 70))
+    # The one refusal is the relay's trial of the limit.
+    assert ([job_states(pr) for pr in prs], len(refused(embedded))) == ([["success"] * 20] * 30, 1)
 
 
 def test_when_github_takes_few_new_checks_an_hour_a_new_pr_gets_its_gate(relay):
