@@ -581,6 +581,11 @@ Resources:
                   - !GetAtt DispatchesTable.Arn
                   - !Sub ${DispatchesTable.Arn}/index/listing
               - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !GetAtt LevelsTable.Arn
+                Condition:
+                  ForAllValues:StringEquals: {"dynamodb:LeadingKeys": [incidents]}
+              - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
                 Resource:
                   - !GetAtt OverridesTable.Arn
@@ -738,7 +743,7 @@ Resources:
                 Action: dynamodb:Query
                 Resource: !GetAtt LevelsTable.Arn
               - Effect: Allow
-                Action: [dynamodb:PutItem, dynamodb:Query]
+                Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
                 Resource: !GetAtt JobsTable.Arn
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes, sqs:SendMessage]

@@ -83,6 +83,14 @@ class Downstream(Protocol):
         """False if it is already running."""
 
 
+class Annotations(Protocol):
+    def job(self, repo: str, run_id: str, job_id: str) -> ListedJob | None:
+        """None if the run has no such job. Raises QuotaShort, without a call, while the repo's quota is short."""
+
+    def messages(self, repo: str, job_id: str) -> list[str]:
+        """Of the job's annotations."""
+
+
 class DeliveryLog(Protocol):
     def page(self, cursor: str | None) -> tuple[list[Attempt], str | None]:
         """Newest first, with the cursor of the next page."""

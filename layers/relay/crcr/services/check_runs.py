@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from crcr.domain import priorities
 from crcr.domain.budget import Priority
 from crcr.domain.check_runs import Check, Identity, Write, write_for
+from crcr.domain.clock import is_ahead
 from crcr.domain.errors import NotYet, QuotaShort
 from crcr.domain.findings import Finding
 from crcr.domain.gates import Gate
@@ -44,7 +45,8 @@ class CheckRuns:
     def recover(self, record: C, identity: Identity) -> C:
         """After a lost answer, learns from GitHub which check run is the record's, and completes any others."""
         now, in_doubt = self.clock(), record.work.in_doubt
-        if not in_doubt and (record.look_for_strays_at is None or now < record.look_for_strays_at):
+        look_at = record.look_for_strays_at
+        if not in_doubt and (look_at is None or (now < look_at and not is_ahead(look_at, now + STRAY_WAIT))):
             return record
         # What the record needs is not known yet, so the look has the highest priority that it usually may.
         priority = Priority.BLOCK if isinstance(record, Gate) else Priority.FREE

@@ -7,6 +7,8 @@ from functools import cache, partial
 from msgspec.structs import replace
 
 from crcr.domain.allowlist_reader import read_allowlist
+from crcr.domain.blank_files import refuse_if_blanked
+from crcr.domain.clock import is_recent
 from crcr.domain.configuration import Configuration, SyncStatus
 from crcr.domain.errors import ConfigError, GitHubError, TooLarge, Unavailable
 from crcr.domain.history import Act
@@ -32,7 +34,15 @@ def allowlist_edit(relist: Relist, content: bytes, source: ConfigSource, now: fl
 def pipelines_edit(relist: Relist, content: bytes, source: ConfigSource, now: float) -> Edit:
     pipelines = Pipelines(has_file=False) if isinstance(source, NoFile) else read_pipelines(content)
     listed_as = relist.listed_as(pipelines.repos)
-    return lambda stored: stored.with_new_names(listed_as, now).with_pipelines(pipelines, now)
+
+    def edit(stored: Configuration) -> Configuration:
+        if pipelines.has_file and not content and stored.pipelines and stored.pipelines.repos:
+            raise ConfigError(
+                "the file is empty, as after a failed write. To empty it on purpose, leave a comment in it"
+            )
+        return stored.with_new_names(listed_as, now).with_pipelines(pipelines, now)
+
+    return edit
 
 
 def policy_edit(relist: Relist, content: bytes, _source: ConfigSource, now: float) -> Edit:
@@ -69,8 +79,8 @@ class Sync:
         now = self.clock()
         before = self.statuses.get(self.statuses.key(self.name))
         if before is None or before.source != self.source.name:
-            before = SyncStatus(self.name, self.source.name, now)
-        elif before.revision and now < before.checked_at + self.source.poll_seconds:
+            before = SyncStatus(self.name, self.source.name, now, never_loaded=True)
+        elif before.revision and is_recent(before.checked_at, self.source.poll_seconds, now):
             return before.problem is None
         status = replace(before, checked_at=now, fetch_error=None)
         try:
@@ -88,6 +98,8 @@ class Sync:
     def _load(self, file: File, before: SyncStatus) -> SyncStatus:
         status = replace(before, revision=file.revision, error=None, error_line=None)
         try:
+            if not isinstance(self.source, NoFile) and (good := self.configurations.get(self.configurations.KEY)):
+                refuse_if_blanked(self.name, file.content, good)
             edit = self.edit_for(file.content, self.source, status.checked_at)
             configuration = self.configurations.upsert(
                 self.configurations.KEY, lambda stored: edit(stored or Configuration(delivery_id="configuration"))
@@ -100,4 +112,4 @@ class Sync:
             return replace(status, error=str(error))
         self.nudges.send(self.configurations, [configuration])
         logger.info(f"Loaded the {self.name}", source=self.source.name)
-        return status
+        return replace(status, never_loaded=False)

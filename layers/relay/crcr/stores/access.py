@@ -28,7 +28,7 @@ class Links(OnePerRepo[Link]):
 
         def note(link: Link | None) -> Link:
             link = link or Link(repo)
-            return replace(link, cause=cause, unreachable_since=link.unreachable_since or now)
+            return replace(link, cause=cause, unreachable_since=min(link.unreachable_since or now, now))
 
         return self.upsert(self.key(repo), note).unreachable_since or now
 

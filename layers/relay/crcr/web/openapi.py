@@ -90,6 +90,7 @@ _JOB = _object(
     status=_one_of("in_progress", "completed"),
     left_out=_maybe(_one_of(*LeftOut)),
     conclusion_source=_maybe(_one_of(*Source)),
+    hit_timeout=_maybe(FLAG),
     inconsistent=FLAG,
     test_results=_maybe(_object(passed=COUNT, failed=COUNT, skipped=COUNT, total=COUNT)),
     total_tests=COUNT,
@@ -123,6 +124,7 @@ _EVIDENCE = _object(
     _NAMED_JOB,
     **dict.fromkeys(("execution_s", "run_queue_s", "run_end_to_end_s"), _maybe(NUMBER)),
     at=TIME,
+    hit_timeout=_maybe(FLAG),
     counts_as=_one_of("passed", "failed", "timed_out", "rerun", "running", *LeftOut),
 )
 _GATE = _object(

@@ -19,6 +19,7 @@ from crcr.stores.access import Inspections, Links, Paces, Pauses, Refusals
 from crcr.stores.dispatches import AccessChanges, Clicks, Dispatches, Events, LastDispatches, Reruns
 from crcr.stores.evaluations import Evaluations, Scorecards
 from crcr.stores.history import History, Incidents
+from crcr.stores.hud_rows import RowLogs
 from crcr.stores.jobs import Builds, CountedRunLists, Forwards, Gates, Jobs, Runs
 from crcr.stores.ledger import InvalidCallbacks, Ledger
 from crcr.stores.levels import Censuses, Configurations, Heartbeats, Mendings, SyncStatuses
@@ -30,6 +31,7 @@ from crcr.stores.pulls import ChangedFileLists, Comments, PullRequests
 from crcr.stores.pulses import Pulses
 from crcr.stores.records import WorkRecords
 from crcr.stores.self_runs import Directory, SelfRuns
+from crcr.stores.timeouts import TimeoutLookups
 from crcr.stores.turned_away import TurnedAways
 
 if TYPE_CHECKING:
@@ -114,7 +116,9 @@ class Parts:
     directory = _store(Directory, TableName.JOBS)
     outcomes = _store(Outcomes, TableName.JOBS)
     builds = _store(Builds, TableName.JOBS)
+    timeout_lookups = _store(TimeoutLookups, TableName.JOBS)
     forwards = _store(Forwards, TableName.JOBS)
+    row_logs = _store(RowLogs, TableName.JOBS)
 
     @property
     def work_stores(self) -> tuple[WorkRecords[Any], ...]:
@@ -131,7 +135,7 @@ class Parts:
             self.comments,
         )
         others = self.missed_webhooks, self.access_changes, self.pins, self.forwards, self.self_runs, self.evaluations
-        return *levels, self.events, self.dispatches, *checks, *others
+        return *levels, self.events, self.dispatches, *checks, *others, self.timeout_lookups
 
     @Once
     def read_standings(self) -> ReadStandings:

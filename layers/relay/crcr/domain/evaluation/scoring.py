@@ -74,6 +74,7 @@ class _Scoring:
             ground=ground,
             is_probe=self._is_probe,
             triage=self._timeline.triage(fortnight, now),
+            timeouts_unseen=self._timeline.timeouts_unseen(fortnight, now),
         )
         if level >= Level.L3:
             card = replace(
