@@ -4,7 +4,8 @@ import pytest
 
 from crcr.domain.times import for_people, iso
 from tests.harness.pages import Reader
-from tests.harness.story import CREATE_CHECK, UPDATE_CHECK, state
+from tests.harness.story import CREATE_CHECK, FOREVER, UPDATE_CHECK, state
+from tests.scenarios.test_clock_steps import DAY, ahead
 
 WRITE = f"{CREATE_CHECK}|{UPDATE_CHECK}"
 
@@ -114,6 +115,32 @@ def test_after_a_downgrade_no_jobs_check_is_written_before_the_last_gate_is_red(
     names = [call.body["name"] for call in relay.github.calls(WRITE)]
     assert (names[:5], sorted(job_states(prs[0]))) == (["crcr/gate"] * 5, ["failure", "success"])
     assert relay.get("/api/v1/mending").json["updated_prs"] == 5
+
+
+def test_the_calls_stay_kept_for_a_gate_that_github_fails_on_and_results_do_not_wait_for_it(relay, npu):
+    stuck, other = failed_prs(relay, npu, 2)
+    leave(relay, 4_000)
+    relay.downgrade(npu)
+    outage = relay.github.fail(f"PATCH .*/check-runs/{stuck.gate.id}$", times=FOREVER)
+    relay.restore(npu)
+    relay.clock.advance(seconds=30)
+    assert (state(stuck.gate), state(other.gate), job_states(other)) == ("success", "failure", ["failure"])
+    assert quota(relay)["kept_for_freed_gates"] == 1
+
+    outage.stop()
+    relay.clock.advance(minutes=1)
+    assert (state(stuck.gate), quota(relay)["kept_for_freed_gates"]) == ("failure", 0)
+
+
+def test_the_calls_stay_kept_for_a_downgrade_that_ran_out_in_a_leap_and_holds_again(relay, npu):
+    failed_prs(relay, npu, 2)
+    leave(relay, 4_000)
+    relay.downgrade(npu, hours=2)
+    with ahead(relay, 2 * DAY, alone=True):
+        pass
+    relay.clock.advance(seconds=20)
+
+    assert quota(relay)["kept_for_freed_gates"] == 2
 
 
 def jobs_pass_with_150_calls_left(relay, count, jobs):

@@ -72,6 +72,7 @@ class Budget(Struct, frozen=True):
     short_until: float = 0
     quota: Quota | None = None
     freed: dict[str, int] = {}  # by repo: the gates that are green while it is downgraded
+    retrying: tuple[str, ...] = ()  # of those repos, the ones that are back, and whose gates have failed to be written
     creations: Creations = Creations()
 
     @classmethod
@@ -170,8 +171,12 @@ class Budget(Struct, frozen=True):
         }
         return replace(self, freed={repo: count for repo, count in counts.items() if count > 0})
 
-    def without_freed(self, repos: Collection[str]) -> "Budget":
-        return replace(self, freed={repo: count for repo, count in self.freed.items() if repo not in repos})
+    def after_walk(self, restored: Collection[str], *, has_gates_left: bool) -> "Budget":
+        """No quota need be kept for the repos that are back, once all their gates are red again."""
+        if has_gates_left:
+            return replace(self, retrying=tuple(restored))
+        freed = {repo: count for repo, count in self.freed.items() if repo not in restored}
+        return replace(self, freed=freed, retrying=())
 
 
 def _beyond(costs: Sequence[int], spare: float) -> list[int]:

@@ -23,6 +23,7 @@ class Mending(Workable, frozen=True, kw_only=True):
     writes_results: bool = False
     has_results_left: bool = False
     restored: tuple[str, ...] = ()  # repos whose freed gates this walk turns red again
+    has_gates_left: bool = False  # it has let go of one that is still green
     cursor: str | None = None
     in_hand: dict[int, float] = {}  # pull requests whose checks have been marked, and when
     held_up_since: float | None = None
@@ -40,18 +41,22 @@ class Mending(Workable, frozen=True, kw_only=True):
         """The count is whole only at the end of a walk."""
         return self.waited > 0 and 0 < (self.waiting_until or 0) - now <= LONGEST_WAIT
 
+    def retries(self, now: float) -> bool:
+        return now < self.asked_at + RETRY_PERIOD
+
     def put_off(self, until: float, *, is_counted: bool) -> "Mending":
         return replace(self, waiting=self.waiting + is_counted, resume_at=min(self.resume_at or until, until))
 
     def after_walk(self, now: float) -> tuple["Mending", float | None]:
         """Also says when to walk again."""
-        fresh = replace(self, began_at=None, cursor=None, failing=0, failed=self.failing, restored=())
+        fresh = replace(self, began_at=None, cursor=None, failing=0, failed=self.failing)
+        fresh = replace(fresh, restored=(), has_gates_left=False)
         # A time further off than any limit lasts is from before the clock went back.
         resume_at = self.resume_at and (self.resume_at if self.resume_at <= now + LONGEST_WAIT else now)
         fresh = replace(fresh, waiting=0, resume_at=None, waited=self.waiting, waiting_until=resume_at)
         if self.has_results_left:
             return replace(fresh, writes_results=True, has_results_left=False), now
-        if self.failing and now < self.asked_at + RETRY_PERIOD:
+        if self.failing and self.retries(now):
             return fresh, now + min(max((now - self.asked_at) / 2, SHORTEST_RETRY), LONGEST_RETRY)
         looks = (self.asked_at + delay for delay in LATER_LOOKS)
         look_at = next((look for look in looks if look > (self.began_at or now)), None)

@@ -88,7 +88,9 @@ class Mend:
             # A few gates are written by then, and their jobs' checks need not wait a second.
             again_at = self.clock()
         if is_through and not mending.in_hand:
-            self.quota.release([repo for repo in _restored(budget, standings) if repo in mending.restored])
+            restored = [repo for repo in _restored(budget, standings) if repo in mending.restored]
+            if restored or budget.retrying:
+                self.quota.note_walk(restored, has_gates_left=mending.has_gates_left and mending.retries(self.clock()))
             mending, again_at = mending.after_walk(self.clock())
 
         def note(stored: Mending) -> Mending:
@@ -118,6 +120,8 @@ class Mend:
                 unwritten.update(need.write for need in waiting)
                 for need in waiting:
                     need.mark()
+            if number not in in_hand and any(need.priority is Priority.BLOCK for need in needs):
+                mending = replace(mending, has_gates_left=True)
         return replace(mending, in_hand=in_hand), unwritten
 
     def _take_more(self, mending: Mending, unwritten: Counter[Write], standings: Standings) -> tuple[Mending, bool]:

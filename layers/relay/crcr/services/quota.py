@@ -64,10 +64,8 @@ class UpstreamQuota:
         if was_freed_of != is_freed_of:
             self._change(lambda budget: budget.with_gate(was_freed_of, is_freed_of))
 
-    def release(self, repos: Collection[str]) -> None:
-        """Their gates are red again, so no quota need be kept for them."""
-        if repos:
-            self._change(lambda budget: budget.without_freed(repos))
+    def note_walk(self, restored: Collection[str], *, has_gates_left: bool) -> None:
+        self._change(lambda budget: budget.after_walk(restored, has_gates_left=has_gates_left))
 
     def row(self) -> dict[str, Any]:
         budget, now = self.budget(), self.clock()
@@ -98,7 +96,8 @@ class UpstreamQuota:
 
 
 def _to_block(budget: Budget, standings: Standings) -> int:
-    """How many gates are still green because of a downgrade that has just ended."""
-    required = (standing for repo in budget.freed if (standing := standings.of(repo)) and standing.is_required)
+    """How many gates are still green because of a downgrade that has just ended. Nothing waits for failing ones."""
+    repos = (repo for repo in budget.freed if repo not in budget.retrying)
+    required = (standing for repo in repos if (standing := standings.of(repo)) and standing.is_required)
     just_back = (each for each in required if 0 <= standings.now - each.raised_at < GATES_FIRST_FOR)
     return max((budget.freed.get(each.backend.repo.lower(), 0) for each in just_back), default=0)
