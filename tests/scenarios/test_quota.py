@@ -221,6 +221,17 @@ def test_each_priority_stops_at_its_own_share_of_the_reserve(relay, npu):
     assert quota(relay)["waiting"] == ["start_notices", "job_checks", "passing_gates", "new_gates"]
 
 
+def test_a_gate_that_github_has_deleted_is_written_from_the_reserve(relay, npu, pr):
+    npu.complete(pr)
+    relay.clock.advance(minutes=11)
+    relay.clock.jump(days=91)
+    pr.delete_checks()
+    leave(relay, 90)
+    pr.add_label("back at work")
+
+    assert state(pr.gate) == "success"
+
+
 def test_reads_and_comments_leave_the_reserve_alone_too(relay):
     npu = relay.backend("acme/npu", level="L4", oncalls=["ona"])
     pr = relay.open_pr()

@@ -15,7 +15,8 @@ def of_gate(gate: Gate, wanted: Check, states: Mapping[str, State]) -> Priority:
     if gate.check is None:
         return Priority.NEW_GATE
     if gate.check.conclusion is wanted.conclusion:
-        return Priority.RESULT
+        # Without a fingerprint, GitHub may have deleted it.
+        return Priority.RESULT if gate.check.fingerprint else Priority.NEW_GATE
     if not _passes(wanted):
         if _passes(gate.check):
             return Priority.BLOCK
