@@ -232,6 +232,13 @@ def test_a_gate_that_github_has_deleted_is_written_from_the_reserve(relay, npu, 
     assert state(pr.gate) == "success"
 
 
+def test_path_filters_hold_for_as_long_as_new_gates_are_written(relay, npu):
+    relay.publish_policy(repos={npu.name: {"filters": {"paths": ["src/**"]}}})
+    leave(relay, 90)
+
+    assert (state(relay.open_pr(files=["docs/index.md"]).gate), npu.received) == ("success", [])
+
+
 def test_reads_and_comments_leave_the_reserve_alone_too(relay):
     npu = relay.backend("acme/npu", level="L4", oncalls=["ona"])
     pr = relay.open_pr()

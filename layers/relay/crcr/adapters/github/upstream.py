@@ -56,7 +56,9 @@ class UpstreamClient:
         return {pull["number"]: read_pull_request(pull) for pull in listed}, len(listed) == PAGE_SIZE
 
     def changed_files(self, number: int) -> Iterator[tuple[str, ...]]:
-        for file in self._installations.pages(f"{self._path}/pulls/{number}/files", {}, self._pulls):
+        # They decide what a new gate waits for, and are not asked for a second time.
+        path = f"{self._path}/pulls/{number}/files"
+        for file in self._installations.pages(path, {}, self._pulls, priority=Priority.NEW_GATE):
             yield tuple(filter(None, (file["filename"], file.get("previous_filename"))))
 
     def commits_of(self, number: int) -> list[str]:
