@@ -7,13 +7,12 @@ from enum import IntEnum
 from msgspec import Struct
 from msgspec.structs import replace
 
+from crcr.domain.clock import is_ahead
 from crcr.domain.creations import Creations
 from crcr.domain.errors import QuotaShort, RateLimited
 from crcr.domain.times import HOUR, MINUTE, for_people
 from crcr.domain.work import LONGEST_RETRY
 
-# How far two workers' clocks may differ. A record from further in the future was written before the clock stepped.
-SKEW = MINUTE
 # Far from the reserve it is enough to store every so many readings, which keeps the record from being a busy one.
 COARSE_STEP = 50
 FINE_WITHIN = 150
@@ -55,10 +54,10 @@ class Quota(Struct, frozen=True, omit_defaults=True):
     downgrade_leaves: int | None = None  # a maintainer's downgrade has opened the reserve down to this
 
     def holds(self, now: float) -> bool:
-        return self.seen_at - SKEW <= now < self.returns_at
+        return now < self.returns_at and not is_ahead(self.seen_at, now)
 
     def is_of_the_same_hour(self, other: "Quota") -> bool:
-        return self.limit == other.limit and abs(self.returns_at - other.returns_at) < SKEW
+        return self.limit == other.limit and abs(self.returns_at - other.returns_at) < MINUTE
 
 
 class Budget(Struct, frozen=True):
@@ -80,7 +79,7 @@ class Budget(Struct, frozen=True):
         return cls(installation, 0, 0)
 
     def paused_until(self, now: float) -> float | None:
-        return self.urgent_from if self.since - SKEW <= now < self.urgent_from else None
+        return self.urgent_from if now < self.urgent_from and not is_ahead(self.since, now) else None
 
     def quota_at(self, now: float) -> Quota | None:
         """Once its hour is over it is whole again. None if GitHub has never named a limit."""

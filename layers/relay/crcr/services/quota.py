@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from crcr.domain.budget import Budget, Priority
+from crcr.domain.clock import is_recent
 from crcr.domain.errors import NotYet, RateLimited
 from crcr.domain.standings import Standings
 from crcr.domain.times import HOUR, MINUTE, iso, iso_or_none
@@ -89,7 +90,7 @@ class UpstreamQuota:
 
     def _installation_id(self) -> str | None:
         known, now = self._installation, self.clock()
-        if known is None or not 0 <= now - known[0] < MINUTE:
+        if known is None or not is_recent(known[0], MINUTE, now):
             link = self.links.of(self.upstream)
             known = self._installation = (now, str(link.installation_id)) if link and link.installation_id else None
         return known[1] if known else None
