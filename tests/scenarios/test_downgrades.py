@@ -23,6 +23,8 @@ def test_a_downgrade_frees_blocked_prs_until_it_expires(relay, npu, pr):
     assert (relay.repo(npu)["level"], relay.repo(npu)["formal_level"]) == ("L2", "L4")
 
     relay.clock.advance(hours=2)
+    assert state(pr.gate) == "failure"
+    relay.clock.advance(seconds=1)
     assert states(pr) == {"gate": "failure", "build": "success", "test": "failure", "soak": "pending"}
     assert relay.repo(npu)["level"] == "L4"
 
@@ -36,6 +38,7 @@ def test_results_that_came_meanwhile_show_after_a_restore(relay, npu, pr):
     assert (states(pr), states(later)) == ({"gate": "success", "test": "success"}, {"gate": "success"})
 
     relay.restore(npu)
+    relay.clock.advance(seconds=1)
     assert (states(pr), states(later)) == (
         {"gate": "success", "test": "success"},
         {"gate": "failure", "test": "failure"},
