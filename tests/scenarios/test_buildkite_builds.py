@@ -100,3 +100,16 @@ def test_so_do_two_builds_of_one_pipeline_that_report_as_two_required_workflows(
     pipeline.new_build(pr, "rocm").job().finish(final=True)
 
     assert state(pr.gate) == "failure"
+
+
+def test_after_a_retarget_one_of_those_builds_does_not_stand_for_the_other(relay, npu, pipeline):
+    relay.publish_policy(repos={npu.name: {"required_workflows": ["cuda", "rocm"]}})
+    pr = relay.open_pr()
+    pipeline.new_build(pr, "rocm").job().finish("failure", final=True)
+    relay.clock.jump(minutes=1)
+    pr.retarget("release/2.9")
+    pipeline.new_build(pr, "cuda").job().finish(final=True)
+    assert state(pr.gate) == "pending"
+
+    pipeline.new_build(pr, "rocm").job().finish(final=True)
+    assert state(pr.gate) == "success"

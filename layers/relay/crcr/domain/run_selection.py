@@ -95,7 +95,7 @@ def select(
         if run.may_block:
             unidentified |= {each.id for other in counted for each in run.to_identify_against(other)}
     jobs = [job for job in latest if _key(job) not in left_out]
-    names = {run.id: run.all_names(every) for run in counted}
+    names = {run.id: run.all_names(every, required) for run in counted}
     return Selection(jobs, runs, left_out, names, sorted(unidentified))
 
 
@@ -144,12 +144,13 @@ class _RunFacts:
             return []
         return [run for run in (self, other) if run.workflow_id is None and run.jobs[0].provider == GITHUB]
 
-    def all_names(self, runs: Iterable["_RunFacts"]) -> set[str]:
-        """Its file's, and every name that the file has had on this commit."""
+    def all_names(self, runs: Iterable["_RunFacts"], required: Collection[str]) -> set[str]:
+        """Its file's, and every name that the file has had on this commit and that this run stands for."""
         if not self.workflow_id:
             return self.names
-        earlier = (run.names for run in runs if run.workflow_id == self.workflow_id)
-        return {self.workflow_id, basename(self.workflow_id)}.union(*earlier)
+        same = (run for run in runs if run.workflow_id == self.workflow_id)
+        earlier = {name for run in same for name in run.names if self.replaces(run, name, required)}
+        return {self.workflow_id, basename(self.workflow_id), *earlier}
 
     def _is_of_one_workflow(self, other: "_RunFacts") -> bool:
         return any(other.replaces(self, name, ()) for name in self.names)
