@@ -232,3 +232,16 @@ def test_a_run_that_ran_into_its_timeout_is_no_duplicate_though_it_reports_cance
     relay.clock.advance(minutes=2)
 
     assert (state(pr.gate), state(pr.checks[CHECK])) == ("failure", "cancelled")
+
+
+def test_a_failure_is_not_undone_by_a_re_run_that_is_cancelled(relay, npu, pr):
+    npu.complete(pr)
+    twin = twin_of(relay, pr)
+    second = npu.new_run(twin)
+    second.complete("test", "failure")
+    again = second.rerun()
+    again.start()
+    twin.close()
+    again.complete("test", "cancelled")
+
+    assert (state(pr.gate), state(pr.checks[CHECK])) == ("failure", "cancelled")

@@ -78,7 +78,9 @@ def select(
     latest, by_run = latest_attempts(attempts), defaultdict(list)
     for job in latest:
         by_run[job.run_id].append(job)
-    every = [_RunFacts(jobs, runs.get(run_id)) for run_id, jobs in by_run.items()]
+    # In any attempt, or cancelling a re-run would undo a failure.
+    failed = {job.run_id for job in attempts if job.has_failed and not _is_cancelled(job)}
+    every = [_RunFacts(jobs, runs.get(run_id), run_id in failed) for run_id, jobs in by_run.items()]
     outdated = [run for run in every if any(map(run.is_from_before, retargeted))]
     current = [run for run in every if run not in outdated]
     duplicates = {run for run in current if run.is_duplicate(current, open_prs)}
@@ -100,7 +102,7 @@ def select(
 
 
 class _RunFacts:
-    def __init__(self, jobs: list[Job], run: Run | None) -> None:
+    def __init__(self, jobs: list[Job], run: Run | None, has_failed_a_job: bool) -> None:
         self.jobs = jobs
         self.id = jobs[0].run_id
         self.recency = jobs[0].recency[:-1]
@@ -115,7 +117,7 @@ class _RunFacts:
             end.passes for end in ends
         )
         self.was_cancelled = Conclusion.CANCELLED in ends
-        self.has_failed_a_job = any(job.has_failed and not _is_cancelled(job) for job in jobs)
+        self.has_failed_a_job = has_failed_a_job
 
     def is_from_before(self, retargeted: PullRequest) -> bool:
         # Nobody knows when another relay dispatched a run.
