@@ -245,3 +245,18 @@ def test_a_failure_is_not_undone_by_a_re_run_that_is_cancelled(relay, npu, pr):
     again.complete("test", "cancelled")
 
     assert (state(pr.gate), state(pr.checks[CHECK])) == ("failure", "cancelled")
+
+
+def test_a_run_that_is_cancelled_long_after_its_twin_started_is_no_duplicate(relay, npu, pr):
+    """As by `timeout-minutes`, where the annotation cannot be read."""
+    first = npu.new_run(pr)
+    first.start()
+    relay.clock.jump(minutes=1)
+    second = npu.new_run(relay.upstream.push(f"refs/tags/ciflow/trunk/{pr.number}", after=pr.head_sha))
+    second.start()
+    relay.clock.jump(minutes=5)
+    first.complete()
+    relay.clock.jump(minutes=20)
+    second.complete("test", "cancelled")
+
+    assert (state(pr.gate), state(pr.checks[CHECK])) == ("failure", "cancelled")

@@ -11,9 +11,13 @@ from msgspec.structs import replace
 
 from crcr.domain.attempts import latest_attempts
 from crcr.domain.callers import GITHUB
-from crcr.domain.jobs import Conclusion, Job, Run
+from crcr.domain.jobs import Conclusion, Job, Run, Source
 from crcr.domain.pulls import PullRequest
+from crcr.domain.times import MINUTE
 from crcr.domain.work import Workable
+
+# At most, until a cancelled job has reported it.
+CANCELLING_TAKES = 15 * MINUTE
 
 
 class Reason(StrEnum):
@@ -130,7 +134,8 @@ class _RunFacts:
         first = self.jobs[0]
         if first.subject.pr_number not in open_prs or any(job.excuse for job in self.jobs):
             return True
-        return any(self._is_of_one_workflow(run) and not run.was_cancelled and run._ran_at(first) for run in runs)
+        twins = (run for run in runs if self._is_of_one_workflow(run) and not run.was_cancelled and run._ran_at(first))
+        return not all(map(self._outlived_start_of, twins))
 
     def replaces(self, other: "_RunFacts", name: str, required: Collection[str]) -> bool:
         """The jobs that the other reported under that workflow name."""
@@ -156,6 +161,14 @@ class _RunFacts:
 
     def _is_of_one_workflow(self, other: "_RunFacts") -> bool:
         return any(other.replaces(self, name, ()) for name in self.names)
+
+    def _outlived_start_of(self, twin: "_RunFacts") -> bool:
+        """A twin cancels as it starts, so what comes much later is a timeout or a person's act."""
+        attempt = max(job.run_attempt for job in twin.jobs)
+        started_at = min(job.reported_at for job in twin.jobs if job.run_attempt == attempt)
+        reported = (job for job in self.jobs if job.result and job.result.source is Source.REPORT)
+        cancelled_at = min((job.heard_at for job in reported if _is_cancelled(job)), default=0)
+        return cancelled_at > max(started_at, self.jobs[0].dispatched_at) + CANCELLING_TAKES
 
     def _ran_at(self, start: Job) -> bool:
         """Whether it was still going when that job's run was dispatched."""
