@@ -122,3 +122,18 @@ def test_a_twins_pass_from_before_does_not_count_for_the_new_base(relay, npu, pr
     relay.clock.advance(minutes=1)
 
     assert (state(pr.gate), npu.received[-1]["pr_number"], bases(npu).count(RELEASE)) == ("pending", pr.number, 1)
+
+
+def test_twins_that_are_retargeted_in_one_second_pass_with_the_new_run(relay, npu, pr):
+    """GitHub moves them together when their base is merged and deleted."""
+    twin = relay.open_pr()
+    relay.clock.jump(minutes=1)
+    twin.push(pr.head_sha)
+    relay.clock.jump(minutes=1)
+    with relay.workers_held():
+        pr.retarget(RELEASE)
+        twin.retarget(RELEASE)
+    relay.clock.advance(minutes=1)
+    npu.complete(pr if npu.received[-1]["pr_number"] == pr.number else twin)
+
+    assert (state(pr.gate), bases(npu).count(RELEASE)) == ("success", 1)

@@ -85,7 +85,7 @@ def select(
     # In any attempt, or cancelling a re-run would undo a failure.
     failed = {job.run_id for job in attempts if job.has_failed and not _is_cancelled(job)}
     every = [_RunFacts(jobs, runs.get(run_id), run_id in failed) for run_id, jobs in by_run.items()]
-    outdated = [run for run in every if any(map(run.is_from_before, retargeted))]
+    outdated = [run for run in every if any(map(run.is_from_before, run.last_moved(retargeted)))]
     current = [run for run in every if run not in outdated]
     duplicates = {run for run in current if run.is_duplicate(current, open_prs)}
     left_out = {_key(job): Reason.RETARGETED for run in outdated for job in run.jobs}
@@ -122,6 +122,12 @@ class _RunFacts:
         )
         self.was_cancelled = Conclusion.CANCELLED in ends
         self.has_failed_a_job = has_failed_a_job
+
+    def last_moved(self, retargeted: Sequence[PullRequest]) -> list[PullRequest]:
+        """Its own pull request, and those retargeted later. Twins that move together are sent only once."""
+        number = self.jobs[0].subject.pr_number
+        own_at = next((pull.retargeted_at or 0 for pull in retargeted if pull.number == number), 0)
+        return [pull for pull in retargeted if pull.number == number or (pull.retargeted_at or 0) > own_at]
 
     def is_from_before(self, retargeted: PullRequest) -> bool:
         # Nobody knows when another relay dispatched a run.
