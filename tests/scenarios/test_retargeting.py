@@ -137,3 +137,20 @@ def test_twins_that_are_retargeted_in_one_second_pass_with_the_new_run(relay, np
     npu.complete(pr if npu.received[-1]["pr_number"] == pr.number else twin)
 
     assert (state(pr.gate), bases(npu).count(RELEASE)) == ("success", 1)
+
+
+def test_a_late_webhook_for_the_old_base_does_not_cancel_the_run_for_the_new_one(relay, npu, pr):
+    relay.clock.jump(minutes=1)
+    with relay.upstream.holding_webhooks() as held:
+        pr.push()
+    relay.clock.jump(minutes=1)
+    pr.retarget(RELEASE)
+    relay.clock.advance(minutes=1)
+    run = npu.run(pr)
+    run.start()
+    relay.upstream.deliver(held[0])
+    relay.clock.advance(minutes=1)
+    assert bases(npu) == ["main", RELEASE]
+
+    run.complete()
+    assert state(pr.gate) == "success"

@@ -82,6 +82,8 @@ class Deliver:
             return Fate.SUPERSEDED
         if dispatch.was_replayed and self._was_made_up_for(dispatch, pull):
             return Fate.SUPERSEDED
+        if self._was_sent_with_new_base(dispatch, pull):
+            return Fate.SUPERSEDED
         succession = pull.succession_of(subject)
         if succession.supersedes(dispatch.delivery_id):
             # Pushes carry no reliable order, so each gets its first try.
@@ -103,6 +105,17 @@ class Deliver:
             return False
         own = self.store.get(self.store.key(latest.delivery_id, dispatch.repo))
         return own is not None and own.fate is Fate.SENT and own.subject.received_at > subject.received_at
+
+    def _was_sent_with_new_base(self, dispatch: Dispatch, pull: PullRequest) -> bool:
+        """A late event for the old base would cancel that run, and its own would not count."""
+        subject = dispatch.subject
+        if subject.event_type == "push" or not subject.tests_a_pull_request or not pull.has_head(subject.head_sha):
+            return False
+        if not pull.was_retargeted_after(subject):
+            return False
+        keys = (self.store.key(sent.delivery_id, dispatch.repo) for sent in pull.head.sent_to(dispatch.repo))
+        others = filter(None, map(self.store.get, keys))
+        return any(other.fate is Fate.SENT and not pull.was_retargeted_after(other.subject) for other in others)
 
     def _send(self, dispatch: Dispatch) -> None:
         payload = self._payload_of(dispatch.delivery_id)
