@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.harness.story import ASK_RUN, FOREVER, state
+from tests.harness.story import ASK_RUN, FOREVER, UPDATE_CHECK, state
 
 CHECK = "crcr/acme/npu/CI/test"
 
@@ -260,3 +260,17 @@ def test_a_run_that_is_cancelled_long_after_its_twin_started_is_no_duplicate(rel
     second.complete("test", "cancelled")
 
     assert (state(pr.gate), state(pr.checks[CHECK])) == ("failure", "cancelled")
+
+
+def test_a_corrected_result_that_cannot_be_written_is_retried_with_backoff(relay, npu, pr):
+    npu.new_run(pr, "Docs").complete()
+    run = npu.new_run(pr)
+    run.complete("test", "cancelled")
+    outage = relay.github.fail(f"{UPDATE_CHECK}/{pr.checks[CHECK].id}", times=50)
+    before = len(relay.github.calls(UPDATE_CHECK))
+    run.finish("test", "failure")
+    assert len(relay.github.calls(UPDATE_CHECK)) - before < 10
+
+    outage.stop()
+    relay.clock.advance(minutes=1)
+    assert state(pr.checks[CHECK]) == "failure"

@@ -63,9 +63,11 @@ class ReportRuns:
         if len({job.run_id for job in attempts}) == 1 and not (selection.left_out or before.left_out):
             return Done(noting)
         self.store.update(self.store.key_of(before), noting)
-        # Again, since a job that came meanwhile has gone by the old selection.
-        for job, *_ in self.read_checks.outdated(self.jobs.of_commit(sha, repo), None, standings):
-            self.nudges.mark(self.jobs, self.jobs.key_of(job))
+        # Not without news: a job whose write keeps failing marks this record, and the two would never rest.
+        if noting(before) != before or before.work.attempts > 1 or before.work.in_doubt:
+            # Read again, since a job that came meanwhile has gone by the old selection.
+            for job, *_ in self.read_checks.outdated(self.jobs.of_commit(sha, repo), None, standings):
+                self.nudges.mark(self.jobs, self.jobs.key_of(job))
         if error := self.identify_runs(sha, repo, selection.unidentified):
             raise error
         return Done()
