@@ -11,7 +11,7 @@ def latest_attempts(jobs: Iterable[Job]) -> list[Job]:
     standing: defaultdict[tuple[str, str], list[Job]] = defaultdict(list)
     for job in sorted(jobs, key=_age):
         legs = standing[job.run_id, job.name_id]
-        if earlier := [leg for leg in legs if leg.run_attempt < job.run_attempt]:
+        if job.run_attempt > 1 and (earlier := [leg for leg in legs if leg.run_attempt < job.run_attempt]):
             legs.remove(min(earlier, key=_retried_first))
         legs.append(job)
     return sorted((job for legs in standing.values() for job in legs), key=_age)

@@ -76,8 +76,9 @@ def _shown_of(namesakes: list[Cell]) -> Cell:
         if not any(map(job.is_of_workflow_of, newest)):
             newest.append(job)
     run_ids = {job.run_id for job in newest}
-    latest = latest_attempts(cell.job for cell in namesakes if cell.job.run_id in run_ids)
-    shown = min((cell for cell in reversed(namesakes) if cell.job in latest), key=lambda cell: STATES.index(cell.state))
+    latest = set(map(id, latest_attempts(cell.job for cell in namesakes if cell.job.run_id in run_ids)))
+    standing = (cell for cell in reversed(namesakes) if id(cell.job) in latest)
+    shown = min(standing, key=lambda cell: STATES.index(cell.state))
     return Cell(shown.job, shown.state, len(namesakes))
 
 

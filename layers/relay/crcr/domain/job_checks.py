@@ -42,8 +42,18 @@ class Footing(Struct, frozen=True):
 
     @classmethod
     def of(
-        cls, job: Job, rivals: Sequence[Job], runs: CountedRuns, pulls: Sequence[PullRequest], standings: Standings
+        cls,
+        job: Job,
+        rivals: Sequence[Job],
+        runs: CountedRuns,
+        pulls: Sequence[PullRequest],
+        standings: Standings,
+        owners: dict[str, Job | None] | None = None,
     ) -> "Footing":
+        """`owners` keeps each name's from call to call, since a whole matrix can share one name."""
+        owners = {} if owners is None else owners
+        if job.name_id not in owners:
+            owners[job.name_id] = owner_among([job, *rivals], runs)
         standing = standings.of(job.repo)
         return cls(
             standing,
@@ -51,7 +61,7 @@ class Footing(Struct, frozen=True):
             is_shown=standing is not None and standing.has_checks([label for pull in pulls for label in pull.labels]),
             may_waive=standing is not None and standing.is_required and standings.rules.policy.allow_waivers,
             needs_hud_row=standings.has_hud and standing is not None and standing.backend.level is Level.L3,
-            owner=owner_among([job, *rivals], runs),
+            owner=owners[job.name_id],
             left_out=runs.why_left_out(job),
             has_legs=any(each.is_further_leg and each.run_id == job.run_id for each in (job, *rivals)),
             failures_only=standings.rules.policy.job_checks is JobChecks.FAILED,

@@ -1,5 +1,6 @@
 """Finds how a job counts, and which of a commit's checks no longer show that."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -30,6 +31,7 @@ class ReadChecks:
     ) -> list[tuple[Job, Check | None, Write]]:
         numbers_at = cache(self.numbers_at)
         runs: dict[str, CountedRuns] = {}
+        owners: defaultdict[str, dict[str, Job | None]] = defaultdict(dict)
 
         @cache
         def numbered(number: int | None) -> PullRequest | None:
@@ -38,9 +40,8 @@ class ReadChecks:
         def footing_of(job: Job, rivals: Sequence[Job]) -> Footing:
             if job.repo not in runs:
                 runs[job.repo] = self.runs_of(job, standings)
-            return Footing.of(
-                job, rivals, runs[job.repo], _showing(job, rivals, standings, numbered, numbers_at), standings
-            )
+            pulls = _showing(job, rivals, standings, numbered, numbers_at)
+            return Footing.of(job, rivals, runs[job.repo], pulls, standings, owners[job.repo.lower()])
 
         return list(job_checks.outdated(jobs, footing_of))
 
