@@ -4,7 +4,8 @@ import pytest
 
 from crcr.domain.times import for_people, iso
 from tests.harness.pages import Reader
-from tests.harness.story import CREATE_CHECK, UPDATE_CHECK, state
+from tests.harness.story import CREATE_CHECK, FOREVER, UPDATE_CHECK, state
+from tests.scenarios.test_clock_steps import DAY, ahead
 
 WRITE = f"{CREATE_CHECK}|{UPDATE_CHECK}"
 
@@ -116,6 +117,32 @@ def test_after_a_downgrade_no_jobs_check_is_written_before_the_last_gate_is_red(
     assert relay.get("/api/v1/mending").json["updated_prs"] == 5
 
 
+def test_the_calls_stay_kept_for_a_gate_that_github_fails_on_and_results_do_not_wait_for_it(relay, npu):
+    stuck, other = failed_prs(relay, npu, 2)
+    leave(relay, 4_000)
+    relay.downgrade(npu)
+    outage = relay.github.fail(f"PATCH .*/check-runs/{stuck.gate.id}$", times=FOREVER)
+    relay.restore(npu)
+    relay.clock.advance(seconds=30)
+    assert (state(stuck.gate), state(other.gate), job_states(other)) == ("success", "failure", ["failure"])
+    assert quota(relay)["kept_for_freed_gates"] == 1
+
+    outage.stop()
+    relay.clock.advance(minutes=1)
+    assert (state(stuck.gate), quota(relay)["kept_for_freed_gates"]) == ("failure", 0)
+
+
+def test_the_calls_stay_kept_for_a_downgrade_that_ran_out_in_a_leap_and_holds_again(relay, npu):
+    failed_prs(relay, npu, 2)
+    leave(relay, 4_000)
+    relay.downgrade(npu, hours=2)
+    with ahead(relay, 2 * DAY, alone=True):
+        pass
+    relay.clock.advance(seconds=20)
+
+    assert quota(relay)["kept_for_freed_gates"] == 2
+
+
 def jobs_pass_with_150_calls_left(relay, count, jobs):
     npu = relay.backend("acme/npu", level="L4")
     hour_ends = leave(relay, 150)
@@ -192,6 +219,24 @@ def test_each_priority_stops_at_its_own_share_of_the_reserve(relay, npu):
     npu.finish(green, "late", "failure")
     assert (state(green.gate), relay.open_pr().gate) == ("failure", None)
     assert quota(relay)["waiting"] == ["start_notices", "job_checks", "passing_gates", "new_gates"]
+
+
+def test_a_gate_that_github_has_deleted_is_written_from_the_reserve(relay, npu, pr):
+    npu.complete(pr)
+    relay.clock.advance(minutes=11)
+    relay.clock.jump(days=91)
+    pr.delete_checks()
+    leave(relay, 90)
+    pr.add_label("back at work")
+
+    assert state(pr.gate) == "success"
+
+
+def test_path_filters_hold_for_as_long_as_new_gates_are_written(relay, npu):
+    relay.publish_policy(repos={npu.name: {"filters": {"paths": ["src/**"]}}})
+    leave(relay, 90)
+
+    assert (state(relay.open_pr(files=["docs/index.md"]).gate), npu.received) == ("success", [])
 
 
 def test_reads_and_comments_leave_the_reserve_alone_too(relay):

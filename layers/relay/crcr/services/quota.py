@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from crcr.domain.budget import Budget, Priority
+from crcr.domain.clock import is_recent
 from crcr.domain.errors import NotYet, RateLimited
 from crcr.domain.standings import Standings
 from crcr.domain.times import HOUR, MINUTE, iso, iso_or_none
@@ -64,10 +65,8 @@ class UpstreamQuota:
         if was_freed_of != is_freed_of:
             self._change(lambda budget: budget.with_gate(was_freed_of, is_freed_of))
 
-    def release(self, repos: Collection[str]) -> None:
-        """Their gates are red again, so no quota need be kept for them."""
-        if repos:
-            self._change(lambda budget: budget.without_freed(repos))
+    def note_walk(self, restored: Collection[str], *, has_gates_left: bool) -> None:
+        self._change(lambda budget: budget.after_walk(restored, has_gates_left=has_gates_left))
 
     def row(self) -> dict[str, Any]:
         budget, now = self.budget(), self.clock()
@@ -91,14 +90,15 @@ class UpstreamQuota:
 
     def _installation_id(self) -> str | None:
         known, now = self._installation, self.clock()
-        if known is None or not 0 <= now - known[0] < MINUTE:
+        if known is None or not is_recent(known[0], MINUTE, now):
             link = self.links.of(self.upstream)
             known = self._installation = (now, str(link.installation_id)) if link and link.installation_id else None
         return known[1] if known else None
 
 
 def _to_block(budget: Budget, standings: Standings) -> int:
-    """How many gates are still green because of a downgrade that has just ended."""
-    required = (standing for repo in budget.freed if (standing := standings.of(repo)) and standing.is_required)
+    """How many gates are still green because of a downgrade that has just ended. Nothing waits for failing ones."""
+    repos = (repo for repo in budget.freed if repo not in budget.retrying)
+    required = (standing for repo in repos if (standing := standings.of(repo)) and standing.is_required)
     just_back = (each for each in required if 0 <= standings.now - each.raised_at < GATES_FIRST_FOR)
     return max((budget.freed.get(each.backend.repo.lower(), 0) for each in just_back), default=0)
