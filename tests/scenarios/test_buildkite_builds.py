@@ -93,8 +93,9 @@ def test_two_pipelines_with_one_name_both_count(relay, npu, pr, pipeline):
     assert (state(pr.gate), state(pr.checks[CHECK])) == ("failure", "failure")
 
 
-def test_so_do_two_builds_of_one_pipeline_that_report_as_two_required_workflows(relay, npu, pipeline):
-    relay.publish_policy(repos={npu.name: {"required_workflows": ["cuda", "rocm"]}})
+@pytest.mark.parametrize("required", [[], ["cuda", "rocm"]])
+def test_so_do_two_builds_of_one_pipeline_that_report_under_two_names(relay, npu, pipeline, required):
+    relay.publish_policy(repos={npu.name: {"required_workflows": required}})
     pr = relay.open_pr()
     pipeline.new_build(pr, "cuda").job().finish("failure", final=True)
     pipeline.new_build(pr, "rocm").job().finish(final=True)
@@ -113,3 +114,12 @@ def test_after_a_retarget_one_of_those_builds_does_not_stand_for_the_other(relay
 
     pipeline.new_build(pr, "rocm").job().finish(final=True)
     assert state(pr.gate) == "success"
+
+
+def test_a_renamed_pipeline_replaces_its_failure_once_the_head_is_sent_again(relay, npu, pr, pipeline):
+    pipeline.new_build(pr, "CI").job().finish("failure", final=True)
+    relay.clock.jump(minutes=1)
+    relay.upstream.press(pr.gate)
+    pipeline.new_build(pr, "Tests").job().finish(final=True)
+
+    assert (state(pr.gate), state(pr.checks[CHECK])) == ("success", "neutral")

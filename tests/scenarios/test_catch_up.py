@@ -201,3 +201,16 @@ def test_a_new_required_workflow_is_caught_up_once_and_no_pr_turns_red_for_silen
 
     npu.new_run(active, "Docs").complete()
     assert state(active.gate) == "success"
+
+
+@pytest.mark.parametrize(("lint", "expected"), [("success", "pending"), ("failure", "failure")])
+def test_the_run_that_such_a_catch_up_cancels_turns_no_pr_red(relay, npu, pr, lint, expected):
+    run = npu.run(pr)
+    run.start()
+    relay.publish_policy(repos={npu.name: {"required_workflows": ["CI", "Docs"]}})
+    relay.clock.advance(minutes=1)
+    run.finish("lint", lint)
+    run.complete("test", "cancelled")
+    relay.clock.advance(minutes=1)
+
+    assert (len(npu.received), state(pr.gate)) == (2, expected)

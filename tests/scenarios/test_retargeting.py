@@ -154,3 +154,14 @@ def test_a_late_webhook_for_the_old_base_does_not_cancel_the_run_for_the_new_one
 
     run.complete()
     assert state(pr.gate) == "success"
+
+
+def test_a_backend_that_is_not_sent_the_new_base_is_not_called_silent(relay):
+    shown = relay.backend("acme/docs")
+    pr = relay.open_pr()
+    shown.complete(pr)
+    relay.clock.jump(minutes=5)
+    pr.retarget(RELEASE)
+
+    (explained,) = relay.get(f"/api/v1/pulls/{pr.number}/explanation").json["repos"]
+    assert (explained["outcome"], "before the base branch was changed" in explained["why"]) == ("not_sent", True)

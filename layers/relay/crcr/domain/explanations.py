@@ -70,6 +70,7 @@ class Trail(Struct, frozen=True):
     exclusion: str | None
     is_waived: bool
     is_visible: bool
+    is_outdated: bool  # all of its dispatches are from before the base branch was changed
 
 
 def explain(trail: Trail, now: float) -> Explanation:
@@ -126,6 +127,8 @@ def _unreported(trail: Trail, dispatches: list[Dispatch], now: float) -> tuple[s
         return Progress.NOT_SENT, "this head came before the backend or this relay did, or over 35 days ago"
     if latest.fate is not Fate.SENT:
         return latest.fate, fate_of(latest)
+    if trail.is_outdated:
+        return Progress.NOT_SENT, "it was sent this head only before the base branch was changed, which does not count"
     silence = f"{fate_of(latest)}, and silent for {duration(now - (latest.sent_at or now))}"
     if standing.effective == Level.L3 and not standing.has_checks(trail.labels):
         return Progress.NO_LABEL, f"{silence}; it may run only with the label {standing.backend.label}"

@@ -107,12 +107,17 @@ class Finding(Struct, frozen=True):
 
 
 def is_made_up_for(run: Run, jobs: Sequence[Job], sending: Sending) -> bool:
-    """Whether it was cancelled while filters kept the head away, and the head has been sent since they stopped."""
+    """Whether it was cancelled, by a catch-up or while filters kept the head away, and a new run is on its way."""
     latest = sending.dispatch
-    if latest is None or latest.subject.started_for != "filter" or latest.delivery_id == run.delivery_id:
+    if latest is None or latest.delivery_id == run.delivery_id:
         return False
-    results = [job.result.conclusion for job in jobs if job.result and job.run_id == run.run_id]
-    return Conclusion.CANCELLED in (*results, run.state and run.state.conclusion)
+    own = [job for job in jobs if job.run_id == run.run_id]
+    if latest.subject.started_for == "catch-up" and run.dispatched_at <= latest.subject.received_at:
+        failed = [job for job in own if job.has_failed]
+        return bool(failed) and all(job.excuse and not job.hit_timeout for job in failed)
+    results = [job.result.conclusion for job in own if job.result]
+    was_cancelled = Conclusion.CANCELLED in (*results, run.state and run.state.conclusion)
+    return was_cancelled and latest.subject.started_for == "filter"
 
 
 def excused(standing: Standing, waiver: Waiver | None) -> Finding | None:

@@ -147,9 +147,12 @@ class _RunFacts:
         """The jobs that the other reported under that workflow name."""
         if not (self.workflow_id and other.workflow_id):
             return name in self.names
-        # One pipeline can be started twice, to report as two required workflows.
-        is_required_beside = name in required and name not in self.names and not self.names.isdisjoint(required)
-        return self.workflow_id == other.workflow_id and not is_required_beside
+        if self.workflow_id != other.workflow_id or name in self.names:
+            return self.workflow_id == other.workflow_id
+        # It was renamed, unless one pipeline is started twice to report under two names.
+        own, others = self.jobs[0], other.jobs[0]
+        is_started_twice = own.provider != GITHUB and own.delivery_id == others.delivery_id
+        return not is_started_twice and (name not in required or self.names.isdisjoint(required))
 
     def to_identify_against(self, other: "_RunFacts") -> list["_RunFacts"]:
         """The first release stored no workflow's file, but GitHub can still say which it was."""

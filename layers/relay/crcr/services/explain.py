@@ -47,6 +47,7 @@ class Explain:
                 self.read_gate.read_exclusion(standings.rules.policy.of(backend.repo).filters, number, pull.snapshot),
                 is_waived=pull.waiver_of(backend.repo, head_sha) is not None,
                 is_visible=for_maintainer or standing.is_public,
+                is_outdated=all(pull.was_retargeted_after(each.subject) for each in dispatches[backend.repo.lower()]),
             )
             for backend in sorted(backends, key=lambda backend: backend.level, reverse=True)
         ]
