@@ -125,6 +125,13 @@ class Rules(Struct, frozen=True):
     def workflows_required_since(self, repo: str) -> dict[str, int]:
         return self.required_since.get(self.names.filed(repo).lower(), {})
 
+    def find(self, repo: str) -> Backend | None:
+        """By a former name too: a worker may have read its record just before the allowlist took the new one."""
+        return self.allowlist.find(self.names.latest(repo))
+
+    def level_of(self, repo: str) -> Level | None:
+        return self.allowlist.level_of(self.names.latest(repo))
+
     def require(self, repo: str) -> Backend:
         """By a former name too, so that old links and badges keep working."""
         return self.allowlist.require(self.names.latest(repo))

@@ -48,7 +48,7 @@ class Standings(Struct, frozen=True):
     has_hud: bool = False
 
     def of(self, repo: str) -> Standing | None:
-        return self.of_backend(backend) if (backend := self.rules.allowlist.find(repo)) else None
+        return self.of_backend(backend) if (backend := self.rules.find(repo)) else None
 
     def readable(self, repo: str, *, for_maintainer: bool) -> Backend:
         """The repo's entry, if its results may be shown."""
@@ -59,7 +59,7 @@ class Standings(Struct, frozen=True):
 
     def may_have_checks(self, repo: str) -> bool:
         """Whatever labels and downgrades there are."""
-        return self.rules.allowlist.level_of(repo) in (Level.L3, Level.L4)
+        return self.rules.level_of(repo) in (Level.L3, Level.L4)
 
     def at_formal(self, level: Level) -> list[Standing]:
         return [self.of_backend(backend) for backend in self.rules.allowlist.backends if backend.level is level]

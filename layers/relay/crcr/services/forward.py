@@ -62,7 +62,7 @@ class ForwardJob:
         return Done()
 
     def _level_to_send(self, job: Job) -> Level | None:
-        level = self.configurations.recent().allowlist.level_of(job.repo) if self.hud else None
+        level = self.configurations.recent().level_of(job.repo) if self.hud else None
         if level is None or level is Level.L1 or hud.forwarded_so_far(job).taken == hud.state_of(job, level):
             return None
         return level

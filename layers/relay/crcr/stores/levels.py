@@ -53,8 +53,8 @@ class Configurations(WorkRecords[Configuration]):
 
     def subscriber(self, repo: str, event_type: str) -> Backend | None:
         """The repo's entry. It comes from the cache only if it lets the event through, so no refusal is stale."""
-        backend = self.recent().allowlist.find(repo)
-        return backend if backend and backend.subscribes_to(event_type) else self.current().allowlist.find(repo)
+        backend = self.recent().find(repo)
+        return backend if backend and backend.subscribes_to(event_type) else self.current().find(repo)
 
 
 class Mendings(WorkRecords[Mending]):
