@@ -33,6 +33,7 @@ class Installation:
     owner: str
     permissions: dict[str, str] = field(default_factory=lambda: dict(APP_PERMISSIONS))
     suspended: bool = False
+    events: list[str] = field(default_factory=lambda: ["issue_comment", "pull_request", "push", "repository"])
 
 
 @dataclass
@@ -110,6 +111,7 @@ class Attempt:
 
     conclusion: str | None = None
     jobs: dict[str, str | None] = field(default_factory=dict)  # by GitHub's names, which reports need not use
+    annotations: dict[str, list[str]] = field(default_factory=dict)  # by job, besides the runner's usual one
     created_at: float = 0
     asked_for: str | None = None  # the API's operation that started it, if one did
 
@@ -130,6 +132,7 @@ class Repo:
     check_runs: dict[int, CheckRun] = field(default_factory=dict)
     runs: dict[int, list[Attempt]] = field(default_factory=dict)
     workflow_files: dict[int, str] = field(default_factory=dict)  # by run id
+    job_places: dict[int, tuple[int, int, str]] = field(default_factory=dict)  # by job id: its run, attempt and name
     dispatches: list[dict[str, Any]] = field(default_factory=list)
 
     @property
@@ -185,7 +188,8 @@ class World:
         self.by_id: dict[int, Repo] = {}
         self.former_names: dict[str, Repo] = {}
         self.hud_key = secrets.token_hex(20)
-        self.hud_rows: list[dict[str, Any]] = []
+        self.hud_rows: list[dict[str, Any]] = []  # each write that it took
+        self.hud_table: dict[str, dict[str, Any]] = {}  # what it holds, by key
         self.installations: dict[int, Installation] = {}
         self.tokens: dict[str, Token] = {}
         self.user_tokens: dict[str, str] = {}  # logins by token

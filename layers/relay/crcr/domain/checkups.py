@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
+from posixpath import basename
 
 from msgspec import Struct
 
 from crcr.domain.dispatches import Dispatch, Fate
+from crcr.domain.events import COMMENT
 from crcr.domain.inspections import Inspection
 from crcr.domain.levels import Level
 from crcr.domain.pins import Pin
@@ -14,7 +16,7 @@ from crcr.domain.policy import RepoPolicy
 from crcr.domain.pulses import Pulse
 from crcr.domain.standings import Standing
 from crcr.domain.times import for_people
-from crcr.domain.turned_away import UNTRUSTED_TRIGGER, TurnedAway
+from crcr.domain.turned_away import TurnedAway
 from crcr.domain.wording.dispatches import fate_of
 
 MOST_CAUSES = 5
@@ -70,6 +72,7 @@ def of_backend(facts: RepoFacts) -> Iterator[Checkup]:
         yield (installed := of_installation(facts.inspection))
         if installed.state is Condition.OK:
             yield _permissions(facts, facts.inspection)
+            yield from _timeouts(facts, facts.inspection)
             yield from _workflows(facts, facts.inspection)
     if facts.standing.backend.subscribes_to("pull_request"):
         yield _dispatches(facts.dispatches)
@@ -96,13 +99,20 @@ def of_upstream_permissions(inspection: Inspection) -> Checkup:
     return Checkup("permissions", Condition.OK, "it may write checks and comments there")
 
 
+def of_upstream_events(inspection: Inspection) -> Iterator[Checkup]:
+    if inspection.events is not None and COMMENT not in inspection.events:
+        found = "the App is not sent comments, so only a label brings back a gate that GitHub has deleted"
+        mend = f"This is optional: give the App issues: read, and subscribe it to Issue comment. {ACCEPT_PERMISSIONS}"
+        yield Checkup("events", Condition.WARNING, found, mend)
+
+
 def of_callbacks(turned_away: Sequence[TurnedAway], taken_at: float, may_see_details: bool) -> Iterator[Checkup]:
     if not turned_away:
         yield Checkup("callbacks", Condition.OK, "none was turned away in the last 14 days")
     for each in turned_away[:MOST_CAUSES]:
         cause = each.cause if may_see_details or not each.sender.private else HIDDEN
         found = f"{each.count:,} from {each.sender.name} {each.answer}, the last at {for_people(each.last_at)}: {cause}"
-        if each.cause.startswith(UNTRUSTED_TRIGGER):
+        if each.is_from_an_untrusted_trigger:
             mend = "If that was a stranger's pull request to the repo, there is nothing to mend"
             yield Checkup("callbacks", Condition.WARNING, found, mend)
         elif each.last_at < taken_at:
@@ -150,6 +160,15 @@ def _permissions(facts: RepoFacts, inspection: Inspection) -> Checkup:
     return Checkup(link, Condition.OK, "the App may send dispatches and follow runs")
 
 
+def _timeouts(facts: RepoFacts, inspection: Inspection) -> Iterator[Checkup]:
+    if not inspection.grants("checks", "read") and facts.standing.backend.subscribes_to("pull_request"):
+        found = (
+            "the App lacks checks: read, which is optional. With it, an Actions job that passes its timeout-minutes "
+            "would count in the timeout rate"
+        )
+        yield Checkup("permissions", Condition.WARNING, found, ACCEPT_PERMISSIONS)
+
+
 def _workflows(facts: RepoFacts, inspection: Inspection) -> Iterator[Checkup]:
     if inspection.no_access:
         yield Checkup("workflow", Condition.BROKEN, inspection.no_access, "Mend the links above first")
@@ -157,7 +176,11 @@ def _workflows(facts: RepoFacts, inspection: Inspection) -> Iterator[Checkup]:
     checkup = _listening(facts, inspection)
     is_hidden = inspection.is_private and not facts.may_see_details
     yield Checkup(checkup.link, checkup.state, HIDDEN, checkup.mend) if is_hidden else checkup
-    names = {file.name for file in inspection.workflows if file.takes("pull_request")}
+    listening = (file for file in inspection.workflows if file.takes("pull_request"))
+    names = Counter(name for file in listening for name in {file.name, file.path, basename(file.path)})
+    if shared := [name for name in facts.policy.required_workflows if names[name] > 1]:
+        found = f"several workflows are named {', '.join(shared)}, so the gate may pass before one of them has reported"
+        yield Checkup("gate", Condition.WARNING, found, "List their files in required_workflows, such as linux.yml")
     if (
         names
         and not facts.pipelines

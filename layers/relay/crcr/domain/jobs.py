@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from crcr.domain.callers import GITHUB
 from crcr.domain.comparisons import Comparison, Outcome, fingerprint
 from crcr.domain.events import Subject
+from crcr.domain.incidents import Incident, IncidentBrief, incident_during
 from crcr.domain.levels import Level
 from crcr.domain.text import digest
 from crcr.domain.triage import Triage
@@ -36,6 +37,10 @@ class Conclusion(StrEnum):
     @property
     def passes(self) -> bool:
         return self.rank >= Conclusion.SUCCESS.rank
+
+
+# What a job reports when its CI system has stopped it for taking too long.
+HIDE_TIMEOUTS = (Conclusion.CANCELLED, Conclusion.FAILURE)
 
 
 class Source(StrEnum):
@@ -108,10 +113,12 @@ class Imported(Struct, frozen=True):
 class Forwarded(Struct, frozen=True, omit_defaults=True):
     """What PyTorch's HUD has of a job."""
 
-    check_run_id: str  # it files the row under this, so the first one stays
+    check_run_id: str  # it files the job's latest row under this
     taken: str | None = None  # names the state
     final_level: Level | None = None  # the stamp on its completed row
     queued: str | None = None  # likewise. After a failed try, a record of its own sends every state, in order
+    result: str | None = None  # names the one in its completed row. The first release did not keep this
+    verdict: str | None = None  # names the last one that it was offered for that row
 
 
 class Checked(Workable, frozen=True, kw_only=True):
@@ -153,10 +160,12 @@ class Job(Checked, frozen=True, kw_only=True):
     started_at: float | None = None
     completed_at: float | None = None
     result: Result | None = None
+    hit_timeout: bool | None = None  # by GitHub's annotations, for the metrics alone. None if they were not read
     final: bool = False  # the sender says that the run has no more to report
     imported: Imported | None = None  # such a job is history alone: it has no check, and no gate counts it
     excuse: str | None = None  # a reason to leave it out of the metrics that was true when it ended
     entered_as: str | None = None  # names the state of it that the ledger has
+    entered_at: int | None = None
     provider: str = GITHUB
     inherited: bool = False  # another relay dispatched it, at a time that is not known
     unconfirmed: bool = False  # its pull request and commit are only the caller's word, so it counts for nothing
@@ -166,6 +175,7 @@ class Job(Checked, frozen=True, kw_only=True):
     triage_is_late: bool = False
     comparison: Comparison | None = None
     compared_as: str | None = None  # names the result that was compared
+    incident: IncidentBrief | None = None  # that it failed in, as of the last look at its check
     forwarded: Forwarded | None = None
 
     @property
@@ -188,6 +198,10 @@ class Job(Checked, frozen=True, kw_only=True):
     @property
     def has_failed(self) -> bool:
         return self.result is not None and not self.result.conclusion.passes
+
+    @property
+    def may_hide_timeout(self) -> bool:
+        return self.result is not None and self.result.conclusion in HIDE_TIMEOUTS
 
     @property
     def heard_at(self) -> float:
@@ -286,12 +300,17 @@ class Job(Checked, frozen=True, kw_only=True):
             is_nightly=self.subject.is_self_report,
             tests=tuple(fingerprint(test.full_name) for test in tests),
             names_all_tests=not self.has_failed or 0 < len(tests) == failures,
+            failed_tests=failures,
+            workflow_id=self.workflow_id,
         )
 
     def is_of_workflow_of(self, other: "Job") -> bool:
         if self.workflow_id and other.workflow_id:
             return self.workflow_id == other.workflow_id
         return self.workflow == other.workflow
+
+    def failed_during(self, incidents: Iterable[Incident]) -> IncidentBrief | None:
+        return incident_during(incidents, self.started_at or self.heard_at, self.heard_at) if self.has_failed else None
 
     def triaged(self, triage: Triage | None, *, late: bool) -> "Job":
         """A late verdict replaces any other. Of those that came with results, the same one stands in any order."""
@@ -357,6 +376,10 @@ def commit_id(subject: Subject, delivery_id: str, run_id: str) -> str:
     return f"@{run_id}" if subject.is_self_report else subject.head_sha or f"~{delivery_id}"
 
 
-def latest_pass(jobs: Iterable[Job]) -> Outcome | None:
+def latest_pass(failed: Job, namesakes: Iterable[Job]) -> Outcome | None:
+    """None where matrix legs share the name, since a pass may then be another leg's."""
+    jobs = [job for job in namesakes if job.is_of_workflow_of(failed)]
+    if any(job.is_further_leg for job in (failed, *jobs)):
+        return None
     passes = (job.outcome for job in jobs if job.outcome and not job.has_failed)
     return max(passes, key=lambda outcome: outcome.at, default=None)

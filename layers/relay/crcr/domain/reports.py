@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from crcr.domain import limits
-from crcr.domain.errors import Malformed
+from crcr.domain.errors import Malformed, WrongValue
 from crcr.domain.events import DELIVERY_ID_PATTERN, Subject
 from crcr.domain.jobs import Conclusion, FailedTest, Result, TestCounts
 from crcr.domain.text import clip, digest, one_line, printable, quoted
@@ -59,6 +59,7 @@ class LateReport(Struct, frozen=True):
     workflow: str
     job_name: str
     triage: Triage
+    check_run_id: str | None = None
 
 
 def kind_of(body: dict[str, Any]) -> str:
@@ -100,7 +101,11 @@ def read_late_reports(body: dict[str, Any]) -> list[LateReport]:
         fields = _Fields(entry, f"reports[{number}].", [])
         delivery_id, workflow = fields.required("delivery_id", _name), fields.required("workflow_name", _name)
         name = fields.optional("job_name", _name) or workflow
-        reports.append(LateReport(delivery_id, workflow, name, fields.required("triage_verdict", read_triage)))
+        triage, check_run_id = (
+            fields.required("triage_verdict", read_triage),
+            fields.optional("check_run_id", _identifier),
+        )
+        reports.append(LateReport(delivery_id, workflow, name, triage, check_run_id))
     return reports
 
 
@@ -137,7 +142,7 @@ class _Fields:
         try:
             return read(self._values[name])
         except ValueError as error:
-            raise Malformed(f"{self._prefix}{name} {error}, not {quoted(self._values[name])}") from error
+            raise WrongValue(f"{self._prefix}{name} {error}", quoted(self._values[name])) from error
 
     def optional(self, name: str, read: Callable[[Any], T]) -> T | None:
         if self._values.get(name) in (None, ""):
