@@ -11,7 +11,7 @@ from functools import partial
 from multiprocessing import Pool
 
 from tests.simulation.faults import CRASHES
-from tests.simulation.play import calls_in_the_fixed_story, play_crash, play_seed
+from tests.simulation.play import calls_in_the_fixed_story, play_crash, play_seed, story_of
 
 
 def main():
@@ -21,6 +21,7 @@ def main():
     gc.freeze()
     gc.set_threshold(50_000)
     seeds = range(options.first, options.first + options.seeds)
+    seeds = [seed for seed in seeds if any(options.about in theme for theme in story_of(seed).themes or [""])]
     calls = range(calls_in_the_fixed_story()) if options.every_crash else options.crash_at
     plays = [partial(play_seed, seed) for seed in seeds]
     plays += [partial(play_crash, number, fault) for number in calls for fault in CRASHES]
@@ -42,7 +43,7 @@ def main():
     counts |= {"faults injected": injected.total()} | {f"  {kind}": injected[kind] for kind in sorted(injected)}
     for name, count in (counts | {"violations": len(failures)}).items():
         print(f"{name:<36}{count:>12,}")
-    print(f"{'CPU seconds a run':<36}{cpu_seconds / played:>12.3f}")
+    print(f"{'CPU seconds a run':<36}{cpu_seconds / max(played, 1):>12.3f}")
     return 1 if failures else 0
 
 
@@ -50,6 +51,7 @@ def _options():
     parser = argparse.ArgumentParser(prog="python -m tests.simulation", description=__doc__)
     parser.add_argument("--seeds", type=int, default=0, help="how many random stories to play")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--about", default="", metavar="WORDS", help="of those, only the ones with this in a theme")
     parser.add_argument("--every-crash", action="store_true", help="crash the fixed story around each outside call")
     parser.add_argument("--crash-at", type=int, nargs=1, default=[], metavar="CALL", help="or around this one alone")
     parser.add_argument("--processes", type=int, default=1)

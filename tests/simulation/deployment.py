@@ -3,6 +3,7 @@
 from crcr.settings import Settings
 from crcr.wiring import Relay
 from crcr_cli.embedded.gateway import Gateway
+from crcr_cli.embedded.purge import Purge
 from crcr_cli.sandbox.wire import Reply
 from tests.simulation import wsgi
 from tests.simulation.agenda import MINUTE
@@ -19,6 +20,11 @@ class Deployment:
         self.failed_unprovoked = []
         self.last_request = None
         self._idle_processes = []
+        self._clock_offset = 0
+        self._purge = None
+
+    def clock(self):
+        return self._agenda.now + self._clock_offset
 
     def request(self, method, path, headers, body):
         invocation, reply = self._invoke(f"{method} {path}", lambda app: wsgi.ask(app, method, path, headers, body))
@@ -31,6 +37,8 @@ class Deployment:
         def has_swept(gateway):
             try:
                 gateway.sweep()
+                if self._purge:
+                    self._purge()
             except Exception as error:  # noqa: BLE001
                 self._agenda.note(f"the sweep failed: {error!r}")
                 return False
@@ -42,8 +50,18 @@ class Deployment:
         """A sweep with nothing overdue would only read the configuration again, so it is skipped for speed."""
         while True:
             yield MINUTE
-            if self.platform.has_overdue_work():
+            if self.platform.has_overdue_work(self.clock()):
                 self.sweep()
+
+    def keep_wrong_time(self, offset, seconds):
+        """From now on it is `crcr serve`, which sweeps often, and deletes by its own clock what has expired."""
+        self._purge = Purge(self.platform, self.clock, self._agenda.clock)
+        self.sweep()
+        for each, lasting in (offset, seconds), (0, MINUTE):
+            self._clock_offset = each
+            self._agenda.after(1, self.sweep)
+            self._agenda.after(lasting / 2, self.sweep)
+            yield lasting
 
     def _deliver(self, queue, message):
         """One that fails is not delivered again, so that nothing rests on the queue's own retries."""
@@ -57,7 +75,7 @@ class Deployment:
     def _invoke(self, about, handler):
         """As on Lambda, a process has one invocation at a time, and keeps its memory until it crashes."""
         idle, answer = self._idle_processes, None
-        process = idle.pop() if idle else Gateway(Relay(self._settings, self.platform, self._agenda.clock))
+        process = idle.pop() if idle else Gateway(Relay(self._settings, self.platform, self.clock))
         with self._outside.invoking(about) as invocation:
             answer = handler(process)
         if invocation.crashed:

@@ -4,29 +4,11 @@ import math
 from dataclasses import dataclass, field
 
 from tests.simulation.agenda import MINUTE
+from tests.simulation.repos import SKIP_LABEL, SOURCE_FILE, Job, Listed, Workflow
 
 TIMEOUT = 30 * MINUTE
 PASSING = ("success", "neutral", "skipped")
 RANKS = ["paused", "L1", "L2", "L3", "L4"]
-
-
-@dataclass(frozen=True, eq=False)
-class Listed:
-    """A repo of the allowlist. The policy requires every workflow of one at L4."""
-
-    name: str
-    level: str
-    workflows: dict  # the names of each one's jobs
-    wants_pull_requests: bool = True
-    takes_drafts: bool = True
-
-    @property
-    def device(self):
-        return self.name.partition("/")[0]
-
-    @property
-    def label(self):
-        return f"ciflow/crcr/{self.device}"
 
 
 @dataclass(eq=False)
@@ -35,40 +17,64 @@ class Exchange:
 
     first_sent_at: float = math.inf
     acknowledged_at: float = math.inf
+    # A webhook or an edit is acted on some time later. This is when that is certain, from what the relay did next.
+    acted_on_at: float = math.inf
 
     @property
     def is_acknowledged(self):
         return self.acknowledged_at < math.inf
 
 
+@dataclass(frozen=True)
+class PullState:
+    number: int
+    head: str
+    is_open: bool
+    base: str
+    is_draft: bool
+    labels: tuple
+    files: tuple
+
+    def is_open_at(self, head):
+        return self.is_open and self.head == head
+
+    def is_excluded_by(self, rules):
+        return {
+            None: False,
+            "drafts": self.is_draft,
+            "base_branches": self.base != "main",
+            "skip_labels": SKIP_LABEL in self.labels,
+            "paths": SOURCE_FILE not in self.files,
+        }[rules.filter]
+
+
 @dataclass(kw_only=True, eq=False)
 class Event(Exchange):
     id: str
     payload: dict
+    happened_at: float
+    pull: PullState | None = None  # as the event left it
 
     @property
     def is_relayed(self):
         return "ref" in self.payload or self.payload["action"] in ("opened", "reopened", "synchronize", "closed")
 
     @property
-    def head(self):
-        return self.pr_number and self.payload["pull_request"]["head"]["sha"]
-
-    @property
-    def is_of_a_draft(self):
-        return bool(self.pr_number and self.payload["pull_request"]["draft"])
-
-    @property
-    def pr_number(self):
-        """None for a push."""
-        return self.payload.get("number")
+    def is_a_retarget(self):
+        return "base" in self.payload.get("changes", ())
 
 
-@dataclass(kw_only=True)
-class Report(Exchange):
-    attempt: int
-    job: str
-    conclusion: str | None  # None for a start
+@dataclass(kw_only=True, eq=False)
+class Policy(Exchange):
+    rules: dict  # by repo
+
+
+@dataclass(kw_only=True, eq=False)
+class Waiver(Exchange):
+    number: int
+    head: str
+    repo: str
+    withdrawal: Exchange = field(default_factory=Exchange)
 
 
 @dataclass(eq=False)
@@ -78,40 +84,67 @@ class Dispatch:
     repo: str
     payload: dict
     at: float
-    sender: object  # the invocation
+    first_tried_at: float
+    sender: object  # the invocation, or None for the relay that this one takes over from
 
     @property
     def delivery_id(self):
         return self.payload["delivery_id"]
 
     @property
+    def pr_number(self):
+        return self.payload.get("pr_number")
+
+    @property
+    def is_of_a_push(self):
+        return self.payload["event_type"] == "push"
+
+    @property
     def tested_head(self):
         """None unless it asks for a run on a pull request."""
-        is_tested = "pr_number" in self.payload and self.payload["payload"].get("action") != "closed"
+        is_tested = self.pr_number and self.payload["payload"].get("action") != "closed"
         return self.payload["head_sha"] if is_tested else None
 
 
 @dataclass(eq=False)
-class Run:
-    id: int
-    workflow: str
-    dispatch: Dispatch
-    attempts: list  # the sandbox's own
-    reports: list = field(default_factory=list)
+class Attempt:
+    """What truly happened in it. A conclusion of None means still running."""
 
-    @property
-    def repo(self):
-        return self.dispatch.repo
+    results: dict = field(default_factory=dict)  # of the jobs that have begun
+    conclusion: str | None = None
+    ended_at: float = math.inf
+
+
+@dataclass(kw_only=True, eq=False)
+class Report(Exchange):
+    attempt: Attempt
+    number: int  # of the attempt, as it is sent. Buildkite counts each job's own
+    job: Job
+    conclusion: str | None  # None for a start
+    is_final: bool = False
+
+
+@dataclass(eq=False)
+class Run:
+    id: str
+    repo: Listed
+    workflow: Workflow
+    dispatch: Dispatch
+    build_number: int | None = None
+    attempts: list = field(default_factory=list)
+    reports: list = field(default_factory=list)
 
 
 @dataclass(eq=False)
 class Downgrade:
-    """The time in which a maintainer or the allowlist may have held a repo below its level."""
+    """The time in which a maintainer or the allowlist may have held a repo below its level, and surely did."""
 
     repo: str | None  # None for all
     level: str
     since: float
-    until: float
+    until: float = math.inf
+    surely_since: float = math.inf
+    surely_until: float = math.inf
 
 
 @dataclass(eq=False)
@@ -123,47 +156,61 @@ class Intrusion:
 
 @dataclass(eq=False)
 class Facts:
-    repos: dict  # by name
+    repos: dict  # by their first names
     invocations: list
     pulls: list = field(default_factory=list)  # the sandbox's own
     events: list = field(default_factory=list)  # in the order in which they happened
+    policies: list = field(default_factory=list)
+    waivers: list = field(default_factory=list)
     dispatches: list = field(default_factory=list)
     runs: list = field(default_factory=list)
     downgrades: list = field(default_factory=list)
     uninstalled: set = field(default_factory=set)
+    old_relays_checks: dict = field(default_factory=dict)  # the run and the job, by the check's id
+    deleted_checks: dict = field(default_factory=dict)  # their names, by head
+    faults_until: float = -math.inf
+    clock_is_wrong_until: float = -math.inf
     intrusions: list = field(default_factory=list)
     wrongly_refused: list = field(default_factory=list)
+
+    def settle(self, time):
+        """For when the relay has had long enough to act on all that it had acknowledged by then."""
+        for exchange in [*self.events, *self.policies, *(report for run in self.runs for report in run.reports)]:
+            if exchange.acknowledged_at <= time:
+                exchange.acted_on_at = min(exchange.acted_on_at, time)
+
+    def note_wrong_clock(self, since, until):
+        """A clock that is behind holds a downgrade for longer."""
+        self.clock_is_wrong_until = until
+        for downgrade in self.downgrades:
+            if since - MINUTE < downgrade.until < until:
+                downgrade.until = until
 
     def lowest_level(self, repo, since, until):
         held = [each for each in self.downgrades if each.since <= until and since < each.until]
         levels = [each.level for each in held if each.repo in (repo, None)]
         return min([self.repos[repo].level, *levels], key=RANKS.index)
 
+    def is_surely_lowered(self, repo, since, until):
+        return any(
+            each.repo in (repo, None) and RANKS.index(each.level) < RANKS.index(self.repos[repo].level)
+            for each in self.downgrades
+            if each.surely_since <= since and until < each.surely_until
+        )
+
     def open_pulls(self):
         return [pull for pull in self.pulls if pull.state.state == "open"]
 
-    def has_checks(self, repo, pull, now):
-        level = self.lowest_level(repo.name, now, now)
-        return level == repo.level and (level == "L4" or (level == "L3" and repo.label in pull.state.labels))
+    def events_of(self, number):
+        return [event for event in self.events if event.pull and event.pull.number == number]
 
     def tries(self, delivery_id, repo):
         """The invocations that were given a message about that dispatch."""
-        return [each for each in self.invocations if delivery_id in each.about and repo in each.about]
+        about_it = [each for each in self.invocations if delivery_id in each.about]
+        return [each for each in about_it if any(name in each.about for name in self.repos[repo].names)]
 
-    def runs_on(self, head, repo, workflow):
-        return [
-            run for run in self.runs if (run.dispatch.tested_head, run.repo, run.workflow) == (head, repo, workflow)
-        ]
+    def runs_on(self, head, repo):
+        return [run for run in self.runs if run.repo is repo and run.dispatch.tested_head == head]
 
-    def is_surely_newer(self, run, other):
-        """By dispatch time, then first report. Where tries overlap, either order is right."""
-        delivery_id, other_id = run.dispatch.delivery_id, other.dispatch.delivery_id
-        if delivery_id == other_id:
-            began_at = min(report.first_sent_at for report in run.reports)
-            return run is not other and any(report.acknowledged_at < began_at for report in other.reports)
-        return self.tries(delivery_id, run.repo)[0].began_at > max(
-            each.at for each in self.dispatches if (each.delivery_id, each.repo) == (other_id, other.repo)
-        )
-
-    def maybe_newest(self, runs, rivals):
-        return [run for run in runs if not any(self.is_surely_newer(rival, run) for rival in rivals)]
+    def dispatches_of(self, head, repo):
+        return [each for each in self.dispatches if each.repo == repo.name and each.tested_head == head]

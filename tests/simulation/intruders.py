@@ -3,23 +3,26 @@
 import json
 from dataclasses import replace
 
-from crcr_cli.sandbox.backends import WorkflowRun
 from tests.simulation.facts import Intrusion
 
 FORGED = "forged"
 
 
 class Intruders:
-    def __init__(self, sandbox, deployment, facts, agenda, chance):
-        self._sandbox, self._deployment = sandbox, deployment
+    def __init__(self, sandbox, deployment, downstream, facts, agenda, chance):
+        self._sandbox, self._deployment, self._downstream = sandbox, deployment, downstream
         self._facts, self._agenda, self._chance = facts, agenda, chance
         self._writer = sandbox.sign_in("walt", "write")
 
     def intrude(self):
         ways = [self._unsigned_webhook, self._downgrade, self._restore, self._waive]
-        if self._facts.runs:
+        if self._runs():
             ways += [self._stranger, self._bad_token, self._another_runs_token, self._another_attempts_token]
-            ways += [self._pull_request_token, self._undispatched_delivery]
+            # During a cutover a listed repo may report what it was not sent.
+            ways += [
+                self._pull_request_token,
+                *([] if self._facts.old_relays_checks else [self._undispatched_delivery]),
+            ]
         if self._bound_runs():
             ways.append(self._second_delivery)
         way = self._chance.choice(ways)
@@ -79,17 +82,20 @@ class Intruders:
         """Each with another delivery that its repo got."""
         return [
             (run, dispatch.delivery_id)
-            for run in self._facts.runs
+            for run in self._runs()
             if any(report.is_acknowledged for report in run.reports)
             for dispatch in self._facts.dispatches
-            if dispatch.repo == run.repo and dispatch.delivery_id != run.dispatch.delivery_id
+            if dispatch.sender and dispatch.repo == run.repo.name and dispatch.delivery_id != run.dispatch.delivery_id
         ]
 
     def _some_run(self):
-        return self._first_attempt(self._chance.choice(self._facts.runs))
+        return self._first_attempt(self._chance.choice(self._runs()))
+
+    def _runs(self):
+        return [run for run in self._facts.runs if run.dispatch.sender and not run.repo.on_buildkite]
 
     def _first_attempt(self, run):
-        return WorkflowRun(self._sandbox.backend(run.repo), run.dispatch.payload, run.workflow, run.id)
+        return self._downstream.systems[run.repo.name].first_attempts[run]
 
     def _for_delivery(self, attempt, delivery_id):
         return replace(attempt, client_payload=attempt.client_payload | {"delivery_id": delivery_id})

@@ -26,6 +26,14 @@ class MemoryTable:
         self._partitions[key.partition][key.sort] = Item(key, expires_at=expires_at, total=total)
         return total
 
+    def purge_expired(self, before):
+        """Returns their keys."""
+        items = [item for partition in self._partitions.values() for item in partition.values()]
+        keys = [item.key for item in items if item.expires_at is not None and item.expires_at < before]
+        for key in keys:
+            del self._partitions[key.partition][key.sort]
+        return keys
+
     def update_indexes(self, item):
         before, self._indexed[item.key] = self._indexed.get(item.key), item
         for index, partitions in self._indexes.items():

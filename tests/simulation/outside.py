@@ -28,6 +28,7 @@ class Invocation:
 class Outside:
     def __init__(self, agenda, chance):
         self.faults = NoFaults()
+        self.refuses_statistics = False
         self.injected = Counter()
         self.invocations = []
         self._agenda = agenda
@@ -58,6 +59,12 @@ class Outside:
             self.injected[fault.value] += 1
             self._agenda.note(f"FAULT {fault}: {what}")
         return fault
+
+    def strike(self, kind, what):
+        """Notes a fault that the story has arranged."""
+        self.injected[kind] += 1
+        self._agenda.note(f"FAULT {kind}: {what}")
+        self.invocation.struck_at = self._agenda.now
 
     def call(self, moment, what, work):
         """`work` is given the fault that it is to act out, if any."""

@@ -1,18 +1,20 @@
 """One run: the story under faults, then calm, then the oracle."""
 
+import math
 import random
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 
 from tests.simulation import libraries
 from tests.simulation.agenda import HOUR, MINUTE
-from tests.simulation.faults import NoFaults, OneCrash, RandomFaults
-from tests.simulation.oracle import Oracle
+from tests.simulation.faults import NoFaults, OneCrash
 from tests.simulation.stage import Stage
-from tests.simulation.stories import FixedStory, RandomStory
+from tests.simulation.stories import FixedStory, draw_story
 
 # Past the longest retry, a downgrade's expiry, the timeout, and the hour for which a run counts as alive.
 CALM = 2 * HOUR
+LONGEST_RETRY = 15 * MINUTE
 COMMAND = "python -m tests.simulation"
 
 
@@ -28,10 +30,14 @@ class Outcome:
         return "\n".join([*self.trace, "", *map(str, self.violations), f"Repeat it with: {self.command}"])
 
 
+def story_of(seed):
+    return draw_story(random.Random(f"story {seed}"))
+
+
 def play_seed(seed):
-    story = RandomStory(random.Random(f"story {seed}"))
+    story = story_of(seed)
     command = f"{COMMAND} --first {seed} --seeds 1"
-    return _play(story, seed, lambda clock: RandomFaults(random.Random(f"faults {seed}"), clock), command)
+    return _play(story, seed, partial(story.faults, random.Random(f"faults {seed}")), command)
 
 
 def play_crash(number, fault):
@@ -47,17 +53,23 @@ def calls_in_the_fixed_story():
 def _play(story, seed, faults, command):
     with libraries.repeatable(seed):
         stage = Stage(story, random.Random(f"timing {seed}"))
-        agenda, oracle = stage.agenda, Oracle(stage)
+        agenda, oracle = stage.agenda, stage.oracle
+        agenda.note(story.title)
         with libraries.connected_to(stage.network):
             stage.deployment.sweep()
             agenda.start(stage.deployment.keep_sweeping())
             agenda.run_for(story.begins_after)
             stage.outside.faults = faults(agenda.clock)
+            stage.facts.faults_until = math.inf if story.has_faults else -math.inf
             _tell(story, stage)
             stage.outside.faults = NoFaults()
+            stage.facts.faults_until = min(stage.facts.faults_until, agenda.now + LONGEST_RETRY)
             agenda.note("THE FAULTS STOP")
             while stage.people.busy or stage.downstream.busy:
                 agenda.run_for(MINUTE)
+            if len(stage.facts.policies) > 1:
+                # Faults may have kept an edit from loading, and a sweep is otherwise left out when nothing is due.
+                agenda.after(2 * MINUTE, stage.deployment.sweep)
             agenda.run_for(CALM)
             violations = oracle.judge()
     return Outcome(command, violations, _totals(stage.facts, oracle), stage.outside.injected, agenda.trace())
@@ -86,6 +98,7 @@ def _totals(facts, oracle):
             "repeated dispatches": len(facts.dispatches) - len({(d.delivery_id, d.repo) for d in facts.dispatches}),
             "results acknowledged": sum(report.is_acknowledged for report in reports if report.conclusion),
             "passes of a gate": oracle.passes,
+            "looks at the gates in mid-story": oracle.looks,
             "intrusions": len(facts.intrusions),
         }
     )

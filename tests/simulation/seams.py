@@ -5,11 +5,12 @@ from contextlib import suppress
 from functools import partial
 
 from crcr.domain.errors import Unavailable
-from crcr.ports.tables import Conflict, TableName
+from crcr.ports.tables import Conflict, Index, Item, TableName
 from tests.simulation.faults import Fault, Moment
 from tests.simulation.memory_table import MemoryTable
 
 LONGEST_INDEX_LAG = 10
+STATISTICS = ("outcomes#", "ledger-", "pulses")
 
 
 class FaultyTable:
@@ -19,19 +20,31 @@ class FaultyTable:
         self._table = MemoryTable()
         self._outside, self._agenda, self._chance = outside, agenda, chance
         self._unindexed = deque()
+        self._due_partitions = set()  # that have ever had an entry
         self.due_times = {}
 
     def get(self, key):
         return self._read(f"get {key.partition} {key.sort}", partial(self._table.get, key))
 
     def put(self, item):
+        if self._outside.refuses_statistics and item.key.partition.startswith(STATISTICS):
+            self._outside.strike("a write of statistics fails", item.key.partition)
+            raise Unavailable("the store is unavailable (throttled)")
         self._write(f"put {item.key.partition} {item.key.sort}", partial(self._put, item))
 
     def add(self, key, amount, expires_at):
         return self._write(f"add {key.partition}", partial(self._table.add, key, amount, expires_at))
 
     def query(self, partition, **options):
+        if options.get("index") is Index.DUE and partition not in self._due_partitions:
+            # Most of a sweep's calls are these, and one that fails does no more harm than the next would.
+            return
         yield from self._read(f"query {partition}", partial(self._query, partition, options))
+
+    def purge_expired(self, before):
+        for key in self._table.purge_expired(before):
+            self.due_times.pop(key, None)
+            self._unindexed.append((self._agenda.now, Item(key)))
 
     def _read(self, what, read):
         def work(fault):
@@ -61,6 +74,7 @@ class FaultyTable:
         if item.due and not item.due.partition.endswith("given-up"):
             self.due_times[item.key] = float(item.due.sort)
         if item.due:
+            self._due_partitions.add(item.due.partition)
             # As every new job, event, downgrade and waiver is.
             self._outside.invocation.stored_work = True
         lags = (item.due or item.listing) and self._outside.fault_at(Moment.INDEXING, item.key.partition)
@@ -113,5 +127,9 @@ class FaultyPlatform:
     def measure(self, measure, value):
         pass
 
-    def has_overdue_work(self):
-        return any(at <= self._agenda.now for table in self._tables.values() for at in table.due_times.values())
+    def purge_expired(self, before):
+        for table in self._tables.values():
+            table.purge_expired(before)
+
+    def has_overdue_work(self, now):
+        return any(at <= now for table in self._tables.values() for at in table.due_times.values())

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.simulation.faults import CRASHES
-from tests.simulation.mutants import ROOT, SOURCE, file_for
+from tests.simulation.mutants import ROOT, file_for, read_source
 from tests.simulation.planted_bugs import BUGS
 from tests.simulation.play import calls_in_the_fixed_story, play_crash, play_seed
 
@@ -37,6 +37,7 @@ def test_a_seed_gives_the_same_run_in_another_process():
 
 
 def test_each_planted_bug_still_has_its_place_in_the_source():
+    source = read_source()
     for bug in BUGS:
-        path = file_for(bug, SOURCE)
-        assert compile(path.read_text().replace(bug.right, bug.wrong), path, "exec")
+        path = file_for(bug, source)
+        assert compile(source[path].replace(bug.right, bug.wrong), path, "exec")

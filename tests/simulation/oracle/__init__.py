@@ -3,6 +3,9 @@
 from typing import NamedTuple
 from urllib.parse import quote
 
+from tests.simulation.agenda import MINUTE
+from tests.simulation.facts import PASSING
+from tests.simulation.model.moment import Moment
 from tests.simulation.oracle import callers, checks, events, gate, hud, results
 
 
@@ -16,14 +19,26 @@ class Violation(NamedTuple):
 
 class Oracle:
     def __init__(self, stage):
-        self.passes = 0
+        self.passes = self.looks = 0
         self._stage = stage
-        self._early_passes = []
+        self._wrong_gates = []
+        self._last_writes = {}
         stage.network.watchers.append(self._watch_checks)
+
+    def last_write_on(self, head):
+        return self._last_writes.get(head, self._stage.agenda.now)
+
+    def look_at_gates(self, since, may_wait):
+        stage = self._stage
+        stage.facts.settle(since)
+        self.looks += 1
+        self._note(gate.wrong(Moment(stage.facts, since, stage.agenda.now), may_wait))
 
     def judge(self):
         stage = self._stage
         facts, now, upstream = stage.facts, stage.agenda.now, stage.sandbox.upstream
+        facts.settle(now - 5 * MINUTE)
+        moment = Moment(facts, now - 5 * MINUTE, now, is_calm=True)
         stage.deployment.sweep()
         repos = {row["repo"]: row for row in stage.get("/api/v1/repos")["repos"]}
         rows = [row for repo in repos.values() for row in self._jobs_of(repo)]
@@ -31,19 +46,19 @@ class Oracle:
         found = {
             1: [
                 *events.missing(facts, self._given_up()),
-                *events.not_caught_up(facts, now),
+                *events.not_caught_up(moment),
                 *events.repeated(facts),
                 *events.out_of_order(facts),
             ],
             2: [
                 *results.lost(facts, stored),
                 *results.untrue(stored),
-                *checks.wrong(facts, stored, upstream, now),
-                *(hud.wrong(facts, stored, stage.sandbox.world.hud_rows) if stage.has_hud else ()),
+                *checks.wrong(moment, upstream),
+                *(hud.wrong(stored, stage.sandbox.world.hud_rows) if stage.has_hud else ()),
                 *facts.wrongly_refused,
                 *(f"{each.about} failed without a fault" for each in stage.deployment.failed_unprovoked),
             ],
-            3: [*self._early_passes, *checks.left_pending(facts, upstream), *gate.wrong(facts, stored, now)],
+            3: [*self._wrong_gates, *checks.left_pending(facts, upstream), *gate.wrong(moment)],
             4: [
                 *callers.let_in(facts),
                 *callers.unentitled_jobs(stored),
@@ -66,13 +81,18 @@ class Oracle:
                 return rows
             query = f"?cursor={quote(page['next'])}"
 
-    def _watch_checks(self, path, body, reply, invocation):
+    def _watch_checks(self, path, body, check, invocation):
         if "/check-runs" not in path:
             return
-        check, agenda = reply.json, self._stage.agenda
-        agenda.note(f"check {check['id']} {check['name']} on {check['head_sha']}: {check['conclusion'] or 'pending'}")
-        if check["name"] == gate.NAME and body.get("conclusion") in gate.PASSING:
+        agenda = self._stage.agenda
+        self._last_writes[check["head_sha"]] = agenda.now
+        state = f"{check['conclusion'] or 'pending'} ({check['output']['title']})"
+        agenda.note(f"check {check['id']} {check['name']} on {check['head_sha']}: {state}")
+        if check["name"] == gate.NAME and body.get("conclusion") in PASSING:
             self.passes += 1
-            for text in gate.early(self._stage.facts, check["head_sha"], invocation.began_at, agenda.now):
-                agenda.note(f"TOO EARLY: {text}")
-                self._early_passes.append(text)
+            self._note(gate.early(Moment(self._stage.facts, invocation.began_at, agenda.now), check["head_sha"]))
+
+    def _note(self, wrong_gates):
+        for text in wrong_gates:
+            self._stage.agenda.note(f"WRONG: {text}")
+            self._wrong_gates.append(text)

@@ -17,17 +17,18 @@ def unentitled_jobs(stored):
 def unentitled_dispatches(facts):
     """The relay's own dispatches are all of a pull request, at a head that it has had."""
     relayed = {event.id for event in facts.events if event.is_relayed}
-    heads = {(event.pr_number, event.head) for event in facts.events if event.pr_number}
+    heads = {(event.pull.number, event.pull.head) for event in facts.events if event.pull}
     for dispatch in facts.dispatches:
-        is_real = dispatch.delivery_id in relayed or (dispatch.payload.get("pr_number"), dispatch.tested_head) in heads
+        is_real = dispatch.delivery_id in relayed or (dispatch.pr_number, dispatch.tested_head) in heads
         if not (is_real and facts.repos[dispatch.repo].wants_pull_requests):
             yield f"{dispatch.repo} got {dispatch.delivery_id}, which was not for it"
 
 
 def changed_levels(facts, shown_repos, history, now):
-    for name, shown in shown_repos.items():
-        if shown["level"] != (level := facts.lowest_level(name, now, now)):
-            yield f"{name} is at {shown['level']}, and its maintainers left it at {level}"
+    for repo in facts.repos.values():
+        shown = shown_repos[repo.names[-1]]
+        if shown["level"] != (level := facts.lowest_level(repo.name, now, now)):
+            yield f"{repo.name} is at {shown['level']}, and its maintainers left it at {level}"
     for change in history:
-        if change["kind"] not in ("formal", "expiry") and change["by"] != "mia":
+        if change["kind"] not in ("formal", "expiry", "renamed") and change["by"] != "mia":
             yield f"the history has a {change['kind']} by {change['by']}"

@@ -1,50 +1,101 @@
 """Promise 2, second half: a check comes to show its result. Promise 3, first half: none stays pending for nothing."""
 
+from itertools import product
+
 from tests.simulation.facts import PASSING
+from tests.simulation.model.counting import counting
+from tests.simulation.model.runs import RUNNING, deduced, views, worst
 from tests.simulation.oracle import gate
 
 NO_CHECK = "no check"
 
 
-def wrong(facts, stored, upstream, now):
-    jobs = dict.fromkeys(
-        (run.dispatch.tested_head, run.repo, run.workflow, job)
-        for run in stored.by_run
-        if run.dispatch.tested_head
-        for job in stored.latest(run)
-    )
-    for head, repo, workflow, job in jobs:
-        runs = [run for run in facts.runs_on(head, repo, workflow) if job in stored.latest(run)]
-        results = {stored.latest(run)[job]["conclusion"] or "pending" for run in facts.maybe_newest(runs, runs)}
-        name = f"crcr/{repo}/{workflow}/{job}"
-        check = upstream.checks(head).get(name)
-        shown = (check.conclusion or "pending") if check else NO_CHECK
-        allowed = _allowed(facts, facts.repos[repo], head, results, now)
-        if allowed and shown not in allowed:
-            yield f"{name} on {head} shows {shown}, not {' or '.join(sorted(allowed))}"
+def wrong(moment, upstream):
+    facts = moment.facts
+    for head, repo in dict.fromkeys((run.dispatch.tested_head, run.repo) for run in facts.runs):
+        if head is None:
+            continue
+        checks, workflows = upstream.checks(head), counting(moment, head, repo)
+        runs = facts.runs_on(head, repo)
+        for job in dict.fromkeys((run.workflow.name, report.job.name) for run in runs for report in run.reports):
+            allowed = _allowed(moment, head, repo, _results(moment, runs, workflows, job))
+            names = [f"crcr/{name}/{job[0]}/{job[1]}" for name in repo.names]
+            present = [checks[name] for name in names if name in checks]
+            if allowed is None or any(_is_left_by_the_old_relay(facts, check) for check in present):
+                continue
+            if not present and NO_CHECK not in allowed and not set(names) & facts.deleted_checks.get(head, set()):
+                yield f"{names[-1]} on {head} is missing, and should show {' or '.join(sorted(allowed))}"
+            for check in present:
+                # One under the repo's former name need only block nothing.
+                shown = check.conclusion or RUNNING
+                if shown not in allowed and (check is present[-1] or shown not in PASSING):
+                    yield f"{check.name} on {head} shows {shown}, not {' or '.join(sorted(allowed))}"
 
 
-def _allowed(facts, repo, head, results, now):
+def _results(moment, runs, workflows, job):
+    """Where two workflow files give one name, it shows the worse of their results."""
+    each = []
+    for file, counted in workflows.items():
+        earlier = {
+            _result(run, view, job) for run in runs if run.workflow.file == file for view in views(moment, run) if view
+        } - {None}
+        each.append({result for one in counted for result in _of_one_workflow(one, earlier, job)})
+    shown = ([result for result in chosen if result != NO_CHECK] for chosen in product(*each))
+    return {worst(results) if results else NO_CHECK for results in shown}
+
+
+def _of_one_workflow(counted, earlier, job):
+    if counted and (result := _result(*counted, job)):
+        return {result}
+    if not earlier:
+        return {NO_CHECK}
+    # The run that counts has no such job. Once that run has passed, no red check may stay.
+    has_passed = counted and counted[1].state == "success"
+    return {NO_CHECK, "neutral", *(earlier & set(PASSING) if has_passed else earlier)}
+
+
+def _result(run, view, job):
+    return dict(view.results).get(job[1]) if run.workflow.name == job[0] else None
+
+
+def _allowed(moment, head, repo, results):
     """None where any state is right."""
+    facts = moment.facts
     if repo.level in ("L1", "L2"):
         return {NO_CHECK}
-    pull = next((pull for pull in facts.open_pulls() if pull.head_sha == head), None)
-    if pull is None:
-        # Changes of level and label reach only the heads of open pull requests.
-        return results if facts.lowest_level(repo.name, 0, now) == "L4" else None
-    return results if facts.has_checks(repo, pull, now) else {NO_CHECK, *PASSING}
+    pulls = [pull for pull in facts.open_pulls() if pull.head_sha == head]
+    if not pulls:
+        # Changes of level, label and waiver reach only the heads of open pull requests.
+        is_plain = facts.lowest_level(repo.name, 0, moment.now) == "L4" and len(facts.runs_on(head, repo)) == 1
+        is_plain = is_plain and not any(waiver.head == head for waiver in facts.waivers)
+        return results if is_plain else None
+    is_wanted = repo.level == "L4" or any(repo.label in pull.state.labels for pull in pulls)
+    is_shown = {is_wanted and a and not b for a in moment.is_at_its_level(repo) for b in moment.is_waived(head, repo)}
+    return (results if True in is_shown else set()) | ({NO_CHECK, *PASSING} if False in is_shown else set())
 
 
 def left_pending(facts, upstream):
-    runs = {str(run.id): run for run in facts.runs}
     for check in upstream.repo.check_runs.values():
-        if check.conclusion:
+        if check.conclusion or _is_left_by_the_old_relay(facts, check):
             continue
-        if check.name == gate.NAME:
-            # The newest is judged as a gate.
-            is_live = upstream.checks(check.head_sha)[gate.NAME] is check
-        else:
-            attempt = runs[check.external_id.partition(":")[0]].attempts[-1]
-            is_live = attempt.jobs.get(check.name.rpartition("/")[2], "not begun") is None
-        if not is_live:
+        # The newest gate is judged as a gate.
+        if not (check is upstream.checks(check.head_sha).get(gate.NAME) or _has_a_live_job(facts, check)):
             yield f"check {check.id}, {check.name} on {check.head_sha}, is pending with no live job behind it"
+
+
+def _has_a_live_job(facts, check):
+    return any(
+        RUNNING in deduced(run, run.attempts[-1], job)
+        for run in facts.runs
+        if check.external_id.partition(":")[0] == run.id
+        for job in run.attempts[-1].results
+        if check.name in (f"crcr/{name}/{run.workflow.name}/{job.name}" for name in run.repo.names)
+    )
+
+
+def _is_left_by_the_old_relay(facts, check):
+    """Its job never reported to this relay, which so knows nothing of it."""
+    if check.conclusion or check.id not in facts.old_relays_checks:
+        return False
+    run, job = facts.old_relays_checks[check.id]
+    return not any(report.is_acknowledged and report.job == job for report in run.reports)

@@ -1,0 +1,128 @@
+"""What one run may have come to, in the eyes of the relay."""
+
+from itertools import chain, combinations, product
+from typing import NamedTuple
+
+from tests.simulation.facts import PASSING, TIMEOUT
+
+RUNNING = "pending"
+WORST_FIRST = ["failure", "timed_out", "action_required", "cancelled", RUNNING, "success", "neutral", "skipped"]
+
+
+class View(NamedTuple):
+    state: str  # failure, cancelled (with no failed job), pending, silent (pending for too long) or success
+    results: tuple  # each job's name, with its latest attempt's conclusion
+
+
+def worst(conclusions):
+    return min(conclusions, key=WORST_FIRST.index)
+
+
+def views(moment, run):
+    """None stands for a run that the relay has not heard of."""
+    known = {_gist(report): report for report in run.reports if moment.knows(report)}
+    doubtful = {_gist(report): report for report in run.reports if _gist(report) not in known}
+    found = set()
+    for some in chain.from_iterable(combinations(doubtful.values(), count) for count in range(len(doubtful) + 1)):
+        found |= _views_from(moment, run, [*known.values(), *some])
+    return found
+
+
+def deduced(run, attempt, job):
+    """What GitHub's answers can make of a job whose end report is lost."""
+    truth = attempt.results[job] or RUNNING
+    if run.repo.gives_job_ids or job.own_name is None:
+        return {truth}
+    # It cannot be found. Then it takes the run's conclusion, but a pass only if no job of the run failed.
+    if attempt.conclusion is None:
+        return {truth, RUNNING}
+    failures = {attempt.conclusion, *attempt.results.values()} - set(PASSING)
+    return {truth, *failures, "failure" if failures else "success"}
+
+
+def _gist(report):
+    return report.number, report.job, report.conclusion
+
+
+def _views_from(moment, run, heard):
+    if not heard:
+        return {None}
+    names = list(dict.fromkeys(report.job.name for report in heard))
+    results_of = _results_of_legs if run.repo.on_buildkite else _results_of_job
+    each = [results_of(moment, run, [report for report in heard if report.job.name == name]) for name in names]
+    return {
+        View(state, tuple(sorted(zip(names, results, strict=True))))
+        for results in product(*each)
+        for state in _states(moment, run, heard, worst(results), RUNNING in results)
+    }
+
+
+def _results_of_job(moment, run, reports):
+    """Its latest attempt counts. Matrix legs that share a name are one job, of which the worse result stands."""
+    latest = max(report.number for report in reports)
+    reports = [report for report in reports if report.number == latest]
+    ended = {report.job: report.conclusion for report in reports if report.conclusion}
+    silent = [each for report in reports if report.job not in ended for each in _of_silent_job(moment, run, report)]
+    return {worst([*ended.values(), *each]) for each in [(), *zip(silent)]} if ended else set(silent)
+
+
+def _results_of_legs(moment, run, reports):
+    """Each is a job. A retry does not say of which, so it replaces one that is unfinished, else a pass, else any."""
+    legs = {(report.number, report.job): report for report in sorted(reports, key=lambda each: bool(each.conclusion))}
+    each = [{leg.conclusion} if leg.conclusion else _of_silent_job(moment, run, leg) for leg in legs.values()]
+    found = set()
+    for results in product(*each):
+        ordered = sorted(zip(legs.items(), results, strict=True), key=lambda leg: leg[0][0][0])
+        found.add(worst({job: result for ((_, job), _), result in ordered}.values()))
+        standing = []
+        for number in sorted({number for number, _ in legs}):
+            retries = [(bool(report.conclusion), result) for ((its, _), report), result in ordered if its == number]
+            standing.sort(key=lambda leg: (leg[0], -WORST_FIRST.index(leg[1])))
+            standing = standing[len(retries) :] + retries
+        found.add(worst(result for _, result in standing))
+    return found
+
+
+def _of_silent_job(moment, run, start):
+    facts, overdue_at = moment.facts, start.first_sent_at + TIMEOUT - 1
+    found = deduced(run, start.attempt, start.job) if run.repo.can_be_asked else set()
+    may_go_unanswered = not run.repo.can_be_asked or run.repo.name in facts.uninstalled
+    if moment.now >= overdue_at and (may_go_unanswered or facts.faults_until >= overdue_at):
+        found.add("timed_out")
+    if not moment.is_calm or (run.repo.can_be_asked and start.attempt.conclusion is None):
+        found.add(RUNNING)
+    return found
+
+
+def _states(moment, run, heard, worst_result, has_running_job):
+    if worst_result not in ("cancelled", RUNNING, *PASSING):
+        return {"failure"}
+    # A re-run that has not reported is unknown to the relay, unless it happens to ask.
+    attempts = run.attempts[max(run.attempts.index(report.attempt) for report in heard) :]
+    if worst_result == "cancelled":
+        is_plain = not has_running_job and all(attempt.conclusion == "cancelled" for attempt in attempts)
+        return {"cancelled"} if is_plain else {"cancelled", "failure"}
+    if has_running_job:
+        return {"pending"}
+    if not run.repo.can_be_asked:
+        return _by_final_report(moment, heard)
+    states = {attempt.conclusion or "pending" for attempt in attempts}
+    if run.repo.name in moment.facts.uninstalled:
+        states |= _waiting(moment)
+    # GitHub is asked soon after the last report, and then less and less often.
+    ends = {report.job for report in heard if report.conclusion and report.attempt is attempts[0]}
+    is_prompt = len(ends) == len(run.workflow.jobs) and attempts[-1].ended_at <= moment.known_by
+    is_prompt = is_prompt and len(attempts) == 1 and all(map(moment.knows, heard))
+    return states if moment.is_calm or is_prompt else states | {"pending"}
+
+
+def _by_final_report(moment, heard):
+    """A retry outdates it. Buildkite counts each job's attempts, so the relay cannot always tell which came later."""
+    finals, last = [report for report in heard if report.is_final], max(heard, key=lambda report: report.number)
+    latest = max((report.attempt for report in heard), key=lambda attempt: attempt.ended_at)
+    is_over = {any(each.number == last.number for each in finals), any(each.attempt is latest for each in finals)}
+    return ({"success"} if True in is_over else set()) | (_waiting(moment) if False in is_over else set())
+
+
+def _waiting(moment):
+    return {"silent"} if moment.is_calm else {"pending"}
