@@ -401,3 +401,18 @@ def test_a_machine_that_was_off_for_a_year_purges_after_a_day_of_running_and_not
         return bool(embedded.jobs(npu))
 
     assert [is_kept_after(hours) for hours in (23, 23, 23, 48)] == [True, True, True, False]
+
+
+@pytest.mark.parametrize("meanwhile", ["push", "comment"])
+def test_a_deleted_gate_comes_back_though_its_pull_request_was_active_during_a_leap(relay, npu, pr, meanwhile):
+    with relay.upstream.holding_webhooks() as held:
+        getattr(pr, meanwhile)()
+    with ahead(relay, YEAR):
+        relay.upstream.deliver(held[0])
+    npu.complete(pr)
+    relay.clock.advance(minutes=11)
+    relay.clock.jump(days=2)
+    pr.delete_checks()
+    pr.add_label("stale")
+
+    assert state(pr.gate) == "success"

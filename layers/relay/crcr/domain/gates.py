@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from crcr.domain.check_runs import Button, Check, Identity
 from crcr.domain.clicks import CHECK_PREFIX
+from crcr.domain.clock import is_ahead
 from crcr.domain.findings import Finding, State
 from crcr.domain.jobs import Checked, Conclusion
 from crcr.domain.policy import Policy
@@ -49,7 +50,9 @@ class Gate(Checked, frozen=True, kw_only=True):
     def touched_by(self, pull: PullRequest, now: float) -> "Gate":
         """GitHub deletes old check runs without a word, so an old one is looked for when someone comes back to it."""
         since = min(self.since or now, pull.head.since)
-        if pull.touched_at < since + SHORTEST_RETENTION or pull.touched_at == self.touched_at:
+        is_news = pull.touched_at >= since + SHORTEST_RETENTION and pull.touched_at != self.touched_at
+        # Times from a clock that has since gone back say nothing of its age.
+        if not (is_news or is_ahead(max(since, pull.touched_at), now)):
             return replace(self, since=since)
         return replace(self.to_be_looked_for(now), since=since, touched_at=pull.touched_at)
 
