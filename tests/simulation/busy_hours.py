@@ -68,14 +68,15 @@ class DowngradeOnTheReserve(BusyHour):
         self._failures = 1
         yield from self._open(stage, chance.randint(7, 10))
         yield 3 * MINUTE
-        stage.leave_calls(chance.randint(24, 32), of=CALLS_PER_HOUR)
+        stage.leave_calls(left := chance.randint(14, 32), of=CALLS_PER_HOUR)
         ends = (
             {"seconds": 5 * MINUTE} if chance.random() < 0.5 else {"seconds": 20 * MINUTE, "restore_after": 5 * MINUTE}
         )
         stage.people.downgrade(chance.choice([None, self.repos[0].name]), "L2", **ends)
-        # The most recently active is freed, and a new one gets its gate.
+        # The most recently active is freed.
         yield from stage.look_at_gates(after=1, may_wait=pulls[:-1])
-        yield from self._open(stage, 1)
+        # A downgrade may take half of what is left, and below this that includes the calls that are kept for new gates.
+        yield from self._open(stage, int(left >= 24))
         yield from stage.look_at_gates(after=1, may_wait=pulls[:-1])
         yield from stage.look_at_gates(after=3 * MINUTE)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from crcr_cli.sandbox.backends import send_callback
 from crcr_cli.sandbox.world import CheckRun
 from tests.simulation.ci_systems import Actions, Buildkite
-from tests.simulation.facts import PASSING, Attempt, Dispatch, Report
+from tests.simulation.facts import PASSING, TIMEOUT, Attempt, Dispatch, Report
 
 TOKEN_REUSE = 200
 THE_END = "the end"
@@ -91,11 +91,11 @@ class Downstream:
         pull, upstream = event.pull, self._sandbox.upstream.repo
         payload = {"event_type": "pull_request", "delivery_id": event.id, "payload": event.payload}
         payload |= {"pr_number": pull.number, "head_sha": pull.head, "base_ref": pull.base}
-        for repo in (repo for repo in self._facts.repos.values() if repo.level == "L4"):
+        for repo in (repo for repo in self._facts.repos.values() if repo.wants_pull_requests):
             self.systems[repo.name].backend.repo.dispatches.append({"client_payload": payload})
             dispatch = Dispatch(repo.name, payload, self._agenda.now, -math.inf, None)
             self._facts.dispatches.append(dispatch)
-            for workflow in repo.workflows:
+            for workflow in repo.workflows if repo.level == "L4" else ():
                 plan, job = self._story.plan(repo, workflow, 1), workflow.jobs[0]
                 plan = replace(plan, jobs=plan.jobs | {job: replace(plan.of(job), waits=0, start_reports=())})
                 run = self._start_run(dispatch, workflow, plan)
@@ -189,13 +189,16 @@ class Downstream:
         what = f"{run.repo.name} {run.workflow.name}/{report.job} of run {run.id}/{report.number}: {state}"
         for _ in range(tries):
             self._agenda.note(f"report {what}")
+            is_clock_wrong = self._agenda.now <= self._facts.clock_is_wrong_until
+            relays_time = self._agenda.now + min(0, self._facts.clock_offset) * is_clock_wrong
+            report.overdue_at = min(report.overdue_at, int(relays_time) + TIMEOUT)
             reply = send_callback(self._sandbox.wire, system.body(run, report), self._token(system, run, report))
             if reply.status == 200 and reply.json["status"] != "ignored":
                 report.acknowledged_at = self._agenda.now
                 # One for the old relay's dispatch counts only once GitHub has confirmed it.
                 report.acted_on_at = self._agenda.now if run.dispatch.sender else math.inf
                 return
-            if reply.status < 500 and self._agenda.now > self._facts.clock_is_wrong_until + 1:
+            if reply.status < 500 and not is_clock_wrong:
                 self._facts.wrongly_refused.append(f"{what} was answered {reply.json}")
                 return
             yield 5

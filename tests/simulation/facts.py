@@ -122,6 +122,7 @@ class Report(Exchange):
     job: Job
     conclusion: str | None  # None for a start
     is_final: bool = False
+    overdue_at: float = math.inf  # when its job may be timed out, if nothing else is heard
 
 
 @dataclass(eq=False)
@@ -158,6 +159,7 @@ class Intrusion:
 class Facts:
     repos: dict  # by their first names
     invocations: list
+    shows_failed_jobs_only: bool
     pulls: list = field(default_factory=list)  # the sandbox's own
     events: list = field(default_factory=list)  # in the order in which they happened
     policies: list = field(default_factory=list)
@@ -170,6 +172,7 @@ class Facts:
     deleted_checks: dict = field(default_factory=dict)  # their names, by head
     faults_until: float = -math.inf
     clock_is_wrong_until: float = -math.inf
+    clock_offset: float = 0
     intrusions: list = field(default_factory=list)
     wrongly_refused: list = field(default_factory=list)
 
@@ -179,9 +182,9 @@ class Facts:
             if exchange.acknowledged_at <= time:
                 exchange.acted_on_at = min(exchange.acted_on_at, time)
 
-    def note_wrong_clock(self, since, until):
+    def note_wrong_clock(self, offset, since, until):
         """A clock that is behind holds a downgrade for longer."""
-        self.clock_is_wrong_until = until
+        self.clock_offset, self.clock_is_wrong_until = offset, until
         for downgrade in self.downgrades:
             if since - MINUTE < downgrade.until < until:
                 downgrade.until = until

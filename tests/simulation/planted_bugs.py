@@ -84,7 +84,7 @@ BUGS = [
     ),
     Bug(
         3,
-        "a silent job is looked for by its name, and else takes the run's pass",
+        "a silent job that GitHub calls otherwise takes the run's pass",
         "sender = self._by_id.get(_sender_of(job))",
         "sender, self._failures = None, set()",
         Theme.JOB_NAMES,

@@ -97,8 +97,7 @@ def _totals(facts, oracle):
             "dispatches": len(facts.dispatches),
             "repeated dispatches": len(facts.dispatches) - len({(d.delivery_id, d.repo) for d in facts.dispatches}),
             "results acknowledged": sum(report.is_acknowledged for report in reports if report.conclusion),
-            "passes of a gate": oracle.passes,
-            "looks at the gates in mid-story": oracle.looks,
+            **oracle.totals,
             "intrusions": len(facts.intrusions),
         }
     )

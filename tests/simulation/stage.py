@@ -29,7 +29,8 @@ class Stage:
         self.has_hud = story.has_hud
         settings |= sandbox.hud_settings() if story.has_hud else {}
         self.outside = outside = Outside(agenda, chance)
-        self.facts = facts = Facts({repo.name: repo for repo in story.repos}, outside.invocations)
+        repos, shows_failed_jobs_only = {repo.name: repo for repo in story.repos}, "job_checks" in story.policy
+        self.facts = facts = Facts(repos, outside.invocations, shows_failed_jobs_only)
         self.deployment = Deployment(settings, outside, agenda, chance)
         self.network = Network(sandbox, outside, agenda, chance)
         self.downstream = Downstream(sandbox, facts, agenda, story)
@@ -58,7 +59,7 @@ class Stage:
         """The relay's alone. GitHub, the issuers and the queues keep the true time."""
         self.agenda.note(f"the relay's clock is off by {offset} s for {seconds:.0f} s")
         self.outside.injected["the clock steps"] += 1
-        self.facts.note_wrong_clock(self.agenda.now, self.agenda.now + seconds)
+        self.facts.note_wrong_clock(offset, self.agenda.now, self.agenda.now + seconds)
         self.agenda.start(self.deployment.keep_wrong_time(offset, seconds))
 
     def uninstall(self, repo):

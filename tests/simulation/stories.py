@@ -11,7 +11,7 @@ from tests.simulation.repos import Listed, Rules
 from tests.simulation.steps import Steps
 from tests.simulation.themes import WITHOUT_FAULTS, Theme, draw_repos, draw_rules, draw_themes, one_job
 
-CUTOVER = {"cutover": {"until": "2026-06-01 12:00"}}
+POLICIES = {Theme.CUTOVER: ("cutover", {"until": "2026-06-01 12:00"}), Theme.FAILED_ONLY: ("job_checks", "failed")}
 USUAL_STEPS = {
     Steps.open: 1,
     Steps.push: 3,
@@ -35,6 +35,7 @@ REPEATED_STEPS = {
     Theme.WAIVERS: Steps.waive,
     Theme.FILTERS: Steps.cross_the_filter,
     Theme.BUILDKITE: Steps.retry,
+    Theme.FAILED_ONLY: Steps.retry,
 }
 SINGLE_STEPS = {
     Theme.RENAME: Steps.rename_the_repo,
@@ -54,7 +55,7 @@ class RandomStory:
         self.repos = draw_repos(chance, themes)
         self.rules = draw_rules(chance, themes, self.repos)
         self.has_faults = not themes or not (themes & WITHOUT_FAULTS or chance.random() < 0.3)
-        self.policy = CUTOVER if Theme.CUTOVER in themes else {}
+        self.policy = dict(setting for theme, setting in POLICIES.items() if theme in themes)
         self.has_hud = chance.random() < 0.25
         # A new allowlist makes the relay look everything over for ten minutes, which would cover up lost work.
         self.begins_after = chance.choice([0, 11 * MINUTE, 11 * MINUTE, 11 * MINUTE])

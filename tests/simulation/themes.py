@@ -20,6 +20,7 @@ class Theme(StrEnum):
     RENAME = "a renamed repo"
     CUTOVER = "a cutover"
     NEW_WORKFLOW = "a new required workflow"
+    FAILED_ONLY = "checks for failed jobs only"
     DELETION = "deleted checks"
     # The gates must be right within a minute or two, so these go without random faults.
     STATISTICS = "failing writes of statistics"
@@ -27,7 +28,13 @@ class Theme(StrEnum):
 
 
 WITHOUT_FAULTS = {Theme.STATISTICS, Theme.CLOCK}
-WEIGHTS = dict.fromkeys(Theme, 1) | {Theme.BUILDKITE: 2, Theme.TWINS: 1.5, Theme.DELETION: 0.5, Theme.STATISTICS: 0.5}
+WEIGHTS = dict.fromkeys(Theme, 1) | {
+    Theme.BUILDKITE: 2,
+    Theme.TWINS: 1.5,
+    Theme.DELETION: 0.5,
+    Theme.FAILED_ONLY: 0.5,
+    Theme.STATISTICS: 0.5,
+}
 XPU_LABEL = "ciflow/crcr/xpu"
 
 

@@ -3,7 +3,7 @@
 from itertools import chain, combinations, product
 from typing import NamedTuple
 
-from tests.simulation.facts import PASSING, TIMEOUT
+from tests.simulation.facts import PASSING
 
 RUNNING = "pending"
 WORST_FIRST = ["failure", "timed_out", "action_required", "cancelled", RUNNING, "success", "neutral", "skipped"]
@@ -66,25 +66,49 @@ def _results_of_job(moment, run, reports):
     return {worst([*ended.values(), *each]) for each in [(), *zip(silent)]} if ended else set(silent)
 
 
+class _Leg(NamedTuple):
+    number: int
+    job: object
+    result: str
+    has_ended: bool  # by its own report
+
+    @property
+    def turn(self):
+        return self.has_ended, self.result not in (RUNNING, *PASSING)
+
+
 def _results_of_legs(moment, run, reports):
-    """Each is a job. A retry does not say of which, so it replaces one that is unfinished, else a pass, else any."""
-    legs = {(report.number, report.job): report for report in sorted(reports, key=lambda each: bool(each.conclusion))}
-    each = [{leg.conclusion} if leg.conclusion else _of_silent_job(moment, run, leg) for leg in legs.values()]
+    """Each is a job, of which the latest attempt counts. But a retry does not say which leg it is of."""
+    ends_last = sorted(reports, key=lambda report: (report.number, bool(report.conclusion)))
+    each = [
+        [
+            _Leg(report.number, report.job, result, bool(report.conclusion))
+            for result in ([report.conclusion] if report.conclusion else _of_silent_job(moment, run, report))
+        ]
+        for report in {(report.number, report.job): report for report in ends_last}.values()
+    ]
     found = set()
-    for results in product(*each):
-        ordered = sorted(zip(legs.items(), results, strict=True), key=lambda leg: leg[0][0][0])
-        found.add(worst({job: result for ((_, job), _), result in ordered}.values()))
-        standing = []
-        for number in sorted({number for number, _ in legs}):
-            retries = [(bool(report.conclusion), result) for ((its, _), report), result in ordered if its == number]
-            standing.sort(key=lambda leg: (leg[0], -WORST_FIRST.index(leg[1])))
-            standing = standing[len(retries) :] + retries
-        found.add(worst(result for _, result in standing))
+    for legs in product(*each):
+        truly_standing = {leg.job: leg for leg in legs}.values()
+        found |= {worst(leg.result for leg in standing) for standing in [truly_standing, *_left_by_retries([], legs)]}
     return found
 
 
+def _left_by_retries(standing, legs):
+    """A retry replaces a leg that has not reported its end, else one that passed, and last one that failed."""
+    if not legs:
+        yield standing
+        return
+    retry, *later = legs
+    earlier = [leg for leg in standing if leg.number < retry.number]
+    # A third attempt is of a leg that has had a second.
+    earlier = [leg for leg in earlier if leg.number == earlier[-1].number]
+    for replaced in [leg for leg in earlier if leg.turn == min(each.turn for each in earlier)] or [None]:
+        yield from _left_by_retries([*(leg for leg in standing if leg is not replaced), retry], later)
+
+
 def _of_silent_job(moment, run, start):
-    facts, overdue_at = moment.facts, start.first_sent_at + TIMEOUT - 1
+    facts, overdue_at = moment.facts, start.overdue_at
     found = deduced(run, start.attempt, start.job) if run.repo.can_be_asked else set()
     may_go_unanswered = not run.repo.can_be_asked or run.repo.name in facts.uninstalled
     if moment.now >= overdue_at and (may_go_unanswered or facts.faults_until >= overdue_at):

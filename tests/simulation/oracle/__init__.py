@@ -1,5 +1,6 @@
 """Judges the four promises from outside: by the facts, the sandbox and the public API. It imports none of the relay."""
 
+from collections import Counter
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -19,7 +20,7 @@ class Violation(NamedTuple):
 
 class Oracle:
     def __init__(self, stage):
-        self.passes = self.looks = 0
+        self.totals = Counter({"passes of a gate": 0, "gates judged": 0, "of those, with one right answer": 0})
         self._stage = stage
         self._wrong_gates = []
         self._last_writes = {}
@@ -31,14 +32,14 @@ class Oracle:
     def look_at_gates(self, since, may_wait):
         stage = self._stage
         stage.facts.settle(since)
-        self.looks += 1
-        self._note(gate.wrong(Moment(stage.facts, since, stage.agenda.now), may_wait))
+        self._judge_gates(Moment(stage.facts, since, stage.agenda.now), may_wait)
 
     def judge(self):
         stage = self._stage
         facts, now, upstream = stage.facts, stage.agenda.now, stage.sandbox.upstream
         facts.settle(now - 5 * MINUTE)
         moment = Moment(facts, now - 5 * MINUTE, now, is_calm=True)
+        self._judge_gates(moment)
         stage.deployment.sweep()
         repos = {row["repo"]: row for row in stage.get("/api/v1/repos")["repos"]}
         rows = [row for repo in repos.values() for row in self._jobs_of(repo)]
@@ -58,7 +59,7 @@ class Oracle:
                 *facts.wrongly_refused,
                 *(f"{each.about} failed without a fault" for each in stage.deployment.failed_unprovoked),
             ],
-            3: [*self._wrong_gates, *checks.left_pending(facts, upstream), *gate.wrong(moment)],
+            3: [*self._wrong_gates, *checks.left_pending(facts, upstream)],
             4: [
                 *callers.let_in(facts),
                 *callers.unentitled_jobs(stored),
@@ -89,8 +90,14 @@ class Oracle:
         state = f"{check['conclusion'] or 'pending'} ({check['output']['title']})"
         agenda.note(f"check {check['id']} {check['name']} on {check['head_sha']}: {state}")
         if check["name"] == gate.NAME and body.get("conclusion") in PASSING:
-            self.passes += 1
+            self.totals["passes of a gate"] += 1
             self._note(gate.early(Moment(self._stage.facts, invocation.began_at, agenda.now), check["head_sha"]))
+
+    def _judge_gates(self, moment, may_wait=()):
+        for head, shown, allowed in gate.judged(moment, may_wait):
+            self.totals.update({"gates judged": 1, "of those, with one right answer": int(len(allowed) == 1)})
+            if shown not in allowed:
+                self._note([f"the gate on {head} shows {shown}, not {' or '.join(sorted(allowed))}"])
 
     def _note(self, wrong_gates):
         for text in wrong_gates:

@@ -51,7 +51,7 @@ def _of_one_workflow(counted, earlier, job):
         return {NO_CHECK}
     # The run that counts has no such job. Once that run has passed, no red check may stay.
     has_passed = counted and counted[1].state == "success"
-    return {NO_CHECK, "neutral", *(earlier & set(PASSING) if has_passed else earlier)}
+    return {NO_CHECK, *PASSING, *(() if has_passed else earlier)}
 
 
 def _result(run, view, job):
@@ -63,6 +63,8 @@ def _allowed(moment, head, repo, results):
     facts = moment.facts
     if repo.level in ("L1", "L2"):
         return {NO_CHECK}
+    if facts.shows_failed_jobs_only and results & {RUNNING, *PASSING}:
+        results |= {NO_CHECK}
     pulls = [pull for pull in facts.open_pulls() if pull.head_sha == head]
     if not pulls:
         # Changes of level, label and waiver reach only the heads of open pull requests.

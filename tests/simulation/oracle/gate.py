@@ -13,19 +13,16 @@ def early(moment, head):
             yield f"the gate on {head} passed, though {repo.name} made it {' or '.join(sorted(allowed))}"
 
 
-def wrong(moment, may_wait=()):
-    """The pull requests that `may_wait` for the quota need only not be green when they must not."""
+def judged(moment, may_wait=()):
+    """Each open head, with what its gate shows and may show. Those that `may_wait` for the quota may be behind."""
     for pull in moment.facts.open_pulls():
-        if moment.is_open_at(pull.number, pull.head_sha) != {True}:
-            continue
-        allowed = gate.states(moment, pull.head_sha) | ({NO_GATE} if _may_be_missing(moment, pull) else set())
-        allowed |= {"failure", "pending"} if pull in may_wait else set()
-        shown = (pull.gate.conclusion or "pending") if pull.gate else NO_GATE
-        if shown not in allowed:
-            yield f"the gate on {pull.head_sha} shows {shown}, not {' or '.join(sorted(allowed))}"
+        if moment.is_open_at(pull.number, pull.head_sha) == {True}:
+            allowed = gate.states(moment, pull.head_sha) | ({NO_GATE} if _may_be_missing(moment) else set())
+            allowed |= {"failure", "pending"} if pull in may_wait else set()
+            yield pull.head_sha, (pull.gate.conclusion or "pending") if pull.gate else NO_GATE, allowed
 
 
-def _may_be_missing(moment, pull):
+def _may_be_missing(moment):
     """There is none until the allowlist has had an L4 repo."""
     facts = moment.facts
     waiting = {each.repo for each in facts.downgrades if each.since < 0 and each.until > moment.known_by}

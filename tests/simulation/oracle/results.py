@@ -3,7 +3,6 @@
 from collections import Counter
 from datetime import datetime
 
-from tests.simulation.facts import TIMEOUT
 from tests.simulation.model.runs import RUNNING, deduced, worst
 
 
@@ -54,8 +53,8 @@ def untrue(stored):
 def _timed_out_in_silence(row, run):
     if (row["conclusion"], row["conclusion_source"]) != ("timed_out", "silence"):
         return False
-    heard_at = min(report.first_sent_at for report in _reports_of(row, run))
-    return datetime.fromisoformat(row["completed_at"]).timestamp() >= int(heard_at) + TIMEOUT
+    overdue_at = min(report.overdue_at for report in _reports_of(row, run))
+    return datetime.fromisoformat(row["completed_at"]).timestamp() >= overdue_at
 
 
 def _reports_of(row, run):
