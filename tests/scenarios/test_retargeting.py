@@ -122,3 +122,46 @@ def test_a_twins_pass_from_before_does_not_count_for_the_new_base(relay, npu, pr
     relay.clock.advance(minutes=1)
 
     assert (state(pr.gate), npu.received[-1]["pr_number"], bases(npu).count(RELEASE)) == ("pending", pr.number, 1)
+
+
+def test_twins_that_are_retargeted_in_one_second_pass_with_the_new_run(relay, npu, pr):
+    """GitHub moves them together when their base is merged and deleted."""
+    twin = relay.open_pr()
+    relay.clock.jump(minutes=1)
+    twin.push(pr.head_sha)
+    relay.clock.jump(minutes=1)
+    with relay.workers_held():
+        pr.retarget(RELEASE)
+        twin.retarget(RELEASE)
+    relay.clock.advance(minutes=1)
+    npu.complete(pr if npu.received[-1]["pr_number"] == pr.number else twin)
+
+    assert (state(pr.gate), bases(npu).count(RELEASE)) == ("success", 1)
+
+
+def test_a_late_webhook_for_the_old_base_does_not_cancel_the_run_for_the_new_one(relay, npu, pr):
+    relay.clock.jump(minutes=1)
+    with relay.upstream.holding_webhooks() as held:
+        pr.push()
+    relay.clock.jump(minutes=1)
+    pr.retarget(RELEASE)
+    relay.clock.advance(minutes=1)
+    run = npu.run(pr)
+    run.start()
+    relay.upstream.deliver(held[0])
+    relay.clock.advance(minutes=1)
+    assert bases(npu) == ["main", RELEASE]
+
+    run.complete()
+    assert state(pr.gate) == "success"
+
+
+def test_a_backend_that_is_not_sent_the_new_base_is_not_called_silent(relay):
+    shown = relay.backend("acme/docs")
+    pr = relay.open_pr()
+    shown.complete(pr)
+    relay.clock.jump(minutes=5)
+    pr.retarget(RELEASE)
+
+    (explained,) = relay.get(f"/api/v1/pulls/{pr.number}/explanation").json["repos"]
+    assert (explained["outcome"], "before the base branch was changed" in explained["why"]) == ("not_sent", True)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.harness.story import ASK_RUN, FOREVER, state
+from tests.harness.story import ASK_RUN, FOREVER, UPDATE_CHECK, state
 
 CHECK = "crcr/acme/npu/CI/test"
 
@@ -232,3 +232,45 @@ def test_a_run_that_ran_into_its_timeout_is_no_duplicate_though_it_reports_cance
     relay.clock.advance(minutes=2)
 
     assert (state(pr.gate), state(pr.checks[CHECK])) == ("failure", "cancelled")
+
+
+def test_a_failure_is_not_undone_by_a_re_run_that_is_cancelled(relay, npu, pr):
+    npu.complete(pr)
+    twin = twin_of(relay, pr)
+    second = npu.new_run(twin)
+    second.complete("test", "failure")
+    again = second.rerun()
+    again.start()
+    twin.close()
+    again.complete("test", "cancelled")
+
+    assert (state(pr.gate), state(pr.checks[CHECK])) == ("failure", "cancelled")
+
+
+def test_a_run_that_is_cancelled_long_after_its_twin_started_is_no_duplicate(relay, npu, pr):
+    """As by `timeout-minutes`, where the annotation cannot be read."""
+    first = npu.new_run(pr)
+    first.start()
+    relay.clock.jump(minutes=1)
+    second = npu.new_run(relay.upstream.push(f"refs/tags/ciflow/trunk/{pr.number}", after=pr.head_sha))
+    second.start()
+    relay.clock.jump(minutes=5)
+    first.complete()
+    relay.clock.jump(minutes=20)
+    second.complete("test", "cancelled")
+
+    assert (state(pr.gate), state(pr.checks[CHECK])) == ("failure", "cancelled")
+
+
+def test_a_corrected_result_that_cannot_be_written_is_retried_with_backoff(relay, npu, pr):
+    npu.new_run(pr, "Docs").complete()
+    run = npu.new_run(pr)
+    run.complete("test", "cancelled")
+    outage = relay.github.fail(f"{UPDATE_CHECK}/{pr.checks[CHECK].id}", times=50)
+    before = len(relay.github.calls(UPDATE_CHECK))
+    run.finish("test", "failure")
+    assert len(relay.github.calls(UPDATE_CHECK)) - before < 10
+
+    outage.stop()
+    relay.clock.advance(minutes=1)
+    assert state(pr.checks[CHECK]) == "failure"

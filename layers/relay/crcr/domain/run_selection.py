@@ -11,9 +11,13 @@ from msgspec.structs import replace
 
 from crcr.domain.attempts import latest_attempts
 from crcr.domain.callers import GITHUB
-from crcr.domain.jobs import Conclusion, Job, Run
+from crcr.domain.jobs import Conclusion, Job, Run, Source
 from crcr.domain.pulls import PullRequest
+from crcr.domain.times import MINUTE
 from crcr.domain.work import Workable
+
+# At most, until a cancelled job has reported it.
+CANCELLING_TAKES = 15 * MINUTE
 
 
 class Reason(StrEnum):
@@ -78,8 +82,10 @@ def select(
     latest, by_run = latest_attempts(attempts), defaultdict(list)
     for job in latest:
         by_run[job.run_id].append(job)
-    every = [_RunFacts(jobs, runs.get(run_id)) for run_id, jobs in by_run.items()]
-    outdated = [run for run in every if any(map(run.is_from_before, retargeted))]
+    # In any attempt, or cancelling a re-run would undo a failure.
+    failed = {job.run_id for job in attempts if job.has_failed and not _is_cancelled(job)}
+    every = [_RunFacts(jobs, runs.get(run_id), run_id in failed) for run_id, jobs in by_run.items()]
+    outdated = [run for run in every if any(map(run.is_from_before, run.last_moved(retargeted)))]
     current = [run for run in every if run not in outdated]
     duplicates = {run for run in current if run.is_duplicate(current, open_prs)}
     left_out = {_key(job): Reason.RETARGETED for run in outdated for job in run.jobs}
@@ -95,12 +101,12 @@ def select(
         if run.may_block:
             unidentified |= {each.id for other in counted for each in run.to_identify_against(other)}
     jobs = [job for job in latest if _key(job) not in left_out]
-    names = {run.id: run.all_names(every) for run in counted}
+    names = {run.id: run.all_names(every, required) for run in counted}
     return Selection(jobs, runs, left_out, names, sorted(unidentified))
 
 
 class _RunFacts:
-    def __init__(self, jobs: list[Job], run: Run | None) -> None:
+    def __init__(self, jobs: list[Job], run: Run | None, has_failed_a_job: bool) -> None:
         self.jobs = jobs
         self.id = jobs[0].run_id
         self.recency = jobs[0].recency[:-1]
@@ -115,7 +121,13 @@ class _RunFacts:
             end.passes for end in ends
         )
         self.was_cancelled = Conclusion.CANCELLED in ends
-        self.has_failed_a_job = any(job.has_failed and not _is_cancelled(job) for job in jobs)
+        self.has_failed_a_job = has_failed_a_job
+
+    def last_moved(self, retargeted: Sequence[PullRequest]) -> list[PullRequest]:
+        """Its own pull request, and those retargeted later. Twins that move together are sent only once."""
+        number = self.jobs[0].subject.pr_number
+        own_at = next((pull.retargeted_at or 0 for pull in retargeted if pull.number == number), 0)
+        return [pull for pull in retargeted if pull.number == number or (pull.retargeted_at or 0) > own_at]
 
     def is_from_before(self, retargeted: PullRequest) -> bool:
         # Nobody knows when another relay dispatched a run.
@@ -128,15 +140,19 @@ class _RunFacts:
         first = self.jobs[0]
         if first.subject.pr_number not in open_prs or any(job.excuse for job in self.jobs):
             return True
-        return any(self._is_of_one_workflow(run) and not run.was_cancelled and run._ran_at(first) for run in runs)
+        twins = (run for run in runs if self._is_of_one_workflow(run) and not run.was_cancelled and run._ran_at(first))
+        return not all(map(self._outlived_start_of, twins))
 
     def replaces(self, other: "_RunFacts", name: str, required: Collection[str]) -> bool:
         """The jobs that the other reported under that workflow name."""
         if not (self.workflow_id and other.workflow_id):
             return name in self.names
-        # One pipeline can be started twice, to report as two required workflows.
-        is_required_beside = name in required and name not in self.names and not self.names.isdisjoint(required)
-        return self.workflow_id == other.workflow_id and not is_required_beside
+        if self.workflow_id != other.workflow_id or name in self.names:
+            return self.workflow_id == other.workflow_id
+        # It was renamed, unless one pipeline is started twice to report under two names.
+        own, others = self.jobs[0], other.jobs[0]
+        is_started_twice = own.provider != GITHUB and own.delivery_id == others.delivery_id
+        return not is_started_twice and (name not in required or self.names.isdisjoint(required))
 
     def to_identify_against(self, other: "_RunFacts") -> list["_RunFacts"]:
         """The first release stored no workflow's file, but GitHub can still say which it was."""
@@ -144,15 +160,24 @@ class _RunFacts:
             return []
         return [run for run in (self, other) if run.workflow_id is None and run.jobs[0].provider == GITHUB]
 
-    def all_names(self, runs: Iterable["_RunFacts"]) -> set[str]:
-        """Its file's, and every name that the file has had on this commit."""
+    def all_names(self, runs: Iterable["_RunFacts"], required: Collection[str]) -> set[str]:
+        """Its file's, and every name that the file has had on this commit and that this run stands for."""
         if not self.workflow_id:
             return self.names
-        earlier = (run.names for run in runs if run.workflow_id == self.workflow_id)
-        return {self.workflow_id, basename(self.workflow_id)}.union(*earlier)
+        same = (run for run in runs if run.workflow_id == self.workflow_id)
+        earlier = {name for run in same for name in run.names if self.replaces(run, name, required)}
+        return {self.workflow_id, basename(self.workflow_id), *earlier}
 
     def _is_of_one_workflow(self, other: "_RunFacts") -> bool:
         return any(other.replaces(self, name, ()) for name in self.names)
+
+    def _outlived_start_of(self, twin: "_RunFacts") -> bool:
+        """A twin cancels as it starts, so what comes much later is a timeout or a person's act."""
+        attempt = max(job.run_attempt for job in twin.jobs)
+        started_at = min(job.reported_at for job in twin.jobs if job.run_attempt == attempt)
+        reported = (job for job in self.jobs if job.result and job.result.source is Source.REPORT)
+        cancelled_at = min((job.heard_at for job in reported if _is_cancelled(job)), default=0)
+        return cancelled_at > max(started_at, self.jobs[0].dispatched_at) + CANCELLING_TAKES
 
     def _ran_at(self, start: Job) -> bool:
         """Whether it was still going when that job's run was dispatched."""

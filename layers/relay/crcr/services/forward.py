@@ -67,7 +67,7 @@ class ForwardJob:
         return Done()
 
     def _level_to_send(self, job: Job) -> Level | None:
-        level = self.configurations.recent().allowlist.level_of(job.repo) if self.hud else None
+        level = self.configurations.recent().level_of(job.repo) if self.hud else None
         if level is None or level is Level.L1:
             return None
         return level if hud.needs_row(job, level) or hud.needs_verdict(job) else None
