@@ -68,6 +68,7 @@ def test_an_incident_that_is_declared_or_withdrawn_later_shows_on_the_page_and_w
     assert relay.manage("DELETE", f"/incidents/{incident}").status == 200
     assert named_on(relay, pr) == (True, False)
     relay.restore(npu)
+    relay.clock.advance(seconds=1)
     assert named_on(relay, pr) == (False, False)
 
 

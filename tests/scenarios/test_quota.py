@@ -98,14 +98,12 @@ def test_a_downgrade_of_2000_pull_requests_keeps_the_quota_to_turn_its_gates_red
     print(downgrade_that_starts_and_ends(embedded, 2_000, calls_per_hour=5_000, minutes=20))
 
 
-def test_after_a_downgrade_no_jobs_check_is_written_before_the_last_gate_is_red(relay, npu):
-    relay.publish_policy(pace={"check_writes_per_minute": 4})
-    prs = []
-    for _ in range(5):
-        prs += failed_prs(relay, npu, 1)
-        relay.clock.advance(seconds=62)
+def test_after_a_downgrade_no_jobs_check_is_written_before_the_last_gate_is_red(embedded):
+    relay, npu = embedded, embedded.backend("acme/npu", level="L4")
+    prs = failed_prs(relay, npu, 5)
     relay.downgrade(npu)
-    relay.clock.advance(minutes=6)
+    relay.publish_policy(pace={"check_writes_per_minute": 4})
+    relay.clock.advance(seconds=70)
     assert {state(pr.gate) for pr in prs} == {"success"}
     relay.github.exchanges.clear()
 

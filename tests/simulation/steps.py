@@ -211,11 +211,11 @@ class Steps:
 
     def step_the_clock(self):
         chance = self._chance
-        offset = chance.choice([365 * 24 * HOUR, 365 * 24 * HOUR, 24 * HOUR, -HOUR, -4 * MINUTE])
+        offset = chance.choice([365 * 24 * HOUR, 365 * 24 * HOUR, 24 * HOUR, -HOUR, -4 * MINUTE, -4 * MINUTE])
         seconds = 5 if offset > 24 * HOUR else chance.uniform(5, MINUTE)
         self._stage.set_the_clock_wrong(offset, seconds=seconds)
         yield (meanwhile := chance.uniform(0, seconds))
-        chance.choice([self.open, self.push, self.tag, self.label, self.close_or_reopen, self.retry])()
+        chance.choice([self.open, self.push, self.label, self.close_or_reopen, self.retry, *[self.tag] * 4])()
         yield seconds - meanwhile + 1
 
     def refuse_statistics(self):

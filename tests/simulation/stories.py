@@ -60,7 +60,7 @@ class RandomStory:
         # A new allowlist makes the relay look everything over for ten minutes, which would cover up lost work.
         self.begins_after = chance.choice([0, 11 * MINUTE, 11 * MINUTE, 11 * MINUTE])
         self._mishaps = chance.choice([0, 0.1, 0.3])
-        self._failures = chance.choice([0, 0.2, 0.4]) if themes else 0
+        self._failures = chance.choice([0.4] if Theme.CLOCK in themes else [0, 0.2, 0.4]) if themes else 0
         moved = chance.choice([repo.name for repo in self.repos if repo.level in ("L3", "L4")])
         stays = [(None, None)] * (2 if Theme.CLOCK in themes else 10)
         # The old relay's checks are looked for only while their repo is at L3 or above.

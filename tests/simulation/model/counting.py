@@ -2,7 +2,12 @@
 
 import math
 
+from tests.simulation.agenda import MINUTE
+from tests.simulation.facts import PASSING
 from tests.simulation.model.runs import views
+
+# A twin cancels a run as it starts. What is reported later than this has another cause.
+TWIN_CANCELS_WITHIN = 15 * MINUTE
 
 
 def counting(moment, head, repo):
@@ -52,6 +57,22 @@ def _of_one_workflow(moment, seen):
 
 
 def _gives_way(moment, run, seen):
+    """Cancelling a re-run does not undo a failure."""
+    failures = [report for report in run.reports if report.conclusion not in (None, "cancelled", *PASSING)]
+    if any(map(moment.knows, failures)) and not run.repo.on_buildkite:
+        return {False}
+    may_have_failed = len(run.attempts) > 1 and may_have_failed_a_job(run)
+    return _has_an_excuse(moment, run, seen) | ({False} if may_have_failed else set())
+
+
+def may_have_failed_a_job(run):
+    results = [each for attempt in run.attempts for each in (attempt.conclusion, *attempt.results.values())]
+    ended = {(report.number, report.job) for report in run.reports if report.conclusion and report.is_acknowledged}
+    may_time_out = any((report.number, report.job) not in ended for report in run.reports)
+    return may_time_out or not set(results) <= set(PASSING)
+
+
+def _has_an_excuse(moment, run, seen):
     """Whether a cancelled run was so because its pull request closed or left the head, or because of a twin."""
     dispatch, others = run.dispatch, [other for other in seen if other is not run and other.reports]
     is_there = moment.is_open_at(dispatch.pr_number, dispatch.tested_head)
@@ -68,6 +89,9 @@ def _surely_overlap(moment, run, other):
     if len(run.attempts) > 1 or len(other.attempts) > 1:
         return False
     began_at = max(min(report.acted_on_at for report in each.reports) for each in (run, other))
+    cancelled_at = max((report.acted_on_at for report in run.reports if report.conclusion == "cancelled"), default=0)
+    if cancelled_at > run.dispatch.first_tried_at + TWIN_CANCELS_WITHIN - MINUTE:
+        return False
     return began_at <= moment.known_by and all(began_at < _last_end_sent_at(moment, each) for each in (run, other))
 
 

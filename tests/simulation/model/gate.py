@@ -2,8 +2,8 @@
 
 from itertools import product
 
-from tests.simulation.facts import PASSING, TIMEOUT
-from tests.simulation.model.counting import counting
+from tests.simulation.facts import TIMEOUT
+from tests.simulation.model.counting import counting, may_have_failed_a_job
 
 WORST_FIRST = ["failure", "pending", "success"]
 
@@ -22,7 +22,7 @@ def states_of(moment, head, repo):
     workflows, is_excluded = counting(moment, head, repo), moment.is_excluded(head, repo)
     # An excluded repo is not applicable, unless it has ever failed on that head.
     has_failed = any(all(map(_has_a_failed_job, counted)) for counted in workflows.values())
-    may_have_failed = any(_may_have_failed(run) for run in moment.facts.runs_on(head, repo))
+    may_have_failed = any(may_have_failed_a_job(run) for run in moment.facts.runs_on(head, repo))
     if True in is_excluded and not has_failed:
         found.add("success")
     if False in is_excluded or may_have_failed:
@@ -63,13 +63,6 @@ def _unanswered(moment, head, repo):
 
 def _has_a_failed_job(counted):
     return counted is not None and any(result in ("failure", "timed_out") for _, result in counted[1].results)
-
-
-def _may_have_failed(run):
-    results = [each for attempt in run.attempts for each in (attempt.conclusion, *attempt.results.values())]
-    ended = {(report.number, report.job) for report in run.reports if report.conclusion and report.is_acknowledged}
-    may_time_out = any((report.number, report.job) not in ended for report in run.reports)
-    return may_time_out or not set(results) <= set(PASSING)
 
 
 def _worst_of_each(parts):
