@@ -106,7 +106,7 @@ BUGS = [
     Bug(
         3,
         "runs from before a retarget count",
-        "if any(map(run.is_from_before, retargeted))]",
+        "if any(map(run.is_from_before, run.last_moved(retargeted)))]",
         "if False]",
         Theme.RETARGETS,
     ),
@@ -128,7 +128,7 @@ BUGS = [
     Bug(
         3,
         "a run that was cancelled by its twin displaces it",
-        "return any(self._is_of_one_workflow(run) and not run.was_cancelled and run._ran_at(first) for run in runs)",
+        "return not all(map(self._outlived_start_of, twins))",
         "return False",
         Theme.TWINS,
     ),
@@ -142,8 +142,8 @@ BUGS = [
     Bug(
         3,
         "a renamed workflow's failure goes on counting",
-        "return self.workflow_id == other.workflow_id and not is_required_beside",
-        "return self.workflow_id == other.workflow_id and name in self.names",
+        "return not is_started_twice and (name not in required or self.names.isdisjoint(required))",
+        "return False",
         Theme.EDITS,
     ),
     Bug(

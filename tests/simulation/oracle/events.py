@@ -16,6 +16,7 @@ def missing(facts, given_up):
         for repo in facts.repos.values()
         if repo.wants_pull_requests and (event.id, repo.name) not in received
         if not _may_be_excluded(event, repo, facts) and not _met_a_pause(event, repo.name, facts)
+        if not _was_sent_for_a_later_base(event, repo, facts)
     ]
     first_names = {name: repo.name for repo in facts.repos.values() for name in repo.names}
     dispatches = [row for row in given_up if row["kind"] == "dispatch" and row["cause"]]
@@ -101,6 +102,16 @@ def _is_superseded(event, facts):
         for other in facts.events
         if other is not event
     )
+
+
+def _was_sent_for_a_later_base(event, repo, facts):
+    """A late event for the old base would cancel the run that counts."""
+    if not (event.pull and event.pull.is_open):
+        return False
+    events = facts.events_of(event.pull.number)
+    retargets = [other.first_sent_at for other in events[events.index(event) + 1 :] if other.is_a_retarget]
+    sent = [each.at for each in facts.dispatches_of(event.pull.head, repo) if each.pr_number == event.pull.number]
+    return bool(retargets and sent) and min(retargets) < max(sent)
 
 
 def _may_be_excluded(event, repo, facts):
