@@ -416,3 +416,16 @@ def test_a_deleted_gate_comes_back_though_its_pull_request_was_active_during_a_l
     pr.add_label("stale")
 
     assert state(pr.gate) == "success"
+
+
+def test_a_trunk_tag_from_a_clock_that_was_ahead_does_not_outlast_a_change_of_base(relay, npu, pr):
+    with ahead(relay, YEAR, alone=True):
+        tag = relay.upstream.push(f"refs/tags/ciflow/trunk/{pr.number}", after=pr.head_sha)
+    relay.clock.advance(minutes=1)
+    npu.complete(tag)
+    assert state(pr.gate) == "success"
+
+    relay.clock.advance(minutes=1)
+    pr.retarget("release/2.9")
+    relay.clock.advance(minutes=1)
+    assert (state(pr.gate), npu.received[-1]["base_ref"]) == ("pending", "release/2.9")

@@ -187,3 +187,15 @@ def test_of_two_inherited_runs_the_later_one_counts_though_it_reports_first(rela
     first.complete(conclusion="failure")
 
     assert state(pr.gate) == "success"
+
+
+def test_the_pending_check_is_taken_over_though_the_repo_has_been_renamed_since(relay, npu):
+    relay.open_pr()
+    pr, run = old_run(relay, npu)
+    relay.sandbox.world.rename(npu.repo, "acme/npu2")
+    relay.upstream.announce_rename(npu.repo)
+    relay.publish_allowlist("L4: [acme/npu2]")
+    run.complete()
+    relay.clock.advance(minutes=1)
+
+    assert [state(check) for check in pr.check_runs] == ["success", "success"]

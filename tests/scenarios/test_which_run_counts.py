@@ -274,3 +274,15 @@ def test_a_corrected_result_that_cannot_be_written_is_retried_with_backoff(relay
     outage.stop()
     relay.clock.advance(minutes=1)
     assert state(pr.checks[CHECK]) == "failure"
+
+
+def test_a_renamed_workflow_replaces_its_failure_though_another_file_keeps_the_old_name(relay, npu):
+    relay.publish_policy(repos={npu.name: {"required_workflows": ["Tests", "CI"]}})
+    relay.clock.advance(minutes=11)
+    pr = relay.open_pr()
+    npu.new_run(pr, "CI", "ci.yml").complete("unit", "failure")
+    send_again(relay, pr)
+    npu.new_run(pr, "CI", "mac.yml").complete()
+    npu.new_run(pr, "Tests", "ci.yml").complete("unit")
+
+    assert (state(pr.gate), red_checks(pr)) == ("success", [])

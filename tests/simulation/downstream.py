@@ -189,6 +189,7 @@ class Downstream:
         what = f"{run.repo.name} {run.workflow.name}/{report.job} of run {run.id}/{report.number}: {state}"
         for _ in range(tries):
             self._agenda.note(f"report {what}")
+            sent_at = self._agenda.now
             is_clock_wrong = self._agenda.now <= self._facts.clock_is_wrong_until
             relays_time = self._agenda.now + min(0, self._facts.clock_offset) * is_clock_wrong
             report.overdue_at = min(report.overdue_at, int(relays_time) + TIMEOUT)
@@ -198,7 +199,8 @@ class Downstream:
                 # One for the old relay's dispatch counts only once GitHub has confirmed it.
                 report.acted_on_at = self._agenda.now if run.dispatch.sender else math.inf
                 return
-            if reply.status < 500 and not is_clock_wrong:
+            # It can go wrong in the middle of the request.
+            if reply.status < 500 and self._facts.clock_is_wrong_until < sent_at:
                 self._facts.wrongly_refused.append(f"{what} was answered {reply.json}")
                 return
             yield 5

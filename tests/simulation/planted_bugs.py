@@ -142,7 +142,7 @@ BUGS = [
     Bug(
         3,
         "a renamed workflow's failure goes on counting",
-        "return not is_started_twice and (name not in required or self.names.isdisjoint(required))",
+        "return not is_started_twice and (not is_still_required or self.names.isdisjoint(required))",
         "return False",
         Theme.EDITS,
     ),

@@ -62,6 +62,10 @@ class Identity(Struct, frozen=True):
     replaced: Check  # for a pending run that another has taken over from
     former_names: tuple[str, ...] = ()
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.replaced.name, *self.former_names
+
 
 class Write(Enum):
     NOTHING = auto()

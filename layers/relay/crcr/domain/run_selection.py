@@ -85,6 +85,9 @@ def select(
     # In any attempt, or cancelling a re-run would undo a failure.
     failed = {job.run_id for job in attempts if job.has_failed and not _is_cancelled(job)}
     every = [_RunFacts(jobs, runs.get(run_id), run_id in failed) for run_id, jobs in by_run.items()]
+    for run in every:
+        others = (other for other in every if other.workflow_id not in (None, "", run.workflow_id))
+        run.shared_names = run.names & {name for other in others for name in other.names}
     outdated = [run for run in every if any(map(run.is_from_before, run.last_moved(retargeted)))]
     current = [run for run in every if run not in outdated]
     duplicates = {run for run in current if run.is_duplicate(current, open_prs)}
@@ -111,6 +114,7 @@ class _RunFacts:
         self.id = jobs[0].run_id
         self.recency = jobs[0].recency[:-1]
         self.names = {job.workflow for job in jobs}
+        self.shared_names: set[str] = set()  # that another workflow file gives too
         self.workflow_id = next((job.workflow_id for job in jobs if job.workflow_id), run.workflow_id if run else "")
         attempt = max(job.run_attempt for job in jobs)
         state = run.state if run and run.state and run.state.attempt >= attempt else None
@@ -152,7 +156,8 @@ class _RunFacts:
         # It was renamed, unless one pipeline is started twice to report under two names.
         own, others = self.jobs[0], other.jobs[0]
         is_started_twice = own.provider != GITHUB and own.delivery_id == others.delivery_id
-        return not is_started_twice and (name not in required or self.names.isdisjoint(required))
+        is_still_required = name in required and name not in other.shared_names
+        return not is_started_twice and (not is_still_required or self.names.isdisjoint(required))
 
     def to_identify_against(self, other: "_RunFacts") -> list["_RunFacts"]:
         """The first release stored no workflow's file, but GitHub can still say which it was."""

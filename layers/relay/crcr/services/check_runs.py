@@ -50,8 +50,9 @@ class CheckRuns:
             return record
         # What the record needs is not known yet, so the look has the highest priority that it usually may.
         priority = Priority.BLOCK if isinstance(record, Gate) else Priority.FREE
-        names = identity.replaced.name, *identity.former_names
-        listed = (check for name in names for check in self.upstream.find_checks(identity.head_sha, name, priority))
+        listed = (
+            each for name in identity.names for each in self.upstream.find_checks(identity.head_sha, name, priority)
+        )
         found = sorted((check for check in listed if identity.mark in check.summary), key=lambda check: check.id)
         posted = record.check
         if found and (posted is None or found[-1].id >= posted.id):

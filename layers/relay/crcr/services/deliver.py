@@ -8,6 +8,7 @@ from http import HTTPStatus
 from msgspec.structs import replace
 
 from crcr.domain import payloads
+from crcr.domain.clock import is_ahead
 from crcr.domain.configuration import Rules
 from crcr.domain.dispatches import UNREACHABLE_GRACE, Dispatch, Fate
 from crcr.domain.errors import GitHubError, NotYet, Unreachable
@@ -64,6 +65,9 @@ class Deliver:
     def _keep_order(self, dispatch: Dispatch, rules: Rules) -> None:
         """The newest run on a commit counts, so a clock that has gone back must not make this one look old."""
         subject, level, now = dispatch.subject, rules.allowlist.level_of(dispatch.repo), self.clock()
+        if is_ahead(subject.received_at, now):
+            # Nor newer than every change of base to come.
+            self.store.update(self.store.key_of(dispatch), partial(replace, subject=replace(subject, received_at=now)))
         if subject.head_sha and subject.tests_a_pull_request and level in (Level.L3, Level.L4):
             order = self.last_dispatches.next_time(subject.head_sha, dispatch.repo, dispatch.work.attempted_at or now)
             if order > now:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from crcr.domain import job_checks
 from crcr.domain.callers import Sender
+from crcr.domain.check_runs import Identity
 from crcr.domain.events import read_pull_request
 from crcr.domain.jobs import Job, PostedCheck
 from crcr.domain.pulls import PullRequest
@@ -43,8 +44,8 @@ class Inherit:
         self.jobs.update(self.jobs.key_of(job), partial(replace, unconfirmed=False))
         return replace(job, unconfirmed=False)
 
-    def with_old_check(self, job: Job, head_sha: str) -> Job:
-        found = self.upstream.find_checks(head_sha, job_checks.name_of(job))
+    def with_old_check(self, job: Job, identity: Identity) -> Job:
+        found = [check for name in identity.names for check in self.upstream.find_checks(identity.head_sha, name)]
         old = job_checks.left_pending(job, found, self.jobs.rivals_of(job))
         adopted = partial(replace, check=job.check or (old and PostedCheck(old.id)), has_looked_for_check=True)
         self.jobs.update(self.jobs.key_of(job), adopted)

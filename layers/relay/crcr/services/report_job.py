@@ -84,9 +84,10 @@ class ReportJob:
         if head_sha is None:
             return Done()
         has_checks = standings.may_have_checks(job.repo)
+        identity = job_checks.identity_of(job, head_sha, standings.rules.names)
         if job.inherited and not job.has_looked_for_check and has_checks:
-            job = self.inherit.with_old_check(job, head_sha)
-        shown = self.check_runs.recover(job, job_checks.identity_of(job, head_sha, standings.rules.names))
+            job = self.inherit.with_old_check(job, identity)
+        shown = self.check_runs.recover(job, identity)
         rivals = self.store.rivals_of(job) if shown.check or has_checks else []
         runs = self.read_checks.runs_of(job, standings)
         pulls = self.read_checks.pulls_of(job, rivals, standings)
