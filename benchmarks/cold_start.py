@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks.rig import description
-from crcr_cli.sandbox import Sandbox
+from crcr_sandbox import Sandbox
 from tests.built.lambda_runtime import BUILD, built_function, install_runtime
 from tests.built.stack import BuiltStack
 

@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from crcr.log import logger
+from crcr.core.log import logger
 from tests.harness.story import FOREVER, UPDATE_CHECK, running_relay, state
 
 PULL_REQUESTS = 200

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 
-from crcr.ports.tables import Index
+from crcr.storage.tables import Index
 
 KB = 1024
 

@@ -12,16 +12,16 @@ from pathlib import Path
 from werkzeug.test import Client
 
 from benchmarks.scheduled_evaluation import END, CountingDatabase
-from crcr.log import logger
-from crcr.ports.queues import QueueName
-from crcr.settings import Settings
-from crcr.wiring import Relay
+from crcr.app.wiring import Relay
+from crcr.core.log import logger
+from crcr.core.settings import Settings
+from crcr.tasks.queues import QueueName
 from crcr_cli.demo.generate import Character, generate
 from crcr_cli.demo.history import JOBS
 from crcr_cli.embedded.gateway import Gateway
 from crcr_cli.embedded.platform import EmbeddedPlatform
-from crcr_cli.sandbox import Sandbox
-from crcr_cli.sandbox.wire import Reply
+from crcr_sandbox import Sandbox
+from crcr_sandbox.wire import Reply
 
 CAST = [Character(f"org{number}/backend", "L2", jobs=JOBS, minutes=5) for number in range(10)]
 REPO, DAYS, TRIES, FLAT = f"/crcr/{CAST[0].repo}", 14, 30, 1.5

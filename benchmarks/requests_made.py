@@ -10,8 +10,8 @@ from pathlib import Path
 
 from benchmarks.meter import metered
 from benchmarks.rig import description, repos, results
-from crcr.log import logger
-from crcr_cli.sandbox import Sandbox
+from crcr.core.log import logger
+from crcr_sandbox import Sandbox
 from tests.harness.story import UPSTREAM, running_relay
 
 JOBS_IN_A_RUN = 10

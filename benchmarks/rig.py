@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from crcr_cli.sandbox import Sandbox
-from crcr_cli.sandbox.wire import Reply
+from crcr_sandbox import Sandbox
+from crcr_sandbox.wire import Reply
 from tests.harness.processes import serving
 
 CALL = 0.1

@@ -8,13 +8,13 @@ import time
 from pathlib import Path
 
 # On AWS the function has these in memory too.
-import crcr.adapters.aws  # noqa: F401
-from crcr.domain.evaluation.samples import Sample
-from crcr.domain.jobs import Conclusion
-from crcr.handlers.workers import create_evaluate
-from crcr.ports.queues import QueueName
-from crcr.settings import Settings
-from crcr.wiring import Relay
+import crcr.aws.platform  # noqa: F401
+from crcr.app.wiring import Relay
+from crcr.app.workers import create_evaluate
+from crcr.core.settings import Settings
+from crcr.evaluator.samples import Sample
+from crcr.results.model import Conclusion
+from crcr.tasks.queues import QueueName
 from crcr_cli.embedded.platform import EmbeddedPlatform
 from crcr_cli.embedded.sqlite import Database
 

@@ -19,7 +19,7 @@ os.environ.update(
 )
 pytest.register_assert_rewrite("tests.harness")
 
-from crcr_cli.sandbox import Sandbox  # noqa: E402
+from crcr_sandbox import Sandbox  # noqa: E402
 from tests.harness.contract import check_exchanges  # noqa: E402
 from tests.harness.story import UPSTREAM, running_relay  # noqa: E402
 

@@ -4,13 +4,13 @@ import re
 import time
 from urllib.parse import urlsplit
 
-from crcr.domain.allowlist import REPO_PATTERN
-from crcr.domain.errors import RelayError
-from crcr.domain.limits import MAX_REASON
-from crcr.domain.overrides import Target
-from crcr.domain.text import quoted
-from crcr.domain.times import read_duration, read_time
-from crcr.settings import is_safe_url
+from crcr.config.allowlist import REPO_PATTERN
+from crcr.core.errors import RelayError
+from crcr.core.limits import MAX_REASON
+from crcr.core.settings import is_safe_url
+from crcr.core.text import quoted
+from crcr.core.times import read_duration, read_time
+from crcr.levels.overrides import Target
 
 
 class Mistake(RelayError):

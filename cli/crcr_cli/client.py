@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from crcr.domain.errors import RelayError
+from crcr.core.errors import RelayError
 from crcr_cli.arguments import Mistake, relay_address
 
 TIMEOUT = 35

@@ -7,8 +7,8 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from crcr.domain.errors import Unavailable
-from crcr.settings import CLIENT_SECRET, HUD_KEY, PRIVATE_KEY, WEBHOOK_SECRET
+from crcr.core.errors import Unavailable
+from crcr.core.settings import CLIENT_SECRET, HUD_KEY, PRIVATE_KEY, WEBHOOK_SECRET
 
 NO_APP_YET = "0"
 SECRET_OUTPUTS = {

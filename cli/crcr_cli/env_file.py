@@ -9,8 +9,8 @@ from pathlib import Path
 
 from dotenv.parser import Binding, parse_stream
 
-from crcr.domain.errors import SettingError
-from crcr.settings import CLIENT_SECRET, PRIVATE_KEY, WEBHOOK_SECRET
+from crcr.core.errors import SettingError
+from crcr.core.settings import CLIENT_SECRET, PRIVATE_KEY, WEBHOOK_SECRET
 from crcr_cli.terminal import warn
 from crcr_cli.whole_file import written_whole
 

@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from crcr.domain.times import MINUTE
+from crcr.core.times import MINUTE
 from crcr_cli.client import ApiError, Client
 from crcr_cli.commands.common import counted
 from crcr_cli.terminal import status_line

@@ -8,11 +8,11 @@ from typing import Any
 
 from rich.text import Text
 
-from crcr.domain.evaluation.figures import Metric
-from crcr.domain.evaluation.scorecard import Scorecard, Verdict
-from crcr.domain.times import duration, for_people
-from crcr.domain.wording import scorecard as wording
-from crcr.domain.wording.verdicts import value
+from crcr.core.times import duration, for_people
+from crcr.evaluator import scorecard_wording as wording
+from crcr.evaluator.metrics import Metric
+from crcr.evaluator.scorecard import Scorecard, Verdict
+from crcr.evaluator.verdict_wording import value
 from crcr_cli.commands.common import shown_time
 from crcr_cli.terminal import say, show_table
 

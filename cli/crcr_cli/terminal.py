@@ -11,7 +11,7 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from crcr.domain.text import printable
+from crcr.core.text import printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress

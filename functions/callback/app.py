@@ -1,6 +1,6 @@
 """Lambda entry point."""
 
-from crcr.handlers.callback import create
-from crcr.wiring import Relay
+from crcr.app.callback import create
+from crcr.app.wiring import Relay
 
 handler = create(Relay.on_aws())

@@ -1,6 +1,6 @@
 """Lambda entry point."""
 
-from crcr.handlers.workers import create_dispatch
-from crcr.wiring import Relay
+from crcr.app.wiring import Relay
+from crcr.app.workers import create_dispatch
 
 handler = create_dispatch(Relay.on_aws())

@@ -1,6 +1,6 @@
 """Lambda entry point."""
 
-from crcr.handlers.workers import create_evaluate
-from crcr.wiring import Relay
+from crcr.app.wiring import Relay
+from crcr.app.workers import create_evaluate
 
 handler = create_evaluate(Relay.on_aws())

@@ -1,6 +1,6 @@
 """Lambda entry point."""
 
-from crcr.handlers.workers import create_report
-from crcr.wiring import Relay
+from crcr.app.wiring import Relay
+from crcr.app.workers import create_report
 
 handler = create_report(Relay.on_aws())

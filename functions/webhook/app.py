@@ -1,6 +1,6 @@
 """Lambda entry point."""
 
-from crcr.handlers.webhook import create
-from crcr.wiring import Relay
+from crcr.app.webhook import create
+from crcr.app.wiring import Relay
 
 handler = create(Relay.on_aws())

@@ -6,7 +6,7 @@ import socket
 import pytest
 from werkzeug import Request, Response
 
-from crcr.domain.events import echoed_subject
+from crcr.webhooks.events import echoed_subject
 from crcr_cli.http_server import HttpServer
 from crcr_report.errors import Misconfigured
 from crcr_report.web import check_address

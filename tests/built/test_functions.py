@@ -38,6 +38,6 @@ def test_a_pull_request_goes_through_every_built_function(sandbox, tmp_path):
 def test_the_layer_has_bytecode_and_neither_the_sandbox_nor_the_command():
     layer = BUILD / "RelayLayer/python"
 
-    assert list(layer.glob("crcr/wiring/__pycache__/parts.*.pyc"))
+    assert list(layer.glob("crcr/app/__pycache__/wiring.*.pyc"))
     assert not (layer / "crcr_cli").exists()
     assert sum(file.stat().st_size for file in layer.rglob("*")) < 200 * 1024 * 1024

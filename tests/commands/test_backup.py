@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from typer.testing import CliRunner
 
-from crcr.ports.tables import Item, Key, TableName
+from crcr.storage.tables import Item, Key, TableName
 from crcr_cli.embedded.sqlite import FORMAT_VERSION, Database
 from crcr_cli.main import app
 from tests.harness.processes import crcr, eventually, serving

@@ -10,7 +10,7 @@ from contextlib import suppress
 import pytest
 import requests
 
-from crcr_cli.sandbox.exchange import refusal
+from crcr_sandbox.exchange import refusal
 from tests.harness.processes import PATIENCE, eventually, serving
 from tests.harness.story import CREATE_CHECK, DISPATCH
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from crcr_cli.sandbox.wire import over_http
+from crcr_sandbox.wire import over_http
 from tests.harness.processes import CRCR, PATIENCE, crcr, eventually, started
 
 

@@ -4,8 +4,8 @@ import textwrap
 import pytest
 import yaml
 
-from crcr.domain.allowlist_reader import read_allowlist
-from crcr.domain.levels import Level
+from crcr.config.allowlist_reader import read_allowlist
+from crcr.core.level import Level
 from crcr_cli.scaffold.clone import repo_of
 from crcr_cli.scaffold.entry import allowlist_entry
 from tests.harness.processes import crcr, eventually, serving

@@ -6,18 +6,18 @@ import shlex
 from pathlib import Path
 
 import pytest
+from tests.rules.test_pipelines_reader import BOTH_HEADINGS
 from typer.testing import CliRunner
 
 from crcr_cli.demo.generate import Character, generate
 from crcr_cli.env_file import update_env_file
 from crcr_cli.main import app
-from crcr_cli.sandbox.world import APP_ID
+from crcr_sandbox.world import APP_ID
 from tests.harness.aws import admin
 from tests.harness.loopback import on_loopback
 from tests.harness.manual import examples
 from tests.harness.registering import STACK, stack_in_moto
 from tests.harness.story import COMMENT, running_relay, state
-from tests.rules.test_pipelines_reader import BOTH_HEADINGS
 from tests.scenarios.test_cutover import CHECK, old_run
 
 POLICY, ACTION, CUTOVER = examples("migration.md", "yaml")

@@ -5,9 +5,9 @@ import threading
 
 import pytest
 
-from crcr.domain.errors import SettingError
+from crcr.core.errors import SettingError
 from crcr_cli.env_file import read_env_file
-from crcr_cli.sandbox.wire import over_http
+from crcr_sandbox.wire import over_http
 from tests.harness.manual import examples
 from tests.harness.processes import CRCR, PATIENCE, crcr, eventually, serving, started
 from tests.harness.registering import run_setup

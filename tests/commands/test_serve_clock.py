@@ -7,8 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from crcr.domain.times import DAY, iso
-from crcr.ports.tables import TableName
+from crcr.core.times import DAY, iso
+from crcr.storage.tables import TableName
 from tests.harness.processes import eventually, serving
 from tests.harness.story import state
 

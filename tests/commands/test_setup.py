@@ -12,7 +12,7 @@ from moto.secretsmanager.exceptions import SecretsManagerClientError
 from moto.secretsmanager.models import SecretsManagerBackend
 
 from crcr_cli.env_file import read_env_file
-from crcr_cli.sandbox.world import APP_ID, CLIENT_ID
+from crcr_sandbox.world import APP_ID, CLIENT_ID
 from tests.harness.aws import admin
 from tests.harness.processes import CRCR, PATIENCE, eventually, started
 from tests.harness.registering import STACK, agree, run_setup, stack_in_moto, submit_form

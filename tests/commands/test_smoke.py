@@ -10,16 +10,16 @@ import pytest
 from typer.testing import CliRunner
 from werkzeug import Request, Response
 
-from crcr.settings import Settings
+from crcr.core.settings import Settings
 from crcr_cli.embedded.server import EmbeddedRelay
 from crcr_cli.env_file import update_env_file
 from crcr_cli.http_server import HttpServer
 from crcr_cli.main import app
-from crcr_cli.sandbox import ALLOWLIST_PATH, Sandbox, shapes
-from crcr_cli.sandbox.exchange import Answer
-from crcr_cli.sandbox.wire import over_http
-from crcr_cli.sandbox.world import APP_ID
 from crcr_cli.smoke.assumptions import ASSUMPTIONS
+from crcr_sandbox import ALLOWLIST_PATH, Sandbox, shapes
+from crcr_sandbox.exchange import Answer
+from crcr_sandbox.wire import over_http
+from crcr_sandbox.world import APP_ID
 from tests.harness.contract import check_exchanges
 from tests.harness.registering import STACK, run_setup, stack_in_moto
 from tests.harness.story import CREATE_CHECK, DISPATCH, MINT, UPDATE_CHECK, UPSTREAM

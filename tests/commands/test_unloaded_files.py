@@ -4,7 +4,7 @@ import pytest
 import requests
 from typer.testing import CliRunner
 
-from crcr.settings import Settings
+from crcr.core.settings import Settings
 from crcr_cli.embedded.server import EmbeddedRelay
 from crcr_cli.main import app
 from tests.harness.loopback import on_loopback

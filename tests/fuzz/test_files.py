@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
-from crcr.domain.allowlist_reader import read_allowlist
-from crcr.domain.errors import ConfigError
-from crcr.domain.pipelines_reader import read_pipelines
-from crcr.domain.policy_reader import read_policy
-from crcr.domain.workflow_reader import read_workflow
-from crcr.stores import codec
+from crcr.config.allowlist_reader import read_allowlist
+from crcr.config.pipelines_reader import read_pipelines
+from crcr.config.policy_reader import read_policy
+from crcr.core.errors import ConfigError
+from crcr.diagnostics.workflow_reader import read_workflow
+from crcr.storage import codec
 from crcr_cli.main import app
 from tests.fuzz.damage import damaged_json, damaged_text, fuzzed
 from tests.harness.template import ROOT

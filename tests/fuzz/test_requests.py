@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis_jsonschema import from_schema
 
-from crcr.web.openapi import description
-from crcr_cli.sandbox import Sandbox
-from crcr_cli.sandbox.upstream import Delivery
+from crcr.api.openapi import description
+from crcr_sandbox import Sandbox
+from crcr_sandbox.upstream import Delivery
 from tests.fuzz.damage import assert_no_fault, damaged_json, fuzzed, texts
 from tests.harness.pages import Reader
 from tests.harness.story import UPSTREAM, running_relay

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from openapi_schema_validator import OAS30Validator
 
-from crcr_cli.sandbox.api import JWKS_PATH
+from crcr_sandbox.api import JWKS_PATH
 
 # A test with hundreds of like calls learns nothing more from the last of them.
 MOST_PER_OPERATION = 8

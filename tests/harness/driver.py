@@ -3,7 +3,7 @@
 from werkzeug import Request
 
 from crcr_cli.embedded.gateway import http_event, wsgi_response
-from crcr_cli.sandbox.wire import Reply
+from crcr_sandbox.wire import Reply
 from tests.harness import template
 from tests.harness.template import resources
 

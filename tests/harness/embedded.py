@@ -6,16 +6,16 @@ from collections import deque
 
 from werkzeug.test import Client
 
-from crcr.domain.errors import Unavailable
-from crcr.ports.queues import QueueName
-from crcr.ports.tables import TableName
-from crcr.settings import Settings
-from crcr.wiring import Relay
+from crcr.app.wiring import Relay
+from crcr.core.errors import Unavailable
+from crcr.core.settings import Settings
+from crcr.storage.tables import TableName
+from crcr.tasks.queues import QueueName
 from crcr_cli.embedded.gateway import Gateway
 from crcr_cli.embedded.platform import EmbeddedPlatform
 from crcr_cli.embedded.purge import Purge
 from crcr_cli.embedded.sqlite import Database
-from crcr_cli.sandbox.wire import Reply
+from crcr_sandbox.wire import Reply
 
 
 class Breakable:

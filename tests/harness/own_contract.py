@@ -5,7 +5,7 @@ from functools import cache
 
 from jsonschema import Draft202012Validator
 
-from crcr.web.openapi import description
+from crcr.api.openapi import description
 
 
 def check_answer(method, path, reply):

@@ -7,7 +7,7 @@ import sys
 import time
 from contextlib import contextmanager
 
-from crcr_cli.sandbox.wire import over_http
+from crcr_sandbox.wire import over_http
 
 CRCR = [sys.executable, "-m", "crcr_cli"]
 PATIENCE = 60

@@ -10,8 +10,8 @@ from datetime import UTC, datetime, timedelta
 import time_machine
 import yaml
 
-from crcr.log import logger
-from crcr_cli.sandbox import Sandbox
+from crcr.core.log import logger
+from crcr_sandbox import Sandbox
 from tests.harness.contract import check_exchanges
 from tests.harness.own_contract import check_answer
 

@@ -1,6 +1,6 @@
 """A backend whose days the evaluator's tests script."""
 
-from crcr_cli.sandbox import ALLOWLIST_PATH
+from crcr_sandbox import ALLOWLIST_PATH
 
 # Few jobs are enough to judge, which keeps the stories quick on moto.
 POLICY = {"evaluator": "propose", "criteria": {"least_jobs": 4, "l2_results": 4}}

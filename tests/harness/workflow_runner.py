@@ -12,9 +12,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import yaml
 
-from crcr_cli.sandbox.backends import WorkflowRun
-from crcr_cli.sandbox.upstream import Delivery, PullRequest
-from crcr_cli.sandbox.world import Attempt, Pull
+from crcr_sandbox.backends import WorkflowRun
+from crcr_sandbox.upstream import Delivery, PullRequest
+from crcr_sandbox.world import Attempt, Pull
 from tests.harness.expressions import fill, holds
 from tests.harness.processes import eventually
 from tests.harness.runner_service import Grant, RunnerService

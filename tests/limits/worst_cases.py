@@ -5,12 +5,12 @@ import logging
 import tempfile
 from pathlib import Path
 
-from crcr.domain.allowlist_reader import read_allowlist
-from crcr.domain.errors import ConfigError
-from crcr.domain.pipelines_reader import read_pipelines
-from crcr.domain.policy_reader import read_policy
-from crcr.log import logger
-from crcr_cli.sandbox.upstream import Delivery
+from crcr.config.allowlist_reader import read_allowlist
+from crcr.config.pipelines_reader import read_pipelines
+from crcr.config.policy_reader import read_policy
+from crcr.core.errors import ConfigError
+from crcr.core.log import logger
+from crcr_sandbox.upstream import Delivery
 from tests.harness.story import UPSTREAM, running_relay
 from tests.limits.caps import capped
 

@@ -4,7 +4,7 @@ import logging
 
 import pytest
 
-from crcr.log import logger
+from crcr.core.log import logger
 from tests.harness.story import CREATE_CHECK, DISPATCH, FOREVER
 from tests.harness.template import resources
 

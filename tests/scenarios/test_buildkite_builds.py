@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from crcr_cli.sandbox.buildkite import ORGANIZATION, Pipeline
+from crcr_sandbox.buildkite import ORGANIZATION, Pipeline
 from tests.harness.story import running_relay, state
 
 CHECK = "crcr/acme/npu/CI/test"

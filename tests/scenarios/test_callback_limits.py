@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from crcr.ports.tables import Key, TableName
+from crcr.storage.tables import Key, TableName
 
 
 def lean(run, job):

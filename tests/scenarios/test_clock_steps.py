@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from crcr_cli.sandbox.backends import send_callback
+from crcr_sandbox.backends import send_callback
 from tests.harness.story import DISPATCH, FOREVER, MINT, state
 from tests.harness.vendor import POLICY, Vendor
 

@@ -2,7 +2,7 @@ import uuid
 
 import pytest
 
-from crcr_cli.sandbox.world import CheckRun
+from crcr_sandbox.world import CheckRun
 from tests.harness.story import FOREVER, state
 
 CHECK = "crcr/acme/npu/CI/test"

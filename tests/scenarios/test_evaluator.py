@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from crcr.domain.allowlist_reader import read_allowlist
-from crcr_cli.sandbox import ALLOWLIST_PATH
-from crcr_cli.sandbox.exchange import Answer
+from crcr.config.allowlist_reader import read_allowlist
+from crcr_sandbox import ALLOWLIST_PATH
+from crcr_sandbox.exchange import Answer
 from tests.harness.story import FOREVER, running_relay, state
 from tests.harness.vendor import POLICY, Vendor
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from crcr_cli.sandbox import Sandbox
+from crcr_sandbox import Sandbox
 from tests.harness.story import DISPATCH, running_relay, state
 from tests.scenarios.test_cutover import old_run
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from crcr_cli.sandbox.exchange import Answer
+from crcr_sandbox.exchange import Answer
 from tests.harness.flaky_link import FlakyLink
 from tests.harness.story import COMMENT, CREATE_CHECK, DISPATCH, FOREVER, running_relay, state
 from tests.harness.vendor import Vendor

@@ -1,7 +1,7 @@
 import pytest
 
-from crcr_cli.sandbox.buildkite import ORGANIZATION, Pipeline
-from crcr_cli.sandbox.exchange import Answer
+from crcr_sandbox.buildkite import ORGANIZATION, Pipeline
+from crcr_sandbox.exchange import Answer
 from tests.harness.story import CREATE_CHECK, FOREVER, UPSTREAM, running_relay, state
 
 HUD = "POST /hud/crcr/results"

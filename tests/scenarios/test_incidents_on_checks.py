@@ -1,6 +1,6 @@
 import pytest
 
-from crcr.domain.times import HOUR, iso
+from crcr.core.times import HOUR, iso
 from tests.harness.pages import Reader
 from tests.harness.story import UPDATE_CHECK, state
 

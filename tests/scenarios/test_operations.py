@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from crcr.ports.metrics import Measure
-from crcr_cli.sandbox.exchange import Answer
-from crcr_cli.sandbox.keys import key_named, private_pem
+from crcr.core.metrics import Measure
+from crcr_sandbox.exchange import Answer
+from crcr_sandbox.keys import key_named, private_pem
 from tests.harness.story import CREATE_CHECK, DISPATCH, FOREVER, running_relay, state
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from crcr.domain.times import for_people, iso
+from crcr.core.times import for_people, iso
 from tests.harness.pages import Reader
 from tests.harness.story import CREATE_CHECK, FOREVER, UPDATE_CHECK, state
 from tests.scenarios.test_clock_steps import DAY, ahead

@@ -1,6 +1,6 @@
 import pytest
 
-from crcr_cli.sandbox import shapes
+from crcr_sandbox import shapes
 from tests.harness.pages import Reader
 from tests.harness.story import CREATE_CHECK, DISPATCH, FOREVER, state
 

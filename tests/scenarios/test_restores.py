@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import pytest
 
-from crcr_cli.sandbox.keys import private_pem
+from crcr_sandbox.keys import private_pem
 from tests.harness.aws import admin
 from tests.harness.story import state
 from tests.harness.template import resources

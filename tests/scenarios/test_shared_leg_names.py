@@ -2,7 +2,7 @@
 
 import pytest
 
-from crcr_cli.sandbox.buildkite import ORGANIZATION, Pipeline
+from crcr_sandbox.buildkite import ORGANIZATION, Pipeline
 from tests.harness.pages import Reader
 from tests.harness.story import running_relay
 

@@ -5,9 +5,9 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from crcr.domain.times import iso
+from crcr.core.times import iso
 from crcr_cli.main import app
-from crcr_cli.sandbox.buildkite import ORGANIZATION, Pipeline
+from crcr_sandbox.buildkite import ORGANIZATION, Pipeline
 from tests.harness.pages import Reader
 from tests.harness.story import FOREVER, UPDATE_CHECK, running_relay, state
 

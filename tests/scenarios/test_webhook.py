@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from crcr_cli.sandbox.upstream import Delivery
+from crcr_sandbox.upstream import Delivery
 from tests.harness.story import running_relay
 
 

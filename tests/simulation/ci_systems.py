@@ -3,8 +3,8 @@
 import uuid
 from dataclasses import replace
 
-from crcr_cli.sandbox.buildkite import ORGANIZATION
-from crcr_cli.sandbox.upstream import Delivery
+from crcr_sandbox.buildkite import ORGANIZATION
+from crcr_sandbox.upstream import Delivery
 from tests.simulation.configuration import PIPELINE
 from tests.simulation.facts import Run
 

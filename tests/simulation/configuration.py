@@ -3,7 +3,7 @@
 import json
 import uuid
 
-from crcr_cli.sandbox.buildkite import ORGANIZATION
+from crcr_sandbox.buildkite import ORGANIZATION
 from tests.simulation.facts import TIMEOUT
 from tests.simulation.repos import FILTERS
 

@@ -1,10 +1,10 @@
 """The relay as it is deployed: processes that take requests and messages, crash, and are replaced."""
 
-from crcr.settings import Settings
-from crcr.wiring import Relay
+from crcr.app.wiring import Relay
+from crcr.core.settings import Settings
 from crcr_cli.embedded.gateway import Gateway
 from crcr_cli.embedded.purge import Purge
-from crcr_cli.sandbox.wire import Reply
+from crcr_sandbox.wire import Reply
 from tests.simulation import wsgi
 from tests.simulation.agenda import MINUTE
 from tests.simulation.seams import FaultyPlatform

@@ -4,8 +4,8 @@ import math
 import re
 from dataclasses import dataclass, field, replace
 
-from crcr_cli.sandbox.backends import send_callback
-from crcr_cli.sandbox.world import CheckRun
+from crcr_sandbox.backends import send_callback
+from crcr_sandbox.world import CheckRun
 from tests.simulation.ci_systems import Actions, Buildkite
 from tests.simulation.facts import PASSING, TIMEOUT, Attempt, Dispatch, Report
 

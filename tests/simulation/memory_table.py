@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from crcr.ports.tables import Conflict, Index, Item
+from crcr.storage.tables import Conflict, Index, Item
 
 
 class MemoryTable:

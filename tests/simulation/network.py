@@ -7,8 +7,8 @@ import jwt
 import msgspec
 import requests
 
-from crcr_cli.sandbox.exchange import Exchange
-from crcr_cli.sandbox.wire import Reply
+from crcr_sandbox.exchange import Exchange
+from crcr_sandbox.wire import Reply
 from tests.simulation.faults import Fault, Moment
 
 # The relay looks for a lost write once more after a minute.

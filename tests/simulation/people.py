@@ -4,8 +4,8 @@ import json
 import math
 from dataclasses import replace
 
-from crcr_cli.sandbox.upstream import PullRequest
-from crcr_cli.sandbox.world import Pull
+from crcr_sandbox.upstream import PullRequest
+from crcr_sandbox.world import Pull
 from tests.simulation import configuration
 from tests.simulation.facts import Downgrade, Event, Policy, PullState, Waiver
 

@@ -4,8 +4,8 @@ from collections import deque
 from contextlib import suppress
 from functools import partial
 
-from crcr.domain.errors import Unavailable
-from crcr.ports.tables import Conflict, Index, Item, TableName
+from crcr.core.errors import Unavailable
+from crcr.storage.tables import Conflict, Index, Item, TableName
 from tests.simulation.faults import Fault, Moment
 from tests.simulation.memory_table import MemoryTable
 

@@ -1,6 +1,6 @@
 """Puts the relay, the sandbox and those who use them together."""
 
-from crcr_cli.sandbox import Sandbox
+from crcr_sandbox import Sandbox
 from tests.simulation import configuration
 from tests.simulation.agenda import Agenda
 from tests.simulation.deployment import Deployment

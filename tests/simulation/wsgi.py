@@ -3,7 +3,7 @@
 import io
 from urllib.parse import unquote, urlsplit
 
-from crcr_cli.sandbox.wire import Reply
+from crcr_sandbox.wire import Reply
 
 
 def ask(application, method, url, headers, body):

@@ -8,10 +8,10 @@ from contextlib import closing, contextmanager, suppress
 import msgspec
 import pytest
 
-import crcr.wiring.parts  # noqa: F401
-from crcr.ports.tables import TableName
-from crcr.stores import codec
-from crcr.stores.records import Records
+import crcr.app.parts  # noqa: F401
+from crcr.storage import codec
+from crcr.storage.records import Records
+from crcr.storage.tables import TableName
 from tests.harness.story import running_relay
 from tests.stored.write import FOLDER
 

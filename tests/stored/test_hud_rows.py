@@ -5,11 +5,11 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from crcr.domain import hud
-from crcr.domain.jobs import Forwarded, Job
-from crcr.domain.levels import Level
-from crcr.stores import codec
-from crcr_cli.sandbox import Sandbox
+from crcr.core.level import Level
+from crcr.hud import rows as hud
+from crcr.results.model import Forwarded, Job
+from crcr.storage import codec
+from crcr_sandbox import Sandbox
 from tests.harness.story import running_relay
 from tests.stored.test_earlier_formats import DATA_SETS, loaded, rows
 

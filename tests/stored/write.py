@@ -9,7 +9,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from crcr.stores.codec import FORMAT_VERSION
+from crcr.storage.codec import FORMAT_VERSION
 from tests.harness.story import DISPATCH, FOREVER, running_relay
 
 FOLDER = Path(__file__).parent

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from crcr.domain.allowlist_reader import read_allowlist
-from crcr.domain.rows import backend_row
+from crcr.api.rows import backend_row
+from crcr.config.allowlist_reader import read_allowlist
 from crcr_cli.commands.common import AsJson, counted, print_json, read_or_fail
 from crcr_cli.terminal import say, show_table, warn
 

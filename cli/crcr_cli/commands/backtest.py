@@ -7,14 +7,14 @@ from typing import Annotated
 import msgspec
 import typer
 
-from crcr.domain.allowlist import Allowlist
-from crcr.domain.allowlist_reader import read_allowlist
-from crcr.domain.errors import ConfigError
-from crcr.domain.evaluation.backtest import MOVES, Backtest, Happening, run_backtest
-from crcr.domain.levels import Level
-from crcr.domain.policy import Policy
-from crcr.domain.times import DAY, utc
-from crcr.domain.wording.scorecard import timeouts_unseen
+from crcr.config.allowlist import Allowlist
+from crcr.config.allowlist_reader import read_allowlist
+from crcr.config.policy import Policy
+from crcr.core.errors import ConfigError
+from crcr.core.level import Level
+from crcr.core.times import DAY, utc
+from crcr.evaluator.backtest import MOVES, Backtest, Happening, run_backtest
+from crcr.evaluator.scorecard_wording import timeouts_unseen
 from crcr_cli.arguments import Mistake, time_in
 from crcr_cli.commands.common import AsJson, errors_shown, print_json, read_or_fail
 from crcr_cli.commands.export_options import Dates, Decimals, Strict, export_or_fail, policy_or_default

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from crcr.domain.times import for_people, iso_or_none
+from crcr.core.times import for_people, iso_or_none
 from crcr_cli.commands.common import AsJson, counted, errors_shown, print_json
 from crcr_cli.terminal import say
 

@@ -10,10 +10,10 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from crcr.adapters.local_file import LocalFile
-from crcr.domain.errors import ConfigError, RelayError, Unavailable
-from crcr.domain.history import ALL_REPOS
-from crcr.domain.times import MINUTE, duration, for_people
+from crcr.config.local_file import LocalFile
+from crcr.core.errors import ConfigError, RelayError, Unavailable
+from crcr.core.times import MINUTE, duration, for_people
+from crcr.history.model import ALL_REPOS
 from crcr_cli.arguments import exit_code
 from crcr_cli.terminal import fail
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from crcr.domain.errors import RelayError
+from crcr.core.errors import RelayError
 from crcr_cli.client import Client
 from crcr_cli.signals import stop_requested
 from crcr_cli.terminal import fail, say, warn
@@ -20,7 +20,7 @@ def demo(
 ) -> None:
     """Show the whole flow against a stand-in for GitHub. It needs no account and no network."""
     # Imported here, so that the other commands start quickly.
-    from crcr.log import logger
+    from crcr.core.log import logger
     from crcr_cli.demo import inputs
     from crcr_cli.demo.career import show_career
     from crcr_cli.demo.history import add_history

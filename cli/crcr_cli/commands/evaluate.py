@@ -8,14 +8,14 @@ from typing import Annotated, Any
 import msgspec
 import typer
 
-from crcr.domain.allowlist import Allowlist
-from crcr.domain.allowlist_reader import read_allowlist
-from crcr.domain.evaluation.evidence import Evidence
-from crcr.domain.evaluation.scorecard import Scorecard
-from crcr.domain.evaluation.scoring import score
-from crcr.domain.policy import Policy
-from crcr.domain.times import DAY, MINUTE, duration, iso
-from crcr.domain.wording.scorecard import markdown
+from crcr.config.allowlist import Allowlist
+from crcr.config.allowlist_reader import read_allowlist
+from crcr.config.policy import Policy
+from crcr.core.times import DAY, MINUTE, duration, iso
+from crcr.evaluator.evidence import Evidence
+from crcr.evaluator.scorecard import Scorecard
+from crcr.evaluator.scorecard_wording import markdown
+from crcr.evaluator.scoring import score
 from crcr_cli.arguments import Mistake, repo_named, time_in
 from crcr_cli.client import ApiError, Client
 from crcr_cli.commands.common import AsJson, Url, counted, errors_shown, print_json, read_or_fail, shown_time

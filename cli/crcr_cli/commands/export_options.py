@@ -6,9 +6,9 @@ from typing import Annotated, BinaryIO
 
 import typer
 
-from crcr.domain.errors import ConfigError
-from crcr.domain.policy import Policy
-from crcr.domain.policy_reader import read_policy
+from crcr.config.policy import Policy
+from crcr.config.policy_reader import read_policy
+from crcr.core.errors import ConfigError
 from crcr_cli.commands.common import counted, print_json, read_or_fail
 from crcr_cli.exports.reader import read_export
 from crcr_cli.exports.rows import Export, Unreadable

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import typer
 
-from crcr.domain.times import iso_or_none
+from crcr.core.times import iso_or_none
 from crcr_cli.arguments import Mistake, check_reason, seconds_in, target_in, time_in
 from crcr_cli.client import ApiError, Client
 from crcr_cli.commands.common import AsJson, NoWait, Url, errors_shown, print_json, shown_time

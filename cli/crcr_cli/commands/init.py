@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from crcr.domain.errors import ConfigError
-from crcr.domain.levels import Level
+from crcr.core.errors import ConfigError
+from crcr.core.level import Level
 from crcr_cli.arguments import Mistake, relay_address, repo_named
 from crcr_cli.commands.common import Url, errors_shown
 from crcr_cli.scaffold import clone

@@ -7,12 +7,12 @@ from typing import Annotated, Any
 import typer
 from msgspec import to_builtins
 
-from crcr.domain.checkups import Checkup, Condition
-from crcr.domain.errors import ConfigError, Unavailable
-from crcr.domain.pipelines import Pipelines
-from crcr.domain.pipelines_reader import read_pipelines
-from crcr.domain.policy_reader import read_policy
-from crcr.settings import HUD_KEY, PRIVATE_KEY, Settings
+from crcr.config.pipelines_reader import read_pipelines
+from crcr.config.policy_reader import read_policy
+from crcr.core.errors import ConfigError, Unavailable
+from crcr.core.settings import HUD_KEY, PRIVATE_KEY, Settings
+from crcr.diagnostics.checkups import Checkup, Condition
+from crcr.providers.pipelines import Pipelines
 from crcr_cli.arguments import Mistake, relay_address
 from crcr_cli.client import Client
 from crcr_cli.commands.common import AsJson, Url, counted, errors_shown, print_json

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from crcr.domain.allowlist_reader import read_allowlist
-from crcr.domain.policy_reader import policy_schema, read_policy
-from crcr.domain.typed_yaml import values_of
+from crcr.config.allowlist_reader import read_allowlist
+from crcr.config.policy_reader import policy_schema, read_policy
+from crcr.config.typed_yaml import values_of
 from crcr_cli.commands.common import AsJson, print_json, read_or_fail
 from crcr_cli.terminal import say, warn
 

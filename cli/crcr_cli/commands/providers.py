@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from msgspec import to_builtins
 
-from crcr.domain.pipelines_reader import read_pipelines
+from crcr.config.pipelines_reader import read_pipelines
 from crcr_cli.commands.common import AsJson, counted, print_json, read_or_fail
 from crcr_cli.terminal import say, show_table, warn
 

@@ -25,9 +25,9 @@ def serve(
     """
     stop = stop_requested()
     # Imported here, so that the other commands start quickly.
-    from crcr.domain.errors import Unavailable
-    from crcr.log import logger
-    from crcr.settings import Settings
+    from crcr.core.errors import Unavailable
+    from crcr.core.log import logger
+    from crcr.core.settings import Settings
     from crcr_cli.embedded.preflight import missing_files, setting_problems
     from crcr_cli.embedded.server import EmbeddedRelay
     from crcr_cli.env_file import environment_with

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from crcr.domain.errors import SettingError
-from crcr.settings import WEBHOOK_SECRET, Settings
+from crcr.core.errors import SettingError
+from crcr.core.settings import WEBHOOK_SECRET, Settings
 from crcr_cli.commands.common import errors_shown
 from crcr_cli.terminal import fail, say, warn
 

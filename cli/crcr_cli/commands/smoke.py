@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from crcr.domain.errors import RelayError, SettingError
-from crcr.settings import GITHUB_COM, PRIVATE_KEY, WEBHOOK_SECRET, BlobUrl, Settings
+from crcr.core.errors import RelayError, SettingError
+from crcr.core.settings import GITHUB_COM, PRIVATE_KEY, WEBHOOK_SECRET, BlobUrl, Settings
 from crcr_cli.arguments import Mistake, pr_numbered, relay_address, repo_named
 from crcr_cli.commands.common import AsJson, errors_shown, print_json
 from crcr_cli.commands.setup import Region, Stack
@@ -77,7 +77,7 @@ def smoke(
 
 
 def _settings(stack: str | None, region: str | None, env_file: Path | None) -> Settings:
-    from crcr.adapters.github.app_key import load_key
+    from crcr.github.app_key import load_key
     from crcr_cli.env_file import environment_with
 
     if stack and env_file:

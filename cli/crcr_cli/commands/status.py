@@ -6,9 +6,9 @@ from typing import Annotated, Any
 import typer
 from rich.text import Text
 
-from crcr.domain.configuration import FILES
-from crcr.domain.findings import State
-from crcr.domain.wording.files import load_failure
+from crcr.config.model import FILES
+from crcr.config.wording import load_failure
+from crcr.gate.rules import State
 from crcr_cli.arguments import Mistake, pr_numbered, repo_named
 from crcr_cli.client import ApiError, Client
 from crcr_cli.commands.common import AsJson, Url, counted, errors_shown, print_json, shown_override, shown_time

@@ -12,10 +12,10 @@ from typing import Annotated, Any, TextIO
 
 import typer
 
-from crcr.domain.imports import MOST_AT_ONCE
-from crcr.domain.reports import job_name
-from crcr.domain.times import utc
-from crcr.stores.paging import LARGEST_PAGE
+from crcr.callbacks.reports import job_name
+from crcr.core.times import utc
+from crcr.evaluator.imports import MOST_AT_ONCE
+from crcr.storage.paging import LARGEST_PAGE
 from crcr_cli.arguments import Mistake, repo_named
 from crcr_cli.client import ApiError, Client, patiently
 from crcr_cli.commands.common import AsJson, Url, counted, errors_shown, print_json

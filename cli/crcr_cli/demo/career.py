@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from crcr.domain.times import DAY, MINUTE
+from crcr.core.times import DAY, MINUTE
 from crcr_cli.client import Client
 from crcr_cli.demo.inputs import UPSTREAM
 from crcr_cli.demo.stage import Stage, set_stage

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from crcr.domain.times import DAY, MINUTE, utc
+from crcr.core.times import DAY, MINUTE, utc
 
 JOBS = ("build", "test (ops)", "test (distributed)")
 

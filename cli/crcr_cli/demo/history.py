@@ -4,9 +4,9 @@ import json
 import tempfile
 from pathlib import Path
 
-from crcr.domain.allowlist import Allowlist
-from crcr.domain.levels import Level
-from crcr.domain.times import HOUR
+from crcr.config.allowlist import Allowlist
+from crcr.core.level import Level
+from crcr.core.times import HOUR
 from crcr_cli.client import Client
 from crcr_cli.commands.transfer import send_export
 from crcr_cli.demo.generate import Character, generate

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from crcr.adapters.local_file import LocalFile
-from crcr.domain.allowlist import Allowlist
-from crcr.domain.allowlist_reader import read_allowlist
-from crcr.domain.errors import Malformed, RelayError
-from crcr.domain.events import read_event
-from crcr.domain.json_body import read_object
-from crcr.settings import Settings
+from crcr.config.allowlist import Allowlist
+from crcr.config.allowlist_reader import read_allowlist
+from crcr.config.local_file import LocalFile
+from crcr.core.errors import Malformed, RelayError
+from crcr.core.json_body import read_object
+from crcr.core.settings import Settings
+from crcr.webhooks.events import read_event
 from crcr_cli.scaffold.files import WORKFLOW_NAME
 
 UPSTREAM = "example/framework"

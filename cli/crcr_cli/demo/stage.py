@@ -7,11 +7,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from crcr.domain.errors import Unavailable
-from crcr.settings import Settings
+from crcr.core.errors import Unavailable
+from crcr.core.settings import Settings
 from crcr_cli.embedded.server import EmbeddedRelay
-from crcr_cli.sandbox import Sandbox
-from crcr_cli.sandbox.wire import over_http
+from crcr_sandbox import Sandbox
+from crcr_sandbox.wire import over_http
 
 PATIENCE = 120
 NOTE = "This is the demo: its history is generated, and GitHub is a stand-in."

@@ -7,20 +7,20 @@ from typing import Any
 
 from rich.text import Text
 
-from crcr.domain.allowlist import Allowlist
-from crcr.domain.errors import Unavailable
-from crcr.domain.times import HOUR
+from crcr.config.allowlist import Allowlist
+from crcr.core.errors import Unavailable
+from crcr.core.times import HOUR
 from crcr_cli.client import Client
 from crcr_cli.commands.downgrade import show_effect, show_restored
 from crcr_cli.commands.history import show_changes
 from crcr_cli.demo.inputs import CapturedEvent
 from crcr_cli.demo.stage import Stage
-from crcr_cli.sandbox.backends import WorkflowRun
-from crcr_cli.sandbox.upstream import Delivery
-from crcr_cli.sandbox.wire import Reply
-from crcr_cli.sandbox.world import CheckRun
 from crcr_cli.scaffold.files import WORKFLOW_NAME, Workflow, workflow_file
 from crcr_cli.terminal import say, show_markdown, show_table
+from crcr_sandbox.backends import WorkflowRun
+from crcr_sandbox.upstream import Delivery
+from crcr_sandbox.wire import Reply
+from crcr_sandbox.world import CheckRun
 
 JOB_SECONDS = 1
 PASSING: dict[str, Any] = {"test_results": {"passed": 1280, "failed": 0, "skipped": 12, "total": 1292}}

@@ -9,8 +9,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from crcr.domain.errors import Unavailable
-from crcr.ports.tables import TableName
+from crcr.core.errors import Unavailable
+from crcr.storage.tables import TableName
 from crcr_cli.embedded.folder import DATABASE_NAME, folder_locked
 from crcr_cli.embedded.sqlite import check_format
 from crcr_cli.whole_file import written_whole

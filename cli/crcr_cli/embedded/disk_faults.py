@@ -6,9 +6,9 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from werkzeug import Response
 
-from crcr.domain.errors import Unavailable
-from crcr.log import logger
-from crcr.web.http import error_response
+from crcr.api.http import error_response
+from crcr.core.errors import Unavailable
+from crcr.core.log import logger
 from crcr_cli.embedded.sqlite import Database
 
 

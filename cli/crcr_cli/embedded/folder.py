@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from crcr.domain.errors import Unavailable
+from crcr.core.errors import Unavailable
 
 DATABASE_NAME = "crcr.sqlite3"
 

@@ -8,12 +8,12 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 from aws_lambda_powertools.utilities.typing import LambdaContext
 from werkzeug import Request, Response
 
-from crcr.domain.errors import TooLarge
-from crcr.domain.json_body import check_size
-from crcr.handlers import callback, sweep, web, webhook, workers
-from crcr.ports.queues import Message, QueueName
-from crcr.web.http import error_response
-from crcr.wiring import Relay
+from crcr.api.http import error_response
+from crcr.app import callback, sweep, web, webhook, workers
+from crcr.app.wiring import Relay
+from crcr.core.errors import TooLarge
+from crcr.core.json_body import check_size
+from crcr.tasks.queues import Message, QueueName
 
 
 class Gateway:

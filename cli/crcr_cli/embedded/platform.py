@@ -1,11 +1,11 @@
 """The platform on one machine."""
 
-from crcr.log import logger
-from crcr.ports.metrics import Measure
-from crcr.ports.platform import Clock
-from crcr.ports.queues import QueueName
-from crcr.ports.tables import Table, TableName
-from crcr.settings import Settings
+from crcr.app.platform import Clock
+from crcr.core.log import logger
+from crcr.core.metrics import Measure
+from crcr.core.settings import Settings
+from crcr.storage.tables import Table, TableName
+from crcr.tasks.queues import QueueName
 from crcr_cli.embedded.queues import MemoryQueue
 from crcr_cli.embedded.sqlite import Database
 

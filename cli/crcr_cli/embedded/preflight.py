@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from crcr.adapters.github.app_key import load_key
-from crcr.domain.configuration import FILES
-from crcr.domain.errors import SettingError
-from crcr.settings import CLIENT_SECRET, HUD_KEY, PRIVATE_KEY, WEBHOOK_SECRET, Settings
-from crcr.wiring import Relay
+from crcr.app.wiring import Relay
+from crcr.config.model import FILES
+from crcr.core.errors import SettingError
+from crcr.core.settings import CLIENT_SECRET, HUD_KEY, PRIVATE_KEY, WEBHOOK_SECRET, Settings
+from crcr.github.app_key import load_key
 
 
 def setting_problems(settings: Settings) -> list[str]:

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from crcr.domain.times import DAY, MINUTE
-from crcr.ports.platform import Clock
-from crcr.ports.tables import Key, TableName
-from crcr.stores.records import Records
+from crcr.app.platform import Clock
+from crcr.core.times import DAY, MINUTE
+from crcr.storage.records import Records
+from crcr.storage.tables import Key, TableName
 from crcr_cli.embedded.sqlite import Database
 
 

@@ -5,9 +5,9 @@ import threading
 from collections import Counter
 from collections.abc import Sequence
 
-from crcr.domain.clock import is_ahead
-from crcr.ports.platform import Clock
-from crcr.ports.queues import Message
+from crcr.app.platform import Clock
+from crcr.core.clock import is_ahead
+from crcr.tasks.queues import Message
 
 
 class MemoryQueue:

@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
-from crcr.domain.errors import Unavailable
-from crcr.log import logger
-from crcr.ports.platform import Clock
-from crcr.ports.queues import Message, QueueName
-from crcr.settings import Settings
-from crcr.wiring import Relay
+from crcr.app.platform import Clock
+from crcr.app.wiring import Relay
+from crcr.core.errors import Unavailable
+from crcr.core.log import logger
+from crcr.core.settings import Settings
+from crcr.tasks.queues import Message, QueueName
 from crcr_cli.embedded.disk_faults import WorkPause, with_disk_health
 from crcr_cli.embedded.folder import DATABASE_NAME, folder_locked
 from crcr_cli.embedded.gateway import Gateway

@@ -7,8 +7,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from crcr.domain.errors import Unavailable
-from crcr.ports.tables import MAX_BODY_BYTES, Conflict, Index, Item, Key, TableName
+from crcr.core.errors import Unavailable
+from crcr.storage.tables import MAX_BODY_BYTES, Conflict, Index, Item, Key, TableName
 
 # Of the tables' layout, kept in `PRAGMA user_version`. Each item's body has a version of its own.
 FORMAT_VERSION = 1

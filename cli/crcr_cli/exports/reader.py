@@ -8,15 +8,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, Generic, TypeVar
 
-from crcr.domain.allowlist import REPO_PATTERN
-from crcr.domain.errors import ConfigError
-from crcr.domain.evaluation.samples import LeftOut
-from crcr.domain.events import SELF_REPORTS
-from crcr.domain.imports import MAX_ATTEMPT, MAX_IDENTIFIER, MAX_PR_NUMBER, MAX_SECONDS, MAX_TESTS
-from crcr.domain.jobs import HIDE_TIMEOUTS, Conclusion
-from crcr.domain.levels import Level
-from crcr.domain.text import one_line, quoted
-from crcr.domain.triage import Category
+from crcr.config.allowlist import REPO_PATTERN
+from crcr.core.errors import ConfigError
+from crcr.core.level import Level
+from crcr.core.text import one_line, quoted
+from crcr.evaluator.imports import MAX_ATTEMPT, MAX_IDENTIFIER, MAX_PR_NUMBER, MAX_SECONDS, MAX_TESTS
+from crcr.evaluator.samples import LeftOut
+from crcr.results.model import HIDE_TIMEOUTS, Conclusion
+from crcr.results.triage import Category
+from crcr.webhooks.events import SELF_REPORTS
 from crcr_cli.exports.records import Absent, RawRow, Rows, open_rows
 from crcr_cli.exports.rows import Export, RepoJobs, Row, Unreadable
 from crcr_cli.exports.superseded import mark_superseded

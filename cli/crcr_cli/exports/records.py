@@ -18,8 +18,8 @@ from typing import Any, BinaryIO, TextIO
 import msgspec
 from msgspec import Struct
 
-from crcr.domain.errors import ConfigError
-from crcr.domain.text import quoted
+from crcr.core.errors import ConfigError
+from crcr.core.text import quoted
 
 REQUIRED = ("downstream_repo", "run_id", "job_name", "conclusion", "pr_number")
 

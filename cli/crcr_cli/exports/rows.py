@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from msgspec.structs import astuple, replace
 
-from crcr.domain.evaluation.background import Background, Career
-from crcr.domain.evaluation.samples import Sample
-from crcr.domain.jobs import HIDE_TIMEOUTS
-from crcr.domain.levels import Level
+from crcr.core.level import Level
+from crcr.evaluator.background import Background, Career
+from crcr.evaluator.samples import Sample
+from crcr.results.model import HIDE_TIMEOUTS
 
 
 class Row(Sample, gc=False):

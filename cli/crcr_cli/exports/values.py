@@ -8,7 +8,7 @@ from typing import Any
 
 from dateutil import parser
 
-from crcr.domain.times import DAY
+from crcr.core.times import DAY
 
 NULLS = frozenset(("", "\\n", "null", "none", "nan", "n/a", "na", "-", "ᴺᵁᴸᴸ".lower()))
 

@@ -8,13 +8,13 @@ from urllib.parse import parse_qs
 
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from crcr.adapters.local_file import LocalFile
-from crcr.domain import yaml_tree
-from crcr.domain.allowlist import REPO_PATTERN
-from crcr.domain.checkups import Checkup, Condition
-from crcr.domain.errors import ConfigError, Unavailable
-from crcr.domain.pipelines import Pipelines
-from crcr.domain.text import clip, one_line
+from crcr.config import yaml_tree
+from crcr.config.allowlist import REPO_PATTERN
+from crcr.config.local_file import LocalFile
+from crcr.core.errors import ConfigError, Unavailable
+from crcr.core.text import clip, one_line
+from crcr.diagnostics.checkups import Checkup, Condition
+from crcr.providers.pipelines import Pipelines
 from crcr_cli.migration.files import Files
 
 ACTION = "cross-repo-ci-relay-callback"

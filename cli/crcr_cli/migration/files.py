@@ -8,13 +8,13 @@ from urllib.parse import quote
 import requests
 from msgspec import Struct
 
-from crcr.adapters.github.app_key import app_jwt
-from crcr.adapters.github.config_file import content_in
-from crcr.adapters.github.http import Call, GitHubHttp, read
-from crcr.adapters.local_file import LocalFile
-from crcr.domain.errors import GitHubError
-from crcr.domain.json_body import compact
-from crcr.settings import PRIVATE_KEY, BlobUrl, Settings
+from crcr.config.github_file import content_in
+from crcr.config.local_file import LocalFile
+from crcr.core.errors import GitHubError
+from crcr.core.json_body import compact
+from crcr.core.settings import PRIVATE_KEY, BlobUrl, Settings
+from crcr.github.app_key import app_jwt
+from crcr.github.http import Call, GitHubHttp, read
 
 
 class _Installation(Struct):

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from crcr.adapters.hud import HudClient
-from crcr.domain.checkups import Checkup, Condition
-from crcr.domain.errors import HudError
-from crcr.domain.pipelines import Pipelines
-from crcr.domain.policy import GateMode, Mode, Policy
-from crcr.domain.times import duration, for_people
-from crcr.settings import HUD_KEY, Settings
+from crcr.config.policy import GateMode, Mode, Policy
+from crcr.core.errors import HudError
+from crcr.core.settings import HUD_KEY, Settings
+from crcr.core.times import duration, for_people
+from crcr.diagnostics.checkups import Checkup, Condition
+from crcr.hud.client import HudClient
+from crcr.providers.pipelines import Pipelines
 from crcr_cli.client import Client, patiently
 
 PYTORCH_HUD = "https://hud.pytorch.org/api"

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from crcr.domain.errors import SettingError
-from crcr.settings import PRIVATE_KEY, Settings
+from crcr.core.errors import SettingError
+from crcr.core.settings import PRIVATE_KEY, Settings
 from crcr_cli.env_file import read_env_file, update_env_file
 from crcr_cli.registration.new_app import NewApp
 

@@ -13,8 +13,8 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 from jinja2 import Template
 from werkzeug import Request, Response
 
-from crcr.domain.errors import GitHubError, Unavailable
-from crcr.domain.times import HOUR
+from crcr.core.errors import GitHubError, Unavailable
+from crcr.core.times import HOUR
 from crcr_cli.http_server import HttpServer
 from crcr_cli.registration.new_app import NewApp, convert
 from crcr_cli.terminal import warn

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from crcr.settings import Settings
+from crcr.core.settings import Settings
 
 # Write access to checks brings their events too.
 EVENTS = ("pull_request", "push", "repository", "installation_target")

@@ -8,9 +8,9 @@ import msgspec
 import requests
 
 from crcr import __version__
-from crcr.adapters.github.http import TIMEOUTS
-from crcr.domain.errors import GitHubError
-from crcr.settings import CLIENT_SECRET, PRIVATE_KEY, WEBHOOK_SECRET
+from crcr.core.errors import GitHubError
+from crcr.core.settings import CLIENT_SECRET, PRIVATE_KEY, WEBHOOK_SECRET
+from crcr.github.http import TIMEOUTS
 
 
 @dataclass(frozen=True)

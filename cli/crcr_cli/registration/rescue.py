@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from crcr.domain.errors import RelayError, Unavailable
+from crcr.core.errors import RelayError, Unavailable
 from crcr_cli.registration.destinations import Destination
 from crcr_cli.registration.new_app import NewApp
 from crcr_cli.terminal import warn

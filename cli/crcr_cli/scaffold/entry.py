@@ -1,7 +1,7 @@
 """A newcomer's entry for the allowlist."""
 
-from crcr.domain.allowlist_reader import read_allowlist
-from crcr.domain.levels import Level
+from crcr.config.allowlist_reader import read_allowlist
+from crcr.core.level import Level
 from crcr_cli.scaffold.files import inline_yaml
 
 

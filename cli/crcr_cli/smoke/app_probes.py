@@ -5,8 +5,8 @@ from http import HTTPStatus
 from itertools import pairwise
 from typing import Any
 
-from crcr.domain.errors import GitHubError
-from crcr.domain.times import MINUTE
+from crcr.core.errors import GitHubError
+from crcr.core.times import MINUTE
 from crcr_cli.registration.manifest import EVENTS, WEBHOOK_PATH, permissions_for
 from crcr_cli.smoke.outcomes import NotChecked, Wrong, is_refusal, wrong_if_refused
 from crcr_cli.smoke.staging import Staging

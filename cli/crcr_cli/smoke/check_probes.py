@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from crcr.domain.errors import GitHubError
+from crcr.core.errors import GitHubError
 from crcr_cli.smoke.outcomes import NotChecked, Wrong, is_refusal, wrong_if_refused
 from crcr_cli.smoke.staging import Staging
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 
-from crcr.domain.errors import GitHubError, RateLimited
+from crcr.core.errors import GitHubError, RateLimited
 
 
 class Outcome(StrEnum):

@@ -7,9 +7,9 @@ from http import HTTPStatus
 
 import requests
 
-from crcr.domain.limits import BODY_BYTES
-from crcr.domain.text import clip, one_line
-from crcr.settings import WEBHOOK_SECRET
+from crcr.core.limits import BODY_BYTES
+from crcr.core.settings import WEBHOOK_SECRET
+from crcr.core.text import clip, one_line
 from crcr_cli.registration.manifest import WEBHOOK_PATH
 from crcr_cli.smoke.outcomes import NotChecked, Wrong
 from crcr_cli.smoke.staging import Staging

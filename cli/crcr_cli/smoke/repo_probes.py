@@ -5,9 +5,9 @@ from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote
 
-from crcr.domain.errors import GitHubError
-from crcr.domain.json_body import compact
-from crcr.settings import BlobUrl
+from crcr.core.errors import GitHubError
+from crcr.core.json_body import compact
+from crcr.core.settings import BlobUrl
 from crcr_cli.smoke.outcomes import NotChecked, Wrong, wrong_if_refused
 from crcr_cli.smoke.staging import Staging
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from crcr.domain.errors import GitHubError
+from crcr.core.errors import GitHubError
 from crcr_cli.smoke import check_probes, repo_probes
 from crcr_cli.smoke.assumptions import ASSUMPTIONS, NOTHING_PENDING, WIRING, Assumption
 from crcr_cli.smoke.outcomes import NotChecked, Outcome, Wrong

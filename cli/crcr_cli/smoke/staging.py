@@ -9,11 +9,11 @@ from typing import Any
 
 import requests
 
-from crcr.adapters.github.app_key import app_jwt
-from crcr.adapters.github.http import Call, GitHubHttp, read
-from crcr.domain.errors import GitHubError
-from crcr.domain.json_body import compact
-from crcr.settings import PRIVATE_KEY, BlobUrl, Settings
+from crcr.core.errors import GitHubError
+from crcr.core.json_body import compact
+from crcr.core.settings import PRIVATE_KEY, BlobUrl, Settings
+from crcr.github.app_key import app_jwt
+from crcr.github.http import Call, GitHubHttp, read
 from crcr_cli.client import TIMEOUT
 from crcr_cli.smoke.outcomes import NotChecked, is_refusal
 

@@ -1,0 +1,54 @@
+"""Repos, their dispatches and their files."""
+
+import json
+
+from crcr_sandbox import shapes
+from crcr_sandbox.exchange import Answer, Exchange, refusal, route
+
+
+@route("GET", "/repos/<owner>/<name>")
+def get_repo(call: Exchange, owner: str, name: str) -> Answer:
+    if (login := call.world.user_tokens.get(call.credential)) is None:
+        return Answer(200, shapes.full_repository(call.world, call.repo(owner, name, "metadata", "read")))
+    repo = call.world.repos.get(f"{owner}/{name}".lower())
+    if repo is None or (repo.private and login not in repo.roles):
+        raise refusal(404, "Not Found")
+    return Answer(200, shapes.full_repository(call.world, repo))
+
+
+@route("POST", "/repos/<owner>/<name>/dispatches")
+def create_dispatch(call: Exchange, owner: str, name: str) -> Answer:
+    repo = call.repo(owner, name, "contents", "write")
+    payload = call.body.get("client_payload", {})
+    size = len(json.dumps(payload, ensure_ascii=False, separators=(",", ":")).encode(errors="replace"))
+    if not 0 < len(call.body.get("event_type", "")) <= 100:
+        raise refusal(422, "event_type must have 1 to 100 characters.")
+    if len(payload) > 10:
+        raise refusal(422, f"No more than 10 properties are allowed; {len(payload)} were supplied.")
+    if size > call.world.max_client_payload:
+        raise refusal(422, "client_payload is too large.")
+    repo.dispatches.append(call.body)
+    return Answer(204)
+
+
+@route("GET", "/repos/<owner>/<name>/contents/<path:path>")
+def get_content(call: Exchange, owner: str, name: str, path: str) -> Answer:
+    repo = call.repo(owner, name, "contents", "read")
+    ref = call.query.get("ref", "main").removeprefix("refs/heads/")
+    if (content := repo.files.get((ref, path))) is None:
+        inside = {name: each for (at, name), each in repo.files.items() if (at, name.rpartition("/")[0]) == (ref, path)}
+        if not inside:
+            raise refusal(404, "Not Found")
+        entries = (shapes.file(call.world, repo, name, each) for name, each in inside.items())
+        return Answer(200, [{key: entry[key] for key in entry.keys() - {"content", "encoding"}} for entry in entries])
+    file = shapes.file(call.world, repo, path, content)
+    headers = {"ETag": f'W/"{file["sha"]}"'}
+    unchanged = call.headers.get("if-none-match") == headers["ETag"]
+    return Answer(304, None, headers) if unchanged else Answer(200, file, headers)
+
+
+@route("GET", "/repos/<owner>/<name>/commits")
+def list_commits(call: Exchange, owner: str, name: str) -> Answer:
+    repo = call.repo(owner, name, "contents", "read")
+    edit = repo.edits.get(call.query.get("path", ""))
+    return Answer(200, [shapes.edit(call.world, repo, edit)] if edit else [])

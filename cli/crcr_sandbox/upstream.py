@@ -1,0 +1,282 @@
+"""The upstream repo, as its contributors use it. Each action sends the signed webhook that GitHub would."""
+
+import hashlib
+import hmac
+import json
+import secrets
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from crcr_sandbox import shapes
+from crcr_sandbox.wire import Reply, Wire
+from crcr_sandbox.world import CheckRun, Comment, Edit, Installation, LoggedDelivery, Pull, Repo, World
+
+NO_COMMIT = "0" * 40
+
+
+@dataclass
+class Delivery:
+    event: str
+    body: bytes
+    id: str = field(default_factory=lambda: str(uuid.uuid4()))
+    reply: Reply | None = None
+
+    @property
+    def payload(self) -> Any:
+        return json.loads(self.body)
+
+
+class _Repository(msgspec.Struct):
+    id: int
+
+
+class _Summary(msgspec.Struct):
+    action: str | None = None
+    repository: _Repository | None = None
+
+
+class Upstream:
+    def __init__(self, world: World, wire: Wire, name: str) -> None:
+        self.world = world
+        self.repo = world.repo(name)
+        self._wire = wire
+        self._held: list[Delivery] | None = None
+        self._logged: dict[str, Delivery] = {}
+
+    def deliver(self, delivery: Delivery) -> Reply:
+        """Sending one again is GitHub's redelivery."""
+        signature = hmac.new(self.world.webhook_secret.encode(), delivery.body, hashlib.sha256).hexdigest()
+        headers = {
+            "Content-Type": "application/json",
+            "User-Agent": "GitHub-Hookshot/sandbox",
+            "X-GitHub-Event": delivery.event,
+            "X-GitHub-Delivery": delivery.id,
+            "X-Hub-Signature-256": f"sha256={signature}",
+        }
+        status = 0
+        try:
+            delivery.reply = self._wire.send("POST", "/github/webhook", headers, delivery.body)
+            status = delivery.reply.status
+        finally:
+            self.log(delivery, status)
+        return delivery.reply
+
+    def log(self, delivery: Delivery, status_code: int) -> None:
+        """With 0 for a delivery that got no answer. A body that GitHub would never send is left out."""
+        try:
+            summary = msgspec.json.decode(delivery.body, type=_Summary)
+        except (ValueError, msgspec.DecodeError, RecursionError):
+            return
+        repo_id, is_repeat = summary.repository.id if summary.repository else None, delivery.id in self._logged
+        self._logged[delivery.id] = delivery
+        self.world.delivery_log.append(
+            LoggedDelivery(
+                delivery.id, self.world.clock(), status_code, delivery.event, summary.action, repo_id, is_repeat
+            )
+        )
+
+    def asked_for_again(self) -> list[Delivery]:
+        """The redeliveries that are waiting. GitHub sends them a little later, and here the caller does."""
+        guids, self.world.redeliveries = self.world.redeliveries, []
+        return [self._logged[guid] for guid in guids]
+
+    @contextmanager
+    def holding_webhooks(self) -> Iterator[list[Delivery]]:
+        """Collects them unsent, to be delivered late or out of order."""
+        self._held = []
+        try:
+            yield self._held
+        finally:
+            self._held = None
+
+    def emit(self, event: str, payload: dict[str, Any], sender: str = "contributor") -> Delivery:
+        common = {
+            "repository": shapes.repository(self.world, self.repo),
+            "sender": shapes.user(self.world, sender),
+            "installation": {"id": self.repo.installation.id if self.repo.installation else 0},
+        }
+        delivery = Delivery(event, json.dumps(common | payload).encode())
+        if self._held is None:
+            self.deliver(delivery)
+        else:
+            self._held.append(delivery)
+        return delivery
+
+    def announce_rename(self, repo: Repo) -> Delivery:
+        renamed = {"action": "renamed", "repository": shapes.repository(self.world, repo)}
+        return self.emit("repository", renamed | {"installation": repo.installation and {"id": repo.installation.id}})
+
+    def announce_installation(self, action: str, installation: Installation, *repos: Repo) -> Delivery:
+        listed = [{"id": repo.id, "full_name": repo.name} for repo in repos]
+        payload = {"action": action, "installation": shapes.installation(self.world, installation), "repository": None}
+        return self.emit("installation", payload | {"repositories": listed})
+
+    def replay(self, event: str, body: bytes) -> Delivery:
+        """Sends a captured webhook byte for byte, once the sandbox knows its commit and pull request."""
+        delivery = Delivery(event, body)
+        payload = delivery.payload
+        if event == "push":
+            self.repo.commits.add(payload["after"])
+        elif event == "pull_request":
+            real = payload["pull_request"]
+            updated_at = datetime.fromisoformat(real["updated_at"]).timestamp()
+            labels = [label["name"] for label in real.get("labels", [])]
+            pull = Pull(real["number"], real["head"]["sha"], updated_at, labels, real.get("state", "open"))
+            self.repo.pulls[pull.number] = pull
+            self.repo.commits.add(pull.head_sha)
+        self.deliver(delivery)
+        return delivery
+
+    def new_commit(self) -> str:
+        sha = secrets.token_hex(20)
+        self.repo.commits.add(sha)
+        return sha
+
+    def open_pr(self, labels: Sequence[str] = (), **details: Any) -> "PullRequest":
+        """`details` are fields of `Pull`."""
+        pull = Pull(self.repo.next_number(), self.new_commit(), self.world.clock(), list(labels), **details)
+        self.repo.pulls[pull.number] = pull
+        return PullRequest(self, pull)
+
+    def push(
+        self,
+        ref: str,
+        *,
+        commits: int = 1,
+        deleted: bool = False,
+        changing: str = "src/kernels/softmax.cpp",
+        **fields: Any,
+    ) -> Delivery:
+        files = {"added": [], "removed": [], "modified": [changing]}
+        listed = [] if deleted else [shapes.commit(self.new_commit(), f"Change {n}") | files for n in range(commits)]
+        after = listed[-1]["id"] if listed else NO_COMMIT
+        return self.emit(
+            "push",
+            {
+                "ref": ref,
+                "before": shapes.BASE_SHA,
+                "after": after,
+                "base_ref": None,
+                "created": False,
+                "deleted": deleted,
+                "forced": False,
+                "compare": f"{self.world.url}/{self.repo.name}/compare/{after}",
+                "pusher": {"name": "contributor", "email": "contributor@example.com"},
+                "commits": listed,
+                "head_commit": listed[-1] if listed else None,
+                **fields,
+            },
+        )
+
+    def merge(self, pull: Pull) -> None:
+        """One of the repo's own branches, whose files then replace the base's."""
+        pull.state = "closed"
+        self.repo.point(pull.base_ref, pull.head_sha)
+        self.repo.edits |= {path: Edit("ci-maintainer", pull.title) for path in self.repo.edits}
+
+    def press(self, run: CheckRun, label: str | None = None, by: str = "contributor") -> Delivery:
+        """A button of the check's, or with no label GitHub's Re-run. As for a fork, it names no pull request."""
+        payload = {"action": "rerequested", "check_run": shapes.check_run(self.world, self.repo, run)}
+        if label is not None:
+            (action,) = (action for action in run.actions if action["label"] == label and run.conclusion)
+            payload |= {"action": "requested_action", "requested_action": {"identifier": action["identifier"]}}
+        return self.emit("check_run", payload, by)
+
+    def rerun_all(self, sha: str, by: str = "contributor") -> Delivery:
+        suite = {"id": self.world.next_id(), "head_sha": sha, "head_branch": None, "pull_requests": []}
+        return self.emit("check_suite", {"action": "rerequested", "check_suite": suite}, by)
+
+    def check_runs(self, sha: str) -> list[CheckRun]:
+        """All of them, oldest first."""
+        with self.world.lock:
+            return [run for run in self.repo.check_runs.values() if run.head_sha == sha]
+
+    def checks(self, sha: str) -> dict[str, CheckRun]:
+        """What a pull request displays: the newest run of each name."""
+        return {run.name: run for run in self.check_runs(sha)}
+
+
+class PullRequest:
+    def __init__(self, upstream: Upstream, state: Pull) -> None:
+        self._upstream = upstream
+        self.state = state
+        self.number = state.number
+        self.opened = self._emit("opened")
+
+    @property
+    def head_sha(self) -> str:
+        return self.state.head_sha
+
+    @property
+    def checks(self) -> dict[str, CheckRun]:
+        return self._upstream.checks(self.head_sha)
+
+    @property
+    def check_runs(self) -> list[CheckRun]:
+        return self._upstream.check_runs(self.head_sha)
+
+    @property
+    def gate(self) -> CheckRun | None:
+        return self.checks.get("crcr/gate")
+
+    @property
+    def comments(self) -> list[str]:
+        return [comment.body for comment in self.state.comments]
+
+    def push(self, sha: str | None = None) -> Delivery:
+        before, self.state.head_sha = self.head_sha, sha or self._upstream.new_commit()
+        self.state.earlier_heads.append(before)
+        return self._emit("synchronize", before=before, after=self.head_sha)
+
+    def add_label(self, name: str) -> Delivery:
+        self.state.labels.append(name)
+        return self._emit("labeled", label=shapes.label(self._upstream.world, name))
+
+    def remove_label(self, name: str) -> Delivery:
+        self.state.labels.remove(name)
+        return self._emit("unlabeled", label=shapes.label(self._upstream.world, name))
+
+    def set_draft(self, draft: bool) -> Delivery:
+        self.state.draft = draft
+        return self._emit("converted_to_draft" if draft else "ready_for_review")
+
+    def retarget(self, base_ref: str) -> Delivery:
+        before, self.state.base_ref = self.state.base_ref, base_ref
+        return self._emit("edited", changes={"base": {"ref": {"from": before}}})
+
+    def comment(self, text: str = "Is this still wanted?", by: str = "contributor") -> Delivery:
+        """GitHub sends this only to an App that subscribes to `issue_comment`."""
+        upstream, said = self._upstream, Comment(self._upstream.world.next_id(), by, text)
+        self.state.comments.append(said)
+        self.state.updated_at = upstream.world.clock()
+        issue = {"number": self.number, "state": self.state.state, "pull_request": {"url": upstream.world.url}}
+        comment = shapes.comment(upstream.world, upstream.repo, said)
+        return upstream.emit("issue_comment", {"action": "created", "issue": issue, "comment": comment}, by)
+
+    def delete_checks(self) -> None:
+        """As GitHub does, without a webhook, once the repo's retention has passed."""
+        with self._upstream.world.lock:
+            for run in self.check_runs:
+                del self._upstream.repo.check_runs[run.id]
+
+    def close(self) -> Delivery:
+        self.state.state = "closed"
+        return self._emit("closed")
+
+    def reopen(self) -> Delivery:
+        self.state.state = "open"
+        return self._emit("reopened")
+
+    def _emit(self, action: str, **more: object) -> Delivery:
+        upstream = self._upstream
+        self.state.updated_at = upstream.world.clock()
+        pull_request = shapes.pull_request(upstream.world, upstream.repo, self.state)
+        return upstream.emit(
+            "pull_request", {"action": action, "number": self.number, "pull_request": pull_request} | more
+        )

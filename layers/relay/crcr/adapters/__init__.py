@@ -1,1 +1,0 @@
-"""The ports, implemented on AWS, GitHub and the OIDC issuer."""

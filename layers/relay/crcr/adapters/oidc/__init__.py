@@ -1,1 +1,0 @@
-"""OIDC tokens. A CI system joins with one `Provider`."""

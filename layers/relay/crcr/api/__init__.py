@@ -1,0 +1,1 @@
+"""The JSON API, with one module for each feature's routes."""

@@ -1,0 +1,20 @@
+"""`POST /github/callback`"""
+
+from aws_lambda_powertools.event_handler import Response
+from msgspec import to_builtins
+
+from crcr.api.http import HttpApp, json_response
+from crcr.app.wiring import Relay
+
+
+def create(relay: Relay) -> HttpApp:
+    app = HttpApp()
+
+    @app.post("/github/callback/")
+    @app.post("/github/callback")
+    def callback() -> Response[str]:
+        # PyTorch's action reads the results of a late report as objects, and fails on bare words.
+        receipt = relay.record(app.bearer_token(), app.raw_body(), results_as_objects=app.query("results") == "objects")
+        return json_response({"ok": True, **to_builtins(receipt)})
+
+    return app

@@ -1,0 +1,1 @@
+"""The tables, queues, secrets and metrics on AWS."""

@@ -1,0 +1,1 @@
+"""Re-run, Start and Waive, as pressed on a check."""

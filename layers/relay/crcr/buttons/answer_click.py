@@ -1,0 +1,197 @@
+"""Acts on a press of a button. The run and the pull request come from the relay's records, by the commit."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+
+from msgspec.structs import replace
+
+from crcr.buttons import wording as notes
+from crcr.buttons.rerun_objection import ReadObjection
+from crcr.checks import button_wording as buttons
+from crcr.checks import rules as job_checks
+from crcr.checks.read_checks import ReadChecks
+from crcr.comments.post_comment import Commenter
+from crcr.core.errors import Forbidden, Malformed, NotFound, Stale
+from crcr.core.log import logger
+from crcr.dispatch.resend import Resend
+from crcr.dispatch.store import Clicks, Reruns
+from crcr.gate import model as gates
+from crcr.gate.read_gate import ReadGate, Verdict
+from crcr.gate.rules import State
+from crcr.github.ports import People
+from crcr.history.model import Act
+from crcr.levels.effective_level import Standings
+from crcr.levels.read_levels import ReadStandings
+from crcr.providers.model import GITHUB
+from crcr.pulls.model import PullRequest
+from crcr.pulls.waive import Waivers
+from crcr.results.model import Job, Run
+from crcr.results.store import Gates, Jobs, Runs
+from crcr.tasks.enqueue import Nudges
+from crcr.tasks.model import Work
+from crcr.tasks.worker import Done
+from crcr.webhooks import clicks
+from crcr.webhooks.clicks import Click, Rerun
+
+
+@dataclass(frozen=True)
+class AnswerClick:
+    store: Clicks
+    reruns: Reruns
+    jobs: Jobs
+    runs: Runs
+    gates: Gates
+    read_standings: ReadStandings
+    read_gate: ReadGate
+    read_checks: ReadChecks
+    read_objection: ReadObjection
+    resend: Resend
+    waivers: Waivers
+    commenter: Commenter
+    people: People
+    nudges: Nudges
+
+    def __call__(self, click: Click) -> Done[Click]:
+        standings = self.read_standings()
+        if click.check_name is None:
+            self._on_suite(click, standings)
+        elif click.check_name == gates.NAME:
+            self._on_gate(click, standings)
+        else:
+            self._on_job(click, standings)
+        return Done()
+
+    def _on_job(self, click: Click, standings: Standings) -> None:
+        named = (
+            job
+            for job in self.jobs.of_commit(click.head_sha)
+            if (job_checks.name_of(job), job_checks.external_id_of(job)) == (click.check_name, click.external_id)
+        )
+        job = max(named, key=lambda job: (job.check is not None, job.recency), default=None)
+        if job is None or job.subject.pr_number is None:
+            self._on_inherited_check(click, standings)
+        elif click.button:
+            pull = self._open_pull(job, standings)
+            self._waive(click, pull.number if pull else job.subject.pr_number, [job.repo], job)
+        else:
+            self._rerun(click, job, standings)
+
+    def _on_inherited_check(self, click: Click, standings: Standings) -> None:
+        """Its re-run reports under the other relay's delivery, so this is of use only during a cutover."""
+        named = clicks.run_behind(click)
+        standing = standings.of(named[0]) if named and standings.rules.policy.cutover.is_on(standings.now) else None
+        if named is None or standing is None or standing.is_paused or click.button:
+            logger.warning("A button was pressed on a check that has no stored job", check=click.check_name)
+            return
+        _, run_id, pr_number = named
+        self._start_rerun(click, standing.backend.repo, run_id, pr_number, None)
+
+    def _on_gate(self, click: Click, standings: Standings) -> None:
+        verdict = self._verdict(click, standings)
+        if not verdict.pulls:
+            logger.info("A button was pressed on the gate of no open pull request", head_sha=click.head_sha)
+        elif click.button == clicks.START:
+            self._send_again(click, verdict, State.NOT_SENT)
+        elif click.button:
+            self._waive(click, verdict.pulls[0].number, [finding.repo for finding in verdict.findings], None)
+        else:
+            for finding in verdict.findings:
+                current = self._counted(self.jobs.of_commit(click.head_sha, finding.repo), standings)
+                failed = [job for job in current if job.has_failed and finding.state.fails]
+                for job in _one_per_run(failed or filter(None, [finding.job])):
+                    self._rerun(click, job, standings)
+                if finding.state is State.SILENT:
+                    self._ask_about(current, standings.now)
+            self._send_again(click, verdict, State.NOT_SENT, State.SILENT, State.UNREACHABLE)
+
+    def _counted(self, attempts: list[Job], standings: Standings) -> list[Job]:
+        return self.read_gate.select_runs(attempts, standings.rules.policy).jobs
+
+    def _ask_about(self, jobs: list[Job], now: float) -> None:
+        for job in _one_per_run(jobs):
+            self.nudges.mark(self.runs, self.runs.key(job.repo, job.run_id), partial(Run.to_be_asked, at=now))
+
+    def _on_suite(self, click: Click, standings: Standings) -> None:
+        jobs = self.jobs.of_commit(click.head_sha)
+        for repo in sorted({job.repo.lower() for job in jobs}):
+            current = self._counted([job for job in jobs if job.repo.lower() == repo], standings)
+            for job in _one_per_run(job for job in current if job.check):
+                self._rerun(click, job, standings)
+        self._send_again(click, self._verdict(click, standings), State.NOT_SENT, State.SILENT, State.UNREACHABLE)
+
+    def _verdict(self, click: Click, standings: Standings) -> Verdict:
+        gate = self.gates.get(self.gates.key(click.head_sha))
+        return self.read_gate(gate, standings) if gate else Verdict([], [], None)
+
+    def _send_again(self, click: Click, verdict: Verdict, *states: State) -> None:
+        for pull, repos in verdict.to_send(lambda finding: finding.state in states):
+            self.resend(pull, repos, "button", despite_filters=verdict.despite_filters)
+        self.nudges.mark(self.gates, self.gates.key(click.head_sha))
+
+    def _open_pull(self, job: Job, standings: Standings) -> PullRequest | None:
+        """The job's own, or else another that is open at its commit."""
+        pulls = self.read_checks.pulls_of(job, self.jobs.rivals_of(job), standings)
+        return next((pull for pull in pulls if pull.is_open_at(job.subject.head_sha)), None)
+
+    def _rerun(self, click: Click, job: Job, standings: Standings) -> None:
+        pull = self._open_pull(job, standings)
+        number = pull.number if pull else job.subject.pr_number
+        if note := self.read_objection(standings, job.repo, job.run_id, number, click.head_sha):
+            self._note(click, job, note)
+        elif job.provider == GITHUB and number == job.subject.pr_number:
+            self._start_rerun(click, job.repo, job.run_id, number, self.jobs.key_of(job))
+        elif pull is None:
+            self._note(click, job, notes.not_rerun(f"retry the job on {job.provider.capitalize()}"))
+        else:
+            # Once for all of that repo's runs.
+            latest = self.read_gate.read_sending(pull, job.repo).dispatch
+            if not (latest and latest.subject.started_for and latest.subject.received_at >= click.received_at):
+                self.resend(pull, [job.repo], "button", despite_filters=[job.repo])
+            self._note(click, job, notes.SENT_FOR_TWIN if job.provider == GITHUB else notes.SENT_AGAIN)
+
+    def _start_rerun(
+        self, click: Click, repo: str, run_id: str, pr_number: int | None, job_key: tuple[str, str] | None
+    ) -> None:
+        rerun = Rerun(
+            delivery_id=click.delivery_id,
+            repo=repo,
+            run_id=run_id,
+            whole=click.check_name is None,
+            head_sha=click.head_sha,
+            job_key=job_key,
+            from_gate=click.check_name == gates.NAME,
+            pr_number=pr_number,
+            work=Work(due_at=click.received_at),
+        )
+        self.nudges.create(self.reruns, rerun)
+
+    def _waive(self, click: Click, pr_number: int, repos: list[str], job: Job | None) -> None:
+        offered = {button.identifier: (repo, button.description) for repo in repos for button in buttons.waive(repo)}
+        if click.button not in offered:
+            logger.warning("A button was pressed that the check does not offer", button=click.button)
+            return
+        if not self.people.is_maintainer(click.sender):
+            refusal = notes.may_not_waive(click.sender, self.people.who_maintains)
+            self.commenter.say_once(pr_number, f"may-not-waive#{click.sender.lower()}", refusal, click.delivery_id)
+            self._note(click, job, f"> {refusal}")
+            return
+        repo, reason = offered[click.button]
+        try:
+            self.waivers.grant(pr_number, repo, Act(click.sender, click.received_at, reason), click.head_sha)
+        except (Forbidden, Malformed, NotFound, Stale) as error:
+            self._note(click, job, notes.not_waived(str(error)))
+        else:
+            self._note(click, job, None)
+
+    def _note(self, click: Click, job: Job | None, note: str | None) -> None:
+        """On the check that was pressed."""
+        if job is None or click.check_name == gates.NAME:
+            self.nudges.mark(self.gates, self.gates.key(click.head_sha), partial(replace, note=note))
+        else:
+            self.nudges.mark(self.jobs, self.jobs.key_of(job), partial(replace, note=note))
+
+
+def _one_per_run(jobs: Iterable[Job]) -> list[Job]:
+    """A failed one if there is one, since that is the check that people will be looking at."""
+    return list({job.run_id: job for job in sorted(jobs, key=lambda job: job.has_failed)}.values())

@@ -1,0 +1,69 @@
+"""Asks GitHub to re-run a downstream run, and has the check say so if it will not."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from msgspec.structs import replace
+
+from crcr.app.platform import Clock
+from crcr.buttons import wording as notes
+from crcr.buttons.rerun_objection import ReadObjection
+from crcr.core.errors import GitHubError, Unreachable
+from crcr.core.log import logger
+from crcr.core.markdown import code
+from crcr.dispatch.store import Reruns
+from crcr.github.ports import Downstream
+from crcr.levels.read_levels import ReadStandings
+from crcr.results.model import Run
+from crcr.results.store import Gates, Jobs, Runs
+from crcr.storage.tables import Key
+from crcr.tasks.enqueue import Nudges
+from crcr.tasks.worker import Done
+from crcr.webhooks.clicks import Rerun
+
+
+@dataclass(frozen=True)
+class StartRerun:
+    store: Reruns
+    jobs: Jobs
+    runs: Runs
+    gates: Gates
+    read_standings: ReadStandings
+    read_objection: ReadObjection
+    downstream: Downstream
+    nudges: Nudges
+    clock: Clock
+
+    def __call__(self, rerun: Rerun) -> Done[Rerun]:
+        note, is_running = self._start(rerun)
+        logger.info("Asked for a re-run", repo=rerun.repo, run_id=rerun.run_id, refusal=note)
+        if is_running:
+            # The job that failed may be one that never reports, so GitHub must be asked about the new attempt.
+            reopened = partial(replace, state=None, rerun_at=self.clock())
+            self.runs.update(self.runs.key(rerun.repo, rerun.run_id), reopened)
+        else:
+            # Someone may have re-run it by hand already.
+            asked = partial(Run.to_be_asked, at=self.clock())
+            self.nudges.mark(self.runs, self.runs.key(rerun.repo, rerun.run_id), asked)
+        if rerun.job_key:
+            self.nudges.mark(self.jobs, Key(*rerun.job_key), partial(replace, note=note))
+        on_gate = partial(replace, note=note) if rerun.from_gate else None
+        self.nudges.mark(self.gates, self.gates.key(rerun.head_sha), on_gate)
+        return Done()
+
+    def _start(self, rerun: Rerun) -> tuple[str | None, bool]:
+        """Returns what to tell the person, if anything, and whether the run is going now."""
+        # Again, since a retry or a replay may come long after the press.
+        standings = self.read_standings()
+        if note := self.read_objection(standings, rerun.repo, rerun.run_id, rerun.pr_number, rerun.head_sha):
+            return note, False
+        try:
+            started = self.downstream.rerun(rerun.repo, rerun.run_id, whole=rerun.whole)
+        except Unreachable as error:
+            return notes.rerun_lacks_permission(rerun.repo, str(error)), False
+        except GitHubError as error:
+            if error.is_final:
+                return notes.not_rerun(code(str(error))), False
+            raise
+        # After a lost answer, the run that is going is the one that was asked for.
+        return None if started or rerun.work.in_doubt else notes.STILL_RUNNING, True

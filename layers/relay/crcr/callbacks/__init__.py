@@ -1,0 +1,1 @@
+"""The backends' reports: receiving, checking and storing them."""

@@ -1,0 +1,162 @@
+"""Takes a callback: who sent it, whether they may, and what kind it is."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec import UNSET, Struct, UnsetType
+from msgspec.structs import replace
+
+from crcr.app.platform import Clock
+from crcr.callbacks import reports
+from crcr.callbacks.attach_verdicts import AttachVerdicts
+from crcr.callbacks.store import TurnedAways
+from crcr.callbacks.store_report import StoreReport
+from crcr.config.allowlist import SUBSCRIPTION_OF_EVENT, Backend
+from crcr.config.store import Configurations
+from crcr.core import limits
+from crcr.core.errors import (
+    Forbidden,
+    Malformed,
+    NotLoaded,
+    RelayError,
+    TooFrequent,
+    Unauthenticated,
+    Unavailable,
+    UntrustedTrigger,
+)
+from crcr.core.json_body import check_size, read_object
+from crcr.core.log import log_context, logger
+from crcr.core.times import MINUTE
+from crcr.evaluator.job_log import InvalidCallbacks
+from crcr.providers.model import Caller, Sender
+from crcr.providers.pipelines import Delegate
+from crcr.providers.ports import Token
+from crcr.repos.identify_caller import Recognise
+from crcr.results.store import Counters
+from crcr.webhooks.events import SELF_REPORTS
+
+LATE_REPORT = "late-report"
+
+
+class Receipt(Struct, frozen=True, omit_defaults=True):
+    status: str
+    reason: str | None = None
+    warnings: tuple[str, ...] = ()
+    results: list[str] | list[dict[str, str]] | UnsetType = UNSET
+
+
+@dataclass(frozen=True)
+class Record:
+    check_signature: Callable[[str], Token]
+    recognise: Recognise
+    store_report: StoreReport
+    attach_verdicts: AttachVerdicts
+    configurations: Configurations
+    counters: Counters
+    invalid_callbacks: InvalidCallbacks
+    turned_away: TurnedAways
+    clock: Clock
+
+    def __call__(self, bearer: str, body: bytes, *, results_as_objects: bool = False) -> Receipt:
+        check_size(len(body))
+        token = self.check_signature(bearer)
+        sender = token.sender
+        with log_context(repo=sender.name):
+            try:
+                caller = token.caller()
+                backend = self.recognise(caller)
+                if delegate := self._delegate(caller, body, is_listed=backend is not None):
+                    receipt = self._take_from_delegate(caller, delegate, sender, body, results_as_objects)
+                elif backend:
+                    sender = replace(sender, repo=backend.repo)
+                    self._admit(caller, backend.repo, sender)
+                    receipt = self._take_own(caller, backend, body, results_as_objects)
+                else:
+                    receipt = Receipt("ignored", f"{caller.repo} is not in the allowlist")
+            except (Unauthenticated, Forbidden, Malformed) as error:
+                self._note(sender, "refused", error)
+                raise
+            if receipt.reason:
+                logger.info("Ignored report", reason=receipt.reason)
+                self._note(sender, "ignored", receipt.reason)
+            return receipt
+
+    def _delegate(self, caller: Caller, body: bytes, *, is_listed: bool) -> Delegate | None:
+        """Only for a late report. Whatever else the workflow sends is its own repo's."""
+        if caller.job_workflow_ref is None:
+            return None
+        # No refusal comes from the cache.
+        pipelines = (self.configurations.recent() if is_listed else self.configurations.current()).pipelines
+        if pipelines is None and not is_listed and _is_late_report(body):
+            raise NotLoaded("ci_providers.yml, which names the delegates, has not been loaded yet; /health says why")
+        delegate = pipelines and pipelines.delegate(caller)
+        return delegate if delegate and _is_late_report(body) else None
+
+    def _take_from_delegate(
+        self, caller: Caller, delegate: Delegate, sender: Sender, body: bytes, as_objects: bool
+    ) -> Receipt:
+        # Under its own name: neither its calls nor its mistakes count against the other repo.
+        self._admit(caller, caller.repo, sender)
+        if (backend := self.recognise.named(delegate.on_behalf_of)) is None:
+            return Receipt("ignored", f"{delegate.on_behalf_of}, which it reports for, is not in the allowlist")
+        return self._attach(backend, read_object(body), as_objects)
+
+    def _admit(self, caller: Caller, repo: str, sender: Sender) -> None:
+        # Before the count, so that strangers cannot use up the repo's allowance.
+        if caller.untrusted_trigger and not self.configurations.current().policy.of(repo).allow_pull_request_tokens:
+            raise UntrustedTrigger(caller.untrusted_trigger)
+        self._count_callback(repo, sender)
+
+    def _take_own(self, caller: Caller, backend: Backend, body: bytes, as_objects: bool) -> Receipt:
+        try:
+            fields = read_object(body)
+            if reports.kind_of(fields) == LATE_REPORT:
+                return self._attach(backend, fields, as_objects)
+            return self._take(caller, backend, fields)
+        except Malformed:
+            self.invalid_callbacks.count(backend.repo)
+            raise
+
+    def _attach(self, backend: Backend, fields: dict[str, Any], as_objects: bool) -> Receipt:
+        late = reports.read_late_reports(fields)
+        results, warnings = self.attach_verdicts(backend, late)
+        objects = [
+            {"delivery_id": report.delivery_id, "job_name": report.job_name, "result": result}
+            for report, result in zip(late, results, strict=True)
+        ]
+        return Receipt("completed", warnings=warnings, results=objects if as_objects else results)
+
+    def _take(self, caller: Caller, backend: Backend, fields: dict[str, Any]) -> Receipt:
+        kind = reports.kind_of(fields)
+        if kind in SUBSCRIPTION_OF_EVENT and not backend.subscribes_to(kind):
+            backend = self.configurations.subscriber(backend.repo, kind) or backend
+            if not backend.subscribes_to(kind):
+                return Receipt("ignored", f"{backend.repo} is not subscribed to {SUBSCRIPTION_OF_EVENT[kind]} events")
+        if kind in SELF_REPORTS:
+            own = reports.read_self_report(fields, self.clock())
+            return Receipt("completed", warnings=self.store_report.self_reported(caller, backend, own))
+        report = reports.read_report(fields)
+        with log_context(delivery_id=report.delivery_id):
+            warnings = self.store_report.dispatched(caller, backend, report, fields)
+        return Receipt("in_progress" if report.result is None else "completed", warnings=warnings)
+
+    def _count_callback(self, repo: str, sender: Sender) -> None:
+        now = self.clock()
+        if (excess := self.counters.count_callback(repo, now) - limits.CALLBACKS_PER_MINUTE) > 0:
+            cause = f"{repo} is over the limit of {limits.CALLBACKS_PER_MINUTE:,} callbacks a minute"
+            if excess == 1:
+                # Once a minute, so that a flood is refused cheaply.
+                self._note(sender, "refused", cause)
+            raise TooFrequent(cause, retry_after=MINUTE - now % MINUTE)
+
+    def _note(self, sender: Sender, answer: str, cause: str | RelayError) -> None:
+        try:
+            self.turned_away.note(sender, answer, cause)
+        except Unavailable as error:
+            # The caller still learns the true cause.
+            logger.warning("Could not note a callback that was turned away", error=str(error))
+
+
+def _is_late_report(body: bytes) -> bool:
+    return reports.kind_of(read_object(body)) == LATE_REPORT

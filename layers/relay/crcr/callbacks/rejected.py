@@ -1,0 +1,37 @@
+"""Callbacks that left no job. Senders stay green when reporting fails, so only the relay can tell anyone."""
+
+import re
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from crcr.core.text import digest
+from crcr.providers.model import Sender
+
+# The first release stored no field for it, and its records are known only by how they begin.
+_FORMAT_1_UNTRUSTED = "a token minted under "
+
+
+class TurnedAway(Struct, frozen=True):
+    """One sender's callbacks with one kind of fault."""
+
+    sender: Sender
+    answer: str  # `refused`, `ignored`, or `unconfirmed` in a cutover
+    cause: str  # the latest
+    first_at: float
+    last_at: float
+    count: int = 1
+    rule: str | None = None  # the cause without the value that broke it, where it repeats one
+    untrusted: bool | None = None
+
+    @property
+    def is_from_an_untrusted_trigger(self) -> bool:
+        return self.cause.startswith(_FORMAT_1_UNTRUSTED) if self.untrusted is None else self.untrusted
+
+    @property
+    def kind(self) -> str:
+        """The same whichever ids and values the cause repeats."""
+        return digest(self.sender.name.lower(), re.sub(r"\S*[0-9]\S*|'[^']*'", "", self.rule or self.cause))
+
+    def after(self, earlier: "TurnedAway | None") -> "TurnedAway":
+        return replace(self, first_at=earlier.first_at, count=earlier.count + 1) if earlier else self

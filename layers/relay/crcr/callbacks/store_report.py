@@ -1,0 +1,204 @@
+"""Adds one report to its job."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec.structs import replace
+
+from crcr.app.platform import Clock
+from crcr.callbacks.reports import Report, SelfReport
+from crcr.config.allowlist import Backend
+from crcr.config.store import Configurations
+from crcr.core import limits
+from crcr.core.errors import Forbidden, Malformed
+from crcr.core.log import logger
+from crcr.dispatch.store import Dispatches, Events
+from crcr.providers.model import GITHUB, Caller
+from crcr.results.model import Job, Run, Source
+from crcr.results.self_run_store import Directory
+from crcr.results.store import Builds, Counters, Jobs, Runs
+from crcr.tasks.enqueue import Nudges
+from crcr.webhooks.events import echoed_subject
+
+Warnings = tuple[str, ...]
+
+HELD = "this relay did not dispatch the run, so it counts once GitHub confirms that the commit is the pull request's"
+SHARED_NAME = (
+    "another job of this build has this job_name, so the relay cannot tell which of them a retry is of. "
+    "Give each matrix leg its own job_name"
+)
+
+
+@dataclass(frozen=True)
+class StoreReport:
+    configurations: Configurations
+    events: Events
+    dispatches: Dispatches
+    jobs: Jobs
+    runs: Runs
+    builds: Builds
+    directory: Directory
+    counters: Counters
+    nudges: Nudges
+    clock: Clock
+
+    def dispatched(self, caller: Caller, backend: Backend, report: Report, body: dict[str, Any]) -> Warnings:
+        _check_run(caller, report)
+        run = self._run(caller, backend, report, body)
+        job = self._new_job(caller, backend, report, run)
+        is_held = run.inherited and run.subject.pr_number is not None
+        warnings = self._store(replace(job, unconfirmed=is_held), report, self.clock())
+        return (*warnings, HELD) if is_held and not run.is_confirmed else warnings
+
+    def self_reported(self, caller: Caller, backend: Backend, own: SelfReport) -> Warnings:
+        _check_run(caller, own.report)
+        run = self._new_run(
+            caller, backend, own.report, subject=own.subject, dispatched_at=own.started_at or own.completed_at
+        )
+        job = replace(self._new_job(caller, backend, own.report, run), started_at=own.started_at)
+        return self._store(job, own.report, own.completed_at)
+
+    def _run(self, caller: Caller, backend: Backend, report: Report, body: dict[str, Any]) -> Run:
+        key = self.runs.key(backend.repo, report.run_id)
+        dispatch = self.dispatches.get(self.dispatches.key(report.delivery_id, backend.repo))
+        if dispatch is not None and dispatch.dispatched_at is not None:
+            first = self._new_run(
+                caller,
+                backend,
+                report,
+                subject=dispatch.subject,
+                dispatched_at=dispatch.dispatched_at,
+                order=dispatch.order,
+            )
+        elif (known := self.runs.get(key)) and known.inherited:
+            first = known
+        elif dispatch is not None or self.events.get(self.events.key(report.delivery_id)):
+            raise Forbidden(f"delivery_id {report.delivery_id} was not dispatched to {backend.repo}")
+        elif self.configurations.current().policy.cutover.is_on(self.clock()):
+            # At time 0, so that any run which this relay dispatches for the commit is the newer one.
+            subject = echoed_subject(body, self.clock())
+            first = self._new_run(caller, backend, report, subject=subject, dispatched_at=0.0, inherited=True)
+        else:
+            raise Malformed(f"delivery_id {report.delivery_id} is unknown; dispatches are kept for 35 days")
+        if caller.build and (bound := self.builds.bind(caller.build, report.delivery_id)) != report.delivery_id:
+            raise Forbidden(f"this build belongs to delivery {bound}, which it reported first")
+        run = self.runs.upsert(key, lambda stored: stored or first)
+        if run.provider != caller.provider:
+            raise Forbidden(f"run {run.run_id} belongs to another CI system, which reported it first")
+        if run.delivery_id != report.delivery_id:
+            raise Forbidden(f"run {run.run_id} belongs to delivery {run.delivery_id}, which it reported first")
+        return run
+
+    def _new_run(self, caller: Caller, backend: Backend, report: Report, **origin: Any) -> Run:
+        return Run(
+            delivery_id=report.delivery_id,
+            repo=backend.repo,
+            run_id=report.run_id,
+            reported_at=self.clock(),
+            provider=caller.provider,
+            workflow_id=caller.workflow_id,
+            **origin,
+        )
+
+    def _new_job(self, caller: Caller, backend: Backend, report: Report, run: Run) -> Job:
+        return Job(
+            delivery_id=run.delivery_id,
+            repo=run.repo,
+            subject=run.subject,
+            run_id=run.run_id,
+            run_attempt=caller.run_attempt or report.run_attempt or 1,
+            workflow=report.workflow,
+            name=report.job_name,
+            dispatched_at=run.dispatched_at,
+            run_reported_at=run.reported_at,
+            reported_at=self.clock(),
+            level=backend.level,
+            verified_repo=caller.repo,
+            private=caller.private,
+            provider=caller.provider,
+            workflow_id=caller.workflow_id,
+            run_number=caller.run_number,
+            provider_job_id=caller.job_id,
+            step_key=caller.step_key,
+            order=run.order,
+            inherited=run.inherited,
+        )
+
+    def _store(self, new: Job, report: Report, at: float) -> Warnings:
+        counted = is_rerun = is_other_leg = False
+        before: Job | None = None
+
+        def merge(stored: Job | None) -> Job:
+            nonlocal counted, is_rerun, is_other_leg, before
+            before = stored
+            if stored and self._is_other_leg(stored, new, report):
+                is_other_leg = True
+                return stored
+            if stored is None and not counted:
+                is_rerun = self._is_rerun(new)
+                self._admit(new, is_rerun=is_rerun)
+                counted = True
+            job = stored if stored and stored.imported is None else new
+            job = replace(job, url=job.url or report.url, check_run_id=job.check_run_id or report.check_run_id)
+            job = replace(job, final=job.final or report.final, private=job.private or new.private)
+            job = job.triaged(report.triage, late=False)
+            job = job.started(at) if report.result is None else job.completed(report.result, at)
+            return job if job == stored else replace(job, work=job.work.marked(self.clock()))
+
+        job = self.jobs.upsert(self.jobs.key_of(new), merge)
+        if job != before:
+            self.nudges.send(self.jobs, [job])
+        if counted and before is not None:
+            # Another report of this job won the race to create it, and was counted as well.
+            self.counters.count_jobs(new, -1, is_rerun=is_rerun)
+        if is_other_leg:
+            return (*self._store(replace(new, is_further_leg=True), report, at), SHARED_NAME)
+        logger.info("Stored report", run_id=job.run_id, job=job.name, status=job.status)
+        return report.warnings + _clash(before, report, job)
+
+    def _is_other_leg(self, stored: Job, new: Job, report: Report) -> bool:
+        """On GitHub one job often reports for another, so there the legs that share a name stay one job."""
+        ids = stored.provider_job_id, new.provider_job_id
+        if new.provider == GITHUB or None in ids or ids[0] == ids[1] or stored.step_key != new.step_key:
+            return False
+        if new.step_key or self.jobs.get(self.jobs.key_of(replace(new, is_further_leg=True))):
+            return True
+        # Without keys, one step may report a start and another the end.
+        if report.result is None:
+            return stored.started_at is not None
+        return stored.result is not None and stored.result.source is Source.REPORT and stored.started_at is None
+
+    def _is_rerun(self, job: Job) -> bool:
+        if job.run_attempt == 1:
+            return False
+        namesakes = (each.record for each in self.jobs.namesakes(job.commit_id, job.repo, job.name_id))
+        return any(each.run_id == job.run_id and each.run_attempt < job.run_attempt for each in namesakes)
+
+    def _admit(self, job: Job, *, is_rerun: bool) -> None:
+        most, what = (limits.RERUNS_PER_DISPATCH, "re-runs of jobs") if is_rerun else (limits.JOBS_PER_DISPATCH, "jobs")
+        if self.counters.count_jobs(job, 1, is_rerun=is_rerun) > most:
+            whose = "run" if job.subject.is_self_report else "dispatch"
+            raise Forbidden(f"this {whose} has reached the limit of {most:,} {what}")
+        if not job.was_dispatched:
+            self.directory.enter(job)
+
+
+def _check_run(caller: Caller, report: Report) -> None:
+    if caller.run_id not in (None, report.run_id):
+        raise Forbidden(f"workflow.run_id is {report.run_id}, but the token's run_id is {caller.run_id}")
+    if caller.run_attempt and report.run_attempt not in (None, caller.run_attempt):
+        raise Forbidden(
+            f"workflow.run_attempt is {report.run_attempt}, but the token's run_attempt is {caller.run_attempt}"
+        )
+
+
+def _clash(before: Job | None, report: Report, after: Job) -> Warnings:
+    earlier = before.result if before else None
+    if earlier is None or earlier.source is not Source.REPORT or after.result is None:
+        return ()
+    if report.result in (None, earlier):
+        return ()
+    return (
+        f"this job had already completed with another result; the worse stands ({after.result.conclusion}). "
+        "Give each matrix leg its own job_name",
+    )

@@ -1,0 +1,1 @@
+"""Each job's check on the pull request."""

@@ -1,0 +1,72 @@
+"""Finds how a job counts, and which of a commit's checks no longer show that."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from crcr.checks import rules as job_checks
+from crcr.checks.rules import Footing
+from crcr.core.level import Level
+from crcr.github.check_runs import Check, Write
+from crcr.levels.effective_level import Standings
+from crcr.pulls.model import PullRequest
+from crcr.pulls.store import PullRequests
+from crcr.results.model import Job
+from crcr.results.store import CountedRunLists, Gates
+from crcr.runs.selection import CountedRuns
+
+
+@dataclass(frozen=True)
+class ReadChecks:
+    pulls: PullRequests
+    gates: Gates
+    counted_runs: CountedRunLists
+
+    def pulls_of(self, job: Job, rivals: Sequence[Job], standings: Standings) -> list[PullRequest]:
+        return _showing(job, rivals, standings, self.pulls.numbered, self.numbers_at)
+
+    def outdated(
+        self, jobs: list[Job], pull: PullRequest | None, standings: Standings
+    ) -> list[tuple[Job, Check | None, Write]]:
+        numbers_at = cache(self.numbers_at)
+        runs: dict[str, CountedRuns] = {}
+        owners: defaultdict[str, dict[str, Job | None]] = defaultdict(dict)
+
+        @cache
+        def numbered(number: int | None) -> PullRequest | None:
+            return pull if pull and number == pull.number else self.pulls.numbered(number)
+
+        def footing_of(job: Job, rivals: Sequence[Job]) -> Footing:
+            if job.repo not in runs:
+                runs[job.repo] = self.runs_of(job, standings)
+            pulls = _showing(job, rivals, standings, numbered, numbers_at)
+            return Footing.of(job, rivals, runs[job.repo], pulls, standings, owners[job.repo.lower()])
+
+        return list(job_checks.outdated(jobs, footing_of))
+
+    def runs_of(self, job: Job, standings: Standings) -> CountedRuns:
+        """They are not kept for a repo that has no checks."""
+        return self.counted_runs.of(job) if standings.may_have_checks(job.repo) else CountedRuns.unknown(job)
+
+    def numbers_at(self, sha: str) -> tuple[int, ...]:
+        """The pull requests that have shared the gate of that commit."""
+        gate = self.gates.get(self.gates.key(sha))
+        return gate.pr_numbers if gate else ()
+
+
+def _showing(
+    job: Job,
+    rivals: Sequence[Job],
+    standings: Standings,
+    numbered: Callable[[int | None], PullRequest | None],
+    numbers_at: Callable[[str], tuple[int, ...]],
+) -> list[PullRequest]:
+    """GitHub shows a check on every pull request that is open at its commit. With none, the job's own counts."""
+    sha, own = job.subject.head_sha or "", numbered(job.subject.pr_number)
+    numbers = {rival.subject.pr_number for rival in rivals}
+    may_block = (job.result is None or job.has_failed) and standings.rules.allowlist.level_of(job.repo) is Level.L4
+    if may_block or not (own and own.is_open_at(sha)):
+        numbers.update(numbers_at(sha))
+    known = [own, *map(numbered, sorted(filter(None, numbers - {job.subject.pr_number})))]
+    return [pull for pull in known if pull and pull.is_open_at(sha)] or ([own] if own else [])

@@ -1,0 +1,200 @@
+"""What a job's check should show."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from crcr.checks import button_wording as buttons
+from crcr.checks import wording
+from crcr.config.policy import JobChecks
+from crcr.core.level import Level
+from crcr.core.text import clip
+from crcr.github.check_runs import Button, Check, FoundCheck, Identity, Write, write_for
+from crcr.hud.rows import can_excuse
+from crcr.levels.effective_level import Standing, Standings
+from crcr.providers.model import GITHUB
+from crcr.pulls.model import PullRequest, Waiver, waiver_among
+from crcr.results.attempts import latest_attempts
+from crcr.results.model import Conclusion, Job
+from crcr.runs.selection import CountedRuns, Reason
+from crcr.storage.renames import Names
+from crcr.webhooks.clicks import CHECK_PREFIX
+
+MAX_NAME = 255
+
+_MARK_START = "<!-- crcr "
+
+
+class Footing(Struct, frozen=True):
+    """How one repo counts on one head. A label or a waiver on any of its pull requests counts for all."""
+
+    standing: Standing | None  # None once it has left the allowlist
+    waiver: Waiver | None
+    is_shown: bool
+    may_waive: bool
+    needs_hud_row: bool  # PyTorch's merge bot excuses a red check only through a row stamped L3
+    owner: Job | None  # the one of this name that GitHub must show
+    left_out: Reason | None  # why its run does not count
+    has_legs: bool  # the legs of a matrix in its run share its name
+    failures_only: bool
+
+    @classmethod
+    def of(
+        cls,
+        job: Job,
+        rivals: Sequence[Job],
+        runs: CountedRuns,
+        pulls: Sequence[PullRequest],
+        standings: Standings,
+        owners: dict[str, Job | None] | None = None,
+    ) -> "Footing":
+        """`owners` keeps each name's from call to call, since a whole matrix can share one name."""
+        owners = {} if owners is None else owners
+        if job.name_id not in owners:
+            owners[job.name_id] = owner_among([job, *rivals], runs)
+        standing = standings.of(job.repo)
+        return cls(
+            standing,
+            waiver=waiver_among(pulls, job.repo, job.subject.head_sha),
+            is_shown=standing is not None and standing.has_checks([label for pull in pulls for label in pull.labels]),
+            may_waive=standing is not None and standing.is_required and standings.rules.policy.allow_waivers,
+            needs_hud_row=standings.has_hud and standing is not None and standing.backend.level is Level.L3,
+            owner=owners[job.name_id],
+            left_out=runs.why_left_out(job),
+            has_legs=any(each.is_further_leg and each.run_id == job.run_id for each in (job, *rivals)),
+            failures_only=standings.rules.policy.job_checks is JobChecks.FAILED,
+        )
+
+
+def owner_among(namesakes: Sequence[Job], runs: CountedRuns) -> Job | None:
+    """The worst of those that count. Of equals, the one whose check is the newest already."""
+
+    def worst_first(job: Job) -> tuple[float, int]:
+        rank = job.result.conclusion.rank if job.result else Conclusion.SUCCESS.rank - 0.5
+        return rank, -job.check.id if job.check else 0
+
+    counted = latest_attempts(job for job in namesakes if not runs.why_left_out(job))
+    return min(reversed(counted), key=worst_first, default=None)
+
+
+def name_of(job: Job) -> str:
+    name = f"{CHECK_PREFIX}{job.repo}/{job.workflow}/{job.name}"
+    return name if len(name) <= MAX_NAME else clip(name, MAX_NAME - 8) + job.name_id[:8]
+
+
+def external_id_of(job: Job) -> str:
+    return f"{job.run_id}:{job.subject.pr_number}"
+
+
+def identity_of(job: Job, head_sha: str, names: Names) -> Identity:
+    replaced = Check(name_of(job), external_id_of(job), Conclusion.NEUTRAL, wording.REPLACED_TITLE, wording.REPLACED)
+    former = (name_of(replace(job, repo=repo)) for repo in names.former(job.repo))
+    return Identity(head_sha, _mark(job), replaced, tuple(former))
+
+
+def wanted_check(job: Job, footing: Footing) -> Check | None:
+    """None when nothing should be written, whether or not a check exists."""
+    conclusion = job.result.conclusion if job.result else None
+    if job.start_was_dropped and conclusion is None and job.check is None:
+        return None
+    if footing.standing and footing.is_shown and footing.waiver is None:
+        is_hidden = footing.owner is not None and job.check is not None and job.check.conclusion is conclusion
+        if footing.left_out and job.has_failed and not is_hidden:
+            return _check(
+                job, Conclusion.NEUTRAL, wording.set_aside_title(job), wording.LEFT_OUT[footing.left_out], footing
+            )
+        if conclusion is Conclusion.ACTION_REQUIRED and not footing.standing.is_required:
+            # PyTorch's merge bot excuses any other conclusion of an L3 check, and never this one.
+            return _check(
+                job, Conclusion.NEUTRAL, wording.set_aside_title(job), wording.counts(footing.standing.backend), footing
+            )
+        if footing.needs_hud_row and job.has_failed and not can_excuse(job):
+            return _check(job, Conclusion.NEUTRAL, wording.set_aside_title(job), wording.WAITS_FOR_HUD, footing)
+        offered = buttons.waive(job.repo) if footing.may_waive and job.has_failed else ()
+        lead = wording.counts(footing.standing.backend)
+        lead += f"\n\n{wording.SHARED_NAME}" if footing.has_legs and job.has_failed else ""
+        return _check(job, conclusion, wording.title(job), lead, footing, offered)
+    if job.check is None and not footing.is_shown:
+        return None
+    why = wording.does_not_count(footing.standing, footing.waiver)
+    if conclusion is None or not conclusion.passes:
+        # Merge bots wait for a pending check and stop at a red one, and know nothing of overrides or waivers.
+        return _check(job, Conclusion.NEUTRAL, wording.set_aside_title(job), why, footing)
+    if job.check and job.check.conclusion is conclusion and conclusion is not Conclusion.NEUTRAL:
+        return None
+    return _check(job, conclusion, wording.title(job), why, footing)
+
+
+def job_write(job: Job, wanted: Check | None, footing: Footing, rivals: Sequence[Job]) -> Write:
+    """`rivals` are the other runs and attempts of this job. Only the name's owner may create a check run."""
+    write = write_for(job.check, wanted)
+    may_create = wanted is not None and footing.is_shown and footing.owner is job
+    if footing.failures_only and not job.has_failed:
+        # A name that GitHub shows already must go on telling the truth.
+        may_create = may_create and any(each.check for each in (job, *rivals))
+    if write is Write.CREATE:
+        return write if may_create else Write.NOTHING
+    if may_create and job.check and any(rival.check and rival.check.id > job.check.id for rival in rivals):
+        # GitHub counts the newest run of a name, and that is another job's.
+        return Write.CREATE
+    return write
+
+
+def outdated(
+    jobs: Sequence[Job], footing_of: Callable[[Job, Sequence[Job]], Footing]
+) -> Iterator[tuple[Job, Check | None, Write]]:
+    """Those of a commit's jobs that need a pass, with what it will write."""
+    namesakes = defaultdict(list)
+    for job in jobs:
+        namesakes[job.repo.lower(), job.name_id].append(job)
+    for group in namesakes.values():
+        for job in group:
+            rivals = [rival for rival in group if rival is not job]
+            footing = footing_of(job, rivals)
+            wanted = wanted_check(job, footing)
+            write = job_write(job, wanted, footing, rivals)
+            if (
+                wanted
+                and wanted.conclusion is not Conclusion.NEUTRAL
+                and write is Write.UPDATE
+                and wanted.only_rewords(job.check)
+            ):
+                # New words on a green check are not worth the quota.
+                write = Write.NOTHING
+            # A worker that holds the claim may have read the old state, and one that failed may have written it.
+            if write is not Write.NOTHING or job.work.is_unsettled:
+                yield job, wanted, write
+
+
+def left_pending(job: Job, found: Sequence[FoundCheck], rivals: Sequence[Job]) -> FoundCheck | None:
+    """Of the check runs with its name, the one that another relay began, and no job here has taken over."""
+    taken = {rival.check.id for rival in rivals if rival.check}
+    free = (check for check in found if not (check.conclusion or check.id in taken or _MARK_START in check.summary))
+    return max(free, key=lambda check: (check.external_id == external_id_of(job), check.id), default=None)
+
+
+def _mark(job: Job) -> str:
+    """A run's attempts share an `external_id`, so that cannot tell their check runs apart."""
+    return f"{_MARK_START}{job.name_id} {job.run_id} {job.run_attempt}{job.leg and f' {job.leg}'} -->"
+
+
+def _check(
+    job: Job, conclusion: Conclusion | None, title: str, lead: str, footing: Footing, offered: tuple[Button, ...] = ()
+) -> Check:
+    backend = footing.standing.backend if footing.standing else None
+    return Check(
+        name=name_of(job),
+        external_id=external_id_of(job),
+        conclusion=conclusion,
+        title=title,
+        summary=f"{wording.summary(job, lead, backend)}\n\n{_mark(job)}",
+        text=wording.failed_tests(job),
+        details_url=job.url,
+        started_at=job.started_at or job.reported_at,
+        completed_at=job.completed_at,
+        buttons=offered,
+        page=job.page,
+        path_on_github=f"/{job.repo}/actions/runs/{job.run_id}" if job.provider == GITHUB else None,
+    )

@@ -1,0 +1,1 @@
+"""Comments on pull requests, such as the mention of a backend's on-calls."""

@@ -1,0 +1,1 @@
+"""Is it my PR? A failure beside the same job's results elsewhere."""

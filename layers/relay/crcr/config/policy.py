@@ -1,0 +1,221 @@
+"""The relay's own settings, from `policy.yml`. These structs are also the file's schema."""
+
+from datetime import date
+from enum import StrEnum
+from typing import Annotated, ClassVar
+
+from msgspec import Struct
+
+from crcr.config.allowlist import DEVICE_PATTERN, REPO_PATTERN, Allowlist
+from crcr.config.scalars import choice, day, flag, matching, moment, percentage, span, time_zone, whole_number
+from crcr.core.level import Level
+from crcr.core.times import DAY, HOUR, MINUTE, WEEK, duration
+
+RepoName = Annotated[str, matching(REPO_PATTERN, "a repo as owner/repo", str.lower)]
+WorkflowName = Annotated[str, matching(".{1,500}", "a workflow's name or file")]
+
+# What other tools' patterns can do would never match here, and a filter that matches nothing opens the gate.
+Pattern = Annotated[
+    str,
+    matching(
+        r"!?(?![!/]|\./)[^\[\]{}]{1,500}",
+        "a pattern such as docs/** or !*.md, with no leading / or ./, and no [ ] or { }",
+    ),
+]
+LabelPattern = Annotated[str, matching("!?[^!].{0,499}", "a label, or a pattern such as ciflow/*")]
+
+MOST_WEEKS = 8
+
+_TIMEOUT = span(5 * MINUTE, 30 * DAY)
+_TARGET = span(1, 30 * DAY)
+_PERIOD = span(0, 365 * DAY)
+_STALE = span(HOUR, 365 * DAY)
+_COUNT = whole_number(1, 1_000_000)
+_WEEKS = whole_number(1, MOST_WEEKS)
+
+
+class GateMode(StrEnum):
+    AUTO = "auto"
+    ALWAYS = "always"
+    OFF = "off"
+
+
+class JobChecks(StrEnum):
+    ALL = "all"
+    FAILED = "failed"
+
+
+class Mode(StrEnum):
+    REPORT = "report"
+    PROPOSE = "propose"
+    ENFORCE = "enforce"
+
+
+class Weekday(StrEnum):
+    MONDAY = "monday"
+    TUESDAY = "tuesday"
+    WEDNESDAY = "wednesday"
+    THURSDAY = "thursday"
+    FRIDAY = "friday"
+    SATURDAY = "saturday"
+    SUNDAY = "sunday"
+
+
+class Section(Struct, frozen=True, omit_defaults=True):
+    """Stored without its defaults, so that a later release's defaults apply."""
+
+
+class Downgrades(Section, frozen=True):
+    default: Annotated[float, span(MINUTE, 365 * DAY), "How long one lasts unless the maintainer says."] = DAY
+    longest: Annotated[float, span(MINUTE, 365 * DAY), "The most that a maintainer may ask for."] = 30 * DAY
+
+    def __post_init__(self) -> None:
+        if self.default > self.longest:
+            raise ValueError(f"default ({duration(self.default)}) is more than longest ({duration(self.longest)})")
+
+
+class CatchUp(Section, frozen=True):
+    active_within: Annotated[float, _PERIOD, "Older pull requests get a button instead."] = 7 * DAY
+    per_minute: Annotated[int, whole_number(1, 1_000), "How many one repo is sent in a minute."] = 10
+
+
+class Pacing(Section, frozen=True):
+    check_writes_per_minute: Annotated[
+        int, whole_number(0, 10_000), "For creating check runs, and as many for updating them. 0 turns pacing off."
+    ] = 180
+    new_checks_per_hour: Annotated[
+        int,
+        whole_number(0, 1_000_000),
+        "With comments. A fifth is kept for gates, until GitHub takes more. 0: no limit.",
+    ] = 500
+    comments_per_minute: Annotated[int, whole_number(1, 1_000), "GitHub allows about 500 comments an hour."] = 8
+
+    @property
+    def creation_limit(self) -> int:
+        return self.new_checks_per_hour if self.check_writes_per_minute else 0
+
+
+class Criteria(Section, frozen=True):
+    pass_rate: Annotated[float, percentage(), "More than this share of jobs must succeed."] = 0.9
+    timeout_rate: Annotated[float, percentage(), "Less than this share may time out."] = 0.01
+    queue_time: Annotated[float, _TARGET, "The average must be under this."] = 30 * MINUTE
+    execution_time: Annotated[float, _TARGET, "The longest job must be under this."] = 3 * HOUR
+    overrun_rate: Annotated[
+        float | None, percentage(), "If set, this share of jobs may take longer than execution_time."
+    ] = None
+    end_to_end_time: Annotated[float, _TARGET, "The median run must be under this."] = 3 * HOUR
+    least_jobs: Annotated[int, _COUNT, "Counted jobs without which a period is not judged."] = 20
+    tenure: Annotated[float, _PERIOD, "Time at L2 or above before L3."] = 30 * DAY
+    promotion_weeks: Annotated[int, _WEEKS, "Each of this many weeks must meet every target for L3."] = 2
+    demotion_weeks: Annotated[int, _WEEKS, "The period over which L3 is judged."] = 1
+    silence: Annotated[float, span(DAY, 365 * DAY), "With no result for longer, L2 and L3 drop to L1."] = 4 * WEEK
+    l2_results: Annotated[int, _COUNT, "Results in 14 days, for L2."] = 20
+    l2_invalid_rate: Annotated[float, percentage(), "Less than this share of callbacks may be invalid, for L2."] = 0.05
+    invalid_callbacks: Annotated[int, _COUNT, "This many in a week, at over invalid_rate, mean L1."] = 100
+    invalid_rate: Annotated[float, percentage(), "See invalid_callbacks."] = 0.5
+
+    @property
+    def weeks(self) -> int:
+        """How far a scorecard looks back."""
+        return max(2, self.promotion_weeks, self.demotion_weeks)
+
+
+class Notices(Section, frozen=True):
+    working_days: Annotated[int, whole_number(0, 60), "From a notice to the proposal of a demotion."] = 2
+    for_invalid_callbacks: Annotated[float, _PERIOD, "The same for invalid callbacks, in plain time."] = WEEK
+    declined_for: Annotated[float, _PERIOD, "What a person closes is not raised again for this long."] = 14 * DAY
+    timezone: Annotated[str, time_zone(), "Where the working days are."] = "UTC"
+    weekend: Annotated[tuple[Annotated[Weekday, choice(Weekday)], ...], "Days that are never working days."] = (
+        Weekday.SATURDAY,
+        Weekday.SUNDAY,
+    )
+    holidays: Annotated[tuple[Annotated[date, day()], ...], "Further days off."] = ()
+
+    def __post_init__(self) -> None:
+        if len(self.weekend) == len(Weekday):
+            raise ValueError("the weekend leaves no working day")
+
+
+class Filters(Section, frozen=True):
+    paths: Annotated[
+        tuple[Pattern, ...], "Only changes that touch one of these. A leading ! takes files out again."
+    ] = ()
+    base_branches: Annotated[tuple[Pattern, ...], "Only pull requests into these."] = ()
+    drafts: Annotated[bool, flag(), "Whether it gets draft pull requests."] = True
+    labels: Annotated[tuple[LabelPattern, ...], "Only pull requests with one of these."] = ()
+    skip_labels: Annotated[tuple[LabelPattern, ...], "No pull requests with one of these."] = ()
+    pushes: Annotated[tuple[Pattern, ...], "Only pushes of these branches and tags; [] for none."] = ("**",)
+
+    @property
+    def can_exclude_pulls(self) -> bool:
+        return bool(self.paths or self.base_branches or self.labels or self.skip_labels) or not self.drafts
+
+
+class Cutover(Section, frozen=True):
+    until: Annotated[float | None, moment(), "Until then, take results of jobs that another relay dispatched."] = None
+
+    def is_on(self, now: float) -> bool:
+        return self.until is not None and now < self.until
+
+
+class RepoPolicy(Section, frozen=True):
+    refused_keys: ClassVar[dict[str, str]] = dict.fromkeys(
+        (name for name in Criteria.__struct_fields__ if name != "queue_time"),
+        "of the criteria, only queue_time can be relaxed for one repo",
+    )
+
+    required_workflows: Annotated[
+        tuple[WorkflowName, ...], "The workflows that the gate waits for. Without them it may pass early."
+    ] = ()
+    timeout: Annotated[float | None, _TIMEOUT, "Replaces the general timeout."] = None
+    allow_pull_request_tokens: Annotated[
+        bool, flag(), "Take reports from runs under pull_request or pull_request_target, which strangers can start."
+    ] = False
+    queue_time: Annotated[float | None, _TARGET, "Relaxes the queue target, for scarce hardware."] = None
+    device: Annotated[str | None, matching(DEVICE_PATTERN, "a device such as npu"), "For its first time at L3."] = None
+    probe: Annotated[bool, flag(), "It tests the relay: it is never moved, and its xfail jobs must fail."] = False
+    stale_after: Annotated[float | None, _STALE, "Replaces the general stale_after."] = None
+    filters: Annotated[Filters, "Which pull requests and pushes it gets."] = Filters()
+
+
+_NO_SETTINGS = RepoPolicy()
+
+
+class Policy(Section, frozen=True):
+    gate: Annotated[GateMode, choice(GateMode), "auto: from when the allowlist first has an L4 repo."] = GateMode.AUTO
+    timeout: Annotated[float, _TIMEOUT, "How long a job, or a backend that owes a result, may be silent."] = 6 * HOUR
+    stale_after: Annotated[float, _STALE, "With no nightly report for longer, a repo is shown as stale."] = 2 * DAY
+    cutover: Annotated[Cutover, "For taking over from another relay."] = Cutover()
+    job_checks: Annotated[
+        JobChecks, choice(JobChecks), "failed: only failed jobs and their retries get a check, which saves quota."
+    ] = JobChecks.ALL
+    mention_oncalls: Annotated[bool, flag(), "Comment on a pull request when a backend's check first fails."] = True
+    allow_waivers: Annotated[bool, flag(), "Let maintainers waive a backend on one head."] = True
+    downgrades: Annotated[Downgrades, "Temporary downgrades."] = Downgrades()
+    catch_up: Annotated[CatchUp, "Dispatches to a backend that never got a pull request's head."] = CatchUp()
+    pace: Annotated[Pacing, "How fast the relay writes to the upstream repo."] = Pacing()
+    evaluator: Annotated[Mode, choice(Mode), "Scorecards only; also notices and pull requests; also holds."] = (
+        Mode.REPORT
+    )
+    criteria: Annotated[Criteria, "For promotion and demotion."] = Criteria()
+    notices: Annotated[Notices, "The warning before a demotion."] = Notices()
+    repos: Annotated[dict[RepoName, RepoPolicy], "Settings for single repos."] = {}
+
+    def of(self, repo: str) -> RepoPolicy:
+        return self.repos.get(repo.lower()) or _NO_SETTINGS
+
+    def timeout_of(self, repo: str) -> float:
+        return self.of(repo).timeout or self.timeout
+
+    def warnings(self, allowlist: Allowlist) -> list[str]:
+        unlisted = [repo for repo in self.repos if not allowlist.find(repo)]
+        vague = [
+            backend.repo
+            for backend in allowlist.backends
+            if backend.level is Level.L4 and backend.subscribes_to("pull_request")
+            if self.gate is not GateMode.OFF and not self.of(backend.repo).required_workflows
+        ]
+        return [
+            *(f"{repo} has a policy, but is not in the allowlist" for repo in unlisted),
+            *(f"{repo} is at L4 with no required_workflows, so the gate may pass early" for repo in vague),
+        ]

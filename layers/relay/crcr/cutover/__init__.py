@@ -1,0 +1,1 @@
+"""Taking over jobs that another relay dispatched."""

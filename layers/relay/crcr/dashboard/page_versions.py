@@ -1,0 +1,45 @@
+"""What a page's ETag is made from, so that a poll of an unchanged page costs a few small reads."""
+
+from dataclasses import dataclass
+
+import msgspec
+
+from crcr.core.clock import is_recent
+from crcr.core.text import digest
+from crcr.core.times import MINUTE
+from crcr.history.store import Incidents
+from crcr.levels.read_levels import ReadStandings
+from crcr.pulls.store import PullRequests
+from crcr.results.activity_store import Pulses
+from crcr.results.store import Gates
+
+# The index of jobs can be this far behind a pulse.
+INDEX_LAG = 5
+
+
+@dataclass(frozen=True)
+class PageVersions:
+    read_standings: ReadStandings
+    pulses: Pulses
+    incidents: Incidents
+    gates: Gates
+    pulls: PullRequests
+
+    def of_results(self, repo: str | None = None) -> str:
+        """Changes with every result of this repo, or of any."""
+        now = self.read_standings.clock()
+        pulses = [self.pulses.of(repo)] if repo else list(self.pulses.by_repo().values())
+        is_settling = any(pulse and is_recent(pulse.at, INDEX_LAG, now) for pulse in pulses)
+        return self.of_records(pulses, is_settling and now)
+
+    def of_pull(self, number: int) -> str:
+        pull = self.pulls.numbered(number)
+        gate = self.gates.get(self.gates.key(pull.snapshot.head_sha)) if pull and pull.snapshot else None
+        beats = {repo: pulse.pulls[number] for repo, pulse in self.pulses.by_repo().items() if number in pulse.pulls}
+        return self.of_records(pull, gate, beats)
+
+    def of_records(self, *records: object) -> str:
+        """Changes with these, with every downgrade and incident, and each minute for all else."""
+        minute = self.read_standings.clock() // MINUTE
+        state = records, self.read_standings.overrides.all(), self.incidents.all(), minute
+        return digest(msgspec.json.encode(state).decode())

@@ -1,0 +1,79 @@
+"""What a pull request's page shows, without what a visitor may not see."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from crcr.core.errors import UnseenPullRequest
+from crcr.dashboard.grid import Row, row_of, with_advice
+from crcr.dashboard.read_grid import ReadGrid
+from crcr.gate.model import conclusion_of
+from crcr.gate.read_gate import ReadGate
+from crcr.history.store import Incidents
+from crcr.levels.effective_level import Standing, Standings
+from crcr.levels.incidents import incident_during
+from crcr.levels.read_levels import ReadStandings
+from crcr.pulls.store import PullRequests
+from crcr.results.model import Job
+from crcr.results.store import Jobs
+
+MOST_ADVISED = 30
+
+
+@dataclass(frozen=True)
+class PullPage:
+    read_standings: ReadStandings
+    read_grid: ReadGrid
+    read_gate: ReadGate
+    jobs: Jobs
+    pulls: PullRequests
+    incidents: Incidents
+
+    def __call__(self, number: int, *, for_maintainer: bool) -> dict[str, Any]:
+        standings, pull = self.read_standings(), self.pulls.numbered(number)
+        if pull is None or pull.snapshot is None:
+            raise UnseenPullRequest(number)
+        sha = pull.snapshot.head_sha
+        findings = self.read_gate.findings_on(pull, standings)
+        listed = map(standings.of_backend, standings.rules.allowlist.backends)
+        visible = sorted(
+            (each for each in listed if for_maintainer or each.is_public), key=lambda each: each.backend.repo
+        )
+        visible.sort(key=lambda standing: standing.backend.level, reverse=True)
+        jobs = {head: self.jobs.of_commit(head) for head in (sha, *pull.earlier_heads)}
+        heads = {head: self._rows_by_repo(each, visible, standings) for head, each in jobs.items()}
+        shown = [cell.job for row in heads[sha].values() for cell in row.cells.values()]
+        advised = with_advice(shown, jobs[sha])[:MOST_ADVISED]
+        filters = {each.backend.repo: standings.rules.policy.of(each.backend.repo).filters for each in visible}
+        incidents = self.incidents.all()
+        # A gate can fail without a job.
+        moments = [each.since for each in findings if each.state.fails and each.since]
+        named = {job.failed_during(incidents) for job in shown} | {incident_during(incidents, at, at) for at in moments}
+        return {
+            "incidents": sorted(filter(None, named), key=lambda incident: (incident.since, incident.id)),
+            "advised": [job if for_maintainer else job.for_visitors for job in advised],
+            "exclusions": {
+                repo: self.read_gate.read_exclusion(each, number, pull.snapshot) for repo, each in filters.items()
+            },
+            "standings": standings,
+            "pull": pull,
+            "findings": findings,
+            "gate": conclusion_of([finding.state for finding in findings]) or "pending",
+            "backends": visible,
+            "heads": heads,
+        }
+
+    def _rows_by_repo(self, of_head: list[Job], visible: list[Standing], standings: Standings) -> dict[str, Row]:
+        """As for the gate, a workflow's earlier runs do not count."""
+        jobs: defaultdict[str, list[Job]] = defaultdict(list)
+        for job in of_head:
+            jobs[job.repo.lower()].append(job)
+        rows = {}
+        for name in (standing.backend.repo for standing in visible):
+            if runs := {
+                job.run_id for job in self.read_gate.select_runs(jobs[name.lower()], standings.rules.policy).jobs
+            }:
+                rows[name] = row_of(
+                    self.read_grid.cells((job for job in jobs[name.lower()] if job.run_id in runs), standings)
+                )
+        return rows

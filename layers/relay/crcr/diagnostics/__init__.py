@@ -1,0 +1,1 @@
+"""What `/health`, `crcr doctor`, `crcr explain` and `crcr replay` know."""

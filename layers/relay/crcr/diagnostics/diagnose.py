@@ -1,0 +1,129 @@
+"""Gathers what `crcr doctor` needs. Anyone may ask, so the questions to GitHub are rationed."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from crcr.callbacks.store import TurnedAways
+from crcr.config.allowlist import Backend
+from crcr.config.model import FILES
+from crcr.config.store import Rations
+from crcr.config.wording import fix
+from crcr.core.errors import NotFound, Unavailable
+from crcr.diagnostics import checkups
+from crcr.diagnostics.checkups import Checkup, Condition, RepoFacts
+from crcr.diagnostics.health import Health
+from crcr.diagnostics.inspections import Inspection
+from crcr.dispatch.model import Dispatch
+from crcr.dispatch.store import Dispatches
+from crcr.github.ports import Inspector
+from crcr.github.store import Inspections
+from crcr.levels.effective_level import Standings
+from crcr.levels.read_levels import ReadStandings
+from crcr.pulls.store import PullRequests
+from crcr.repos.store import Pins
+from crcr.results.activity_store import Pulses
+
+# Of one repo, in a period of the rations. After that the last one is shown, with its time.
+MOST_INSPECTIONS = 20
+RECENT_PULLS = 10
+
+
+@dataclass(frozen=True)
+class Diagnose:
+    upstream: str
+    health: Health
+    read_standings: ReadStandings
+    inspector: Inspector
+    inspections: Inspections
+    rations: Rations
+    pins: Pins
+    pulls: PullRequests
+    dispatches: Dispatches
+    pulses: Pulses
+    turned_away: TurnedAways
+
+    def relay(self) -> Iterator[Checkup]:
+        try:
+            files = self.health.files()
+            self.health.check_working()
+        except Unavailable as error:
+            yield Checkup("relay", Condition.BROKEN, str(error), "Its operators should see docs/operations.md")
+        else:
+            yield Checkup("relay", Condition.OK, "it is working")
+            for name in FILES:
+                if files[name]["error"]:
+                    yield Checkup(name, Condition.BROKEN, files[name]["error"], fix(files[name]))
+        inspection = self._inspect(self.upstream, lambda _: self.inspector.installation(self.upstream, self.upstream))
+        if isinstance(inspection, str):
+            yield Checkup("installation", Condition.SKIPPED, inspection)
+            return
+        yield (installed := checkups.of_installation(inspection))
+        if installed.state is Condition.OK:
+            yield checkups.of_upstream_permissions(inspection)
+            yield from checkups.of_upstream_events(inspection)
+
+    def backend(self, repo: str, may_see_details: Callable[[str], bool]) -> tuple[str, list[Checkup]]:
+        """Also gives the name that it is listed by. `may_see_details` is asked only about a private repo."""
+        standings = self.read_standings()
+        try:
+            backend = self._entry(standings, repo)
+        except NotFound as error:
+            turned_away = self.turned_away.newest_first(repo)
+            if any(each.sender.private for each in turned_away) and not may_see_details(repo):
+                # That it exists is a secret too.
+                turned_away = []
+            unlisted = checkups.of_unlisted(repo, str(error), self.health.files()["allowlist"]["error"])
+            return repo, [unlisted, *(checkups.of_callbacks(turned_away, 0, True) if turned_away else ())]
+        return backend.repo, list(checkups.of_backend(self._facts(standings, backend, may_see_details)))
+
+    def _entry(self, standings: Standings, repo: str) -> Backend:
+        rules = standings.rules
+        if not rules.allowlist.find(repo):
+            repo = next((pin.repo for pin in self.pins.by_repo().values() if pin.name.lower() == repo.lower()), repo)
+        return rules.require(repo)
+
+    def _facts(self, standings: Standings, backend: Backend, may_see_details: Callable[[str], bool]) -> RepoFacts:
+        repo, rules = backend.repo, standings.rules
+        inspection: Inspection | str = "it takes no dispatches, so it has no need of the App"
+        if backend.subscribes_to("pull_request"):
+            inspection = self._inspect(repo, lambda last: self._look_at(repo, last))
+        pin, pulse, turned_away = self.pins.of(repo), self.pulses.of(repo), self.turned_away.newest_first(repo)
+        is_private = isinstance(inspection, Inspection) and inspection.is_private
+        is_private = is_private or any(each.sender.private for each in turned_away)
+        return RepoFacts(
+            standings.of_backend(backend),
+            rules.policy.of(repo),
+            rules.pipelines.of_repo(repo) if rules.pipelines else (),
+            pin,
+            inspection,
+            self._recent_dispatches(repo),
+            turned_away,
+            pulse,
+            is_stale=pulse is not None and pulse.is_stale(backend, rules.policy, standings.now),
+            may_see_details=is_private and may_see_details(pin.name if pin else repo),
+        )
+
+    def _inspect(self, repo: str, look: Callable[[Inspection | None], Inspection]) -> Inspection | str:
+        last = self.inspections.of(repo)
+        if self.rations.count(repo, 1) > MOST_INSPECTIONS:
+            return last or "GitHub has been asked too often just now"
+        try:
+            inspection = look(last)
+        except Unavailable as error:
+            return f"GitHub could not be asked: {error}"
+        self.inspections.save(inspection)
+        return inspection
+
+    def _look_at(self, repo: str, last: Inspection | None) -> Inspection:
+        pin = self.pins.of(repo)
+        inspection = self.inspector.installation(repo, pin.name if pin else repo)
+        if inspection.permissions is None or inspection.is_suspended:
+            return inspection
+        return self.inspector.with_workflows(inspection, last.workflows if last else ())
+
+    def _recent_dispatches(self, repo: str) -> list[Dispatch]:
+        pulls = (self.pulls.numbered(number) for _, number in islice(self.pulls.open_by_activity(None), RECENT_PULLS))
+        latest = (sent for pull in pulls if pull for sent in pull.head.sent_to(repo)[:1])
+        dispatches = (self.dispatches.get(self.dispatches.key(sent.delivery_id, repo)) for sent in latest)
+        return sorted(filter(None, dispatches), key=lambda dispatch: -dispatch.subject.received_at)

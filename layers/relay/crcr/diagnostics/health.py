@@ -1,0 +1,100 @@
+"""Whether the relay can work, and the state of its configuration files."""
+
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from crcr import __version__
+from crcr.app.platform import Clock
+from crcr.config.model import FILES
+from crcr.config.store import Configurations, Heartbeats, SyncStatuses
+from crcr.config.wording import never_loaded
+from crcr.core.errors import Unavailable
+from crcr.core.times import MINUTE, duration, iso, iso_or_none
+from crcr.dispatch.model import CREDENTIALS
+from crcr.github.quota import UpstreamQuota
+from crcr.github.store import Refusals
+from crcr.storage.records import WorkRecords
+from crcr.webhooks.store import LogReadings
+
+SWEEPER_SILENCE = 5 * MINUTE
+MOST_GIVEN_UP = 100
+
+
+@dataclass(frozen=True)
+class Health:
+    configurations: Configurations
+    statuses: SyncStatuses
+    heartbeats: Heartbeats
+    refusals: Refusals
+    log_readings: LogReadings
+    work: tuple[WorkRecords[Any], ...]
+    quota: UpstreamQuota
+    clock: Clock
+
+    def __call__(self) -> dict[str, Any]:
+        """Raises Unavailable, with the cause, when the relay cannot work."""
+        files = self.files()
+        swept_at, refused = self.check_working()
+        reading = self.log_readings.get(self.log_readings.KEY)
+        return {
+            "ok": True,
+            "version": __version__,
+            "swept_at": iso(swept_at),
+            "evaluated_at": iso_or_none(self.evaluated_at()),
+            **files,
+            "delivery_log_error": reading.error if reading else None,
+            "refused_permissions": refused,
+            "quota": self.quota.row(),
+            "given_up": {store.kind: sum(1 for _ in islice(store.given_up(), MOST_GIVEN_UP)) for store in self.work},
+        }
+
+    def evaluated_at(self) -> float | None:
+        evaluated = self.heartbeats.get(self.heartbeats.key("evaluate"))
+        return evaluated.at if evaluated else None
+
+    def check_working(self) -> tuple[float, dict[str, str]]:
+        """Returns when the last sweep ended, and the lesser permissions that GitHub refuses."""
+        swept = self.heartbeats.get(self.heartbeats.key("sweep"))
+        if swept is None:
+            raise Unavailable("the sweeper has not finished a run yet")
+        if (ahead := swept.at - self.clock()) > SWEEPER_SILENCE:
+            raise Unavailable(
+                f"the clock has gone back by {duration(ahead)}, and the sweeper has not finished a run since"
+            )
+        if (silent := self.clock() - swept.at) > SWEEPER_SILENCE:
+            raise Unavailable(f"the sweeper has not finished a run for {duration(silent)}, so overdue work is waiting")
+        refused = self.refusals.standing()
+        if CREDENTIALS in refused:
+            raise Unavailable(f"GitHub does not take the App's id and private key. {refused[CREDENTIALS]}")
+        if "checks:write" in refused:
+            raise Unavailable(f"checks cannot be written: {refused['checks:write']}")
+        return swept.at, refused
+
+    def files(self) -> dict[str, Any]:
+        good = self.configurations.get(self.configurations.KEY)
+        allowlist, policy = (good.allowlist, good.policy) if good else (None, None)
+        warnings = {
+            "allowlist": allowlist.warnings if allowlist else (),
+            "policy": policy.warnings(allowlist) if policy and allowlist else (),
+            "ci_providers": good.pipelines.warnings if good and good.pipelines else (),
+        }
+        loaded_at = good.loaded_at if good else {}
+        files = {name: self._file(name, loaded_at) | {"warnings": warnings[name]} for name in FILES}
+        # Without the third, only other CI systems have to wait.
+        for name in FILES[:2]:
+            if name not in loaded_at:
+                raise Unavailable(f"no {name} has been loaded: {files[name]['error'] or 'the first sweep has not run'}")
+        for file in files.values():
+            if file["error"] and file["loaded_at"] is None:
+                file["error"] = never_loaded(str(file["error"]))
+        return files
+
+    def _file(self, name: str, loaded_at: dict[str, float]) -> dict[str, Any]:
+        status = self.statuses.get(self.statuses.key(name))
+        return {
+            "loaded_at": None if status and status.never_loaded else iso_or_none(loaded_at.get(name)),
+            "checked_at": iso_or_none(status.checked_at if status else None),
+            "error": status.problem if status else None,
+            "error_line": status.error_line if status else None,
+        }

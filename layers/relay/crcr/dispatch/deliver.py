@@ -1,0 +1,148 @@
+"""Sends one event to one repo, unless a later one has superseded it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
+from http import HTTPStatus
+
+from msgspec.structs import replace
+
+from crcr.app.platform import Clock
+from crcr.config.model import Rules
+from crcr.config.store import Configurations
+from crcr.core.clock import is_ahead
+from crcr.core.errors import GitHubError, NotYet, Unreachable
+from crcr.core.level import Level
+from crcr.core.log import logger
+from crcr.core.metrics import Measure, Meter
+from crcr.dispatch.model import UNREACHABLE_GRACE, Dispatch, Fate
+from crcr.dispatch.store import Dispatches, Events, LastDispatches
+from crcr.github.ports import Downstream
+from crcr.github.store import Links
+from crcr.levels.effective_level import Standings
+from crcr.levels.store import Overrides
+from crcr.pulls.model import PullRequest
+from crcr.pulls.store import PullRequests
+from crcr.tasks.worker import Done, GiveUp
+from crcr.webhooks import payloads
+
+
+@dataclass(frozen=True)
+class Deliver:
+    store: Dispatches
+    events: Events
+    pulls: PullRequests
+    last_dispatches: LastDispatches
+    links: Links
+    configurations: Configurations
+    overrides: Overrides
+    downstream: Downstream
+    measure: Meter
+    clock: Clock
+
+    def __call__(self, dispatch: Dispatch) -> Done[Dispatch]:
+        if dispatch.sent_at is not None:
+            return Done()
+        attempted_at = dispatch.work.attempted_at
+        if reason := self._why_drop(dispatch):
+            logger.info("Dropped dispatch", repo=dispatch.repo, reason=reason)
+            # An earlier try may have got through, and its run must still be able to report.
+            return Done(lambda stored: replace(stored, dropped=reason, sent_at=dispatch.work.in_doubt_since))
+        # A catch-up that was stamped with a cached policy would be sent once more.
+        rules = self.configurations.current() if dispatch.subject.started_for else self.configurations.recent()
+        self._keep_order(dispatch, rules)
+        try:
+            self._send(dispatch)
+        except Unreachable as error:
+            if self.clock() >= self.links.note_unreachable(dispatch.repo, str(error)) + UNREACHABLE_GRACE:
+                raise GiveUp(str(error)) from error
+            raise
+        logger.info("Dispatched", repo=dispatch.repo, attempts=dispatch.work.attempts)
+        self.measure(Measure.DISPATCH_SECONDS, self.clock() - dispatch.subject.received_at)
+        self.links.note_reached(dispatch.repo)
+        return Done(lambda stored: replace(stored, sent_at=attempted_at, policy_version=rules.policy_version))
+
+    def _keep_order(self, dispatch: Dispatch, rules: Rules) -> None:
+        """The newest run on a commit counts, so a clock that has gone back must not make this one look old."""
+        subject, level, now = dispatch.subject, rules.allowlist.level_of(dispatch.repo), self.clock()
+        if is_ahead(subject.received_at, now):
+            # Nor newer than every change of base to come.
+            self.store.update(self.store.key_of(dispatch), partial(replace, subject=replace(subject, received_at=now)))
+        if subject.head_sha and subject.tests_a_pull_request and level in (Level.L3, Level.L4):
+            order = self.last_dispatches.next_time(subject.head_sha, dispatch.repo, dispatch.work.attempted_at or now)
+            if order > now:
+                self.store.update(self.store.key_of(dispatch), partial(replace, order=order))
+
+    def _why_drop(self, dispatch: Dispatch) -> Fate | None:
+        subject = dispatch.subject
+        backend = self.configurations.subscriber(dispatch.repo, subject.event_type)
+        if backend is None or not backend.subscribes_to(subject.event_type):
+            return Fate.NOT_SUBSCRIBED
+        if Standings(self.configurations.recent(), self.overrides.all(), self.clock()).of_backend(backend).is_paused:
+            return Fate.PAUSED
+        if (pull := self.pulls.numbered(subject.pr_number)) is None:
+            return None
+        if subject.started_for and not pull.is_open_at(subject.head_sha):
+            return Fate.SUPERSEDED
+        if dispatch.was_replayed and self._was_made_up_for(dispatch, pull):
+            return Fate.SUPERSEDED
+        if self._was_sent_with_new_base(dispatch, pull):
+            return Fate.SUPERSEDED
+        succession = pull.succession_of(subject)
+        if succession.supersedes(dispatch.delivery_id):
+            # Pushes carry no reliable order, so each gets its first try.
+            return None if subject.event_type == "push" and dispatch.work.attempts == 1 else Fate.SUPERSEDED
+        # Each worker claims before it reads the pull request. So either the older one sees that it is
+        # superseded, or this one sees its claim and waits: the old head never lands last.
+        for delivery_id in succession.maybe_in_flight(self.clock()):
+            older = self.store.get(self.store.key(delivery_id, dispatch.repo))
+            if older is not None and older.work.is_claimed(self.clock()):
+                raise NotYet("an older event of this pull request is being sent", retry_at=self.clock())
+        return None
+
+    def _was_made_up_for(self, dispatch: Dispatch, pull: PullRequest) -> bool:
+        """Whether the relay has since sent this head by itself. Sending it again would cancel that run."""
+        subject, latest = dispatch.subject, next(iter(pull.head.sent_to(dispatch.repo)), None)
+        if latest is None or latest.repo is None or latest.delivery_id == dispatch.delivery_id:
+            return False
+        if subject.event_type == "push" or not subject.tests_a_pull_request or not pull.has_head(subject.head_sha):
+            return False
+        own = self.store.get(self.store.key(latest.delivery_id, dispatch.repo))
+        return own is not None and own.fate is Fate.SENT and own.subject.received_at > subject.received_at
+
+    def _was_sent_with_new_base(self, dispatch: Dispatch, pull: PullRequest) -> bool:
+        """A late event for the old base would cancel that run, and its own would not count."""
+        subject = dispatch.subject
+        if subject.event_type == "push" or not subject.tests_a_pull_request or not pull.has_head(subject.head_sha):
+            return False
+        if not pull.was_retargeted_after(subject):
+            return False
+        keys = (self.store.key(sent.delivery_id, dispatch.repo) for sent in pull.head.sent_to(dispatch.repo))
+        others = filter(None, map(self.store.get, keys))
+        return any(other.fate is Fate.SENT and not pull.was_retargeted_after(other.subject) for other in others)
+
+    def _send(self, dispatch: Dispatch) -> None:
+        payload = self._payload_of(dispatch.delivery_id)
+        if self._refusal(dispatch, payload) and (refusal := self._refusal(dispatch, payloads.smallest(payload))):
+            raise GiveUp(refusal)
+
+    def _refusal(self, dispatch: Dispatch, payload: str) -> str | None:
+        """Sends it, and returns GitHub's words if it is too large."""
+        try:
+            self.downstream.dispatch(dispatch.repo, dispatch.subject.event_type, payload)
+        except GitHubError as error:
+            if error.status == HTTPStatus.UNPROCESSABLE_ENTITY and error.says("too large"):
+                return str(error)
+            raise
+        return None
+
+    @cached_property
+    def _payload_of(self) -> Callable[[str], str]:
+        @lru_cache(maxsize=32)
+        def payload_of(delivery_id: str) -> str:
+            event = self.events.get(self.events.key(delivery_id))
+            if event is None or event.client_payload is None:
+                raise GiveUp("the event is no longer stored")
+            return event.client_payload
+
+        return payload_of

@@ -1,0 +1,94 @@
+"""Whether a repo's filters keep a pull request or a push from it. In doubt they keep nothing."""
+
+import json
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from msgspec import Struct
+
+from crcr.config.policy import Filters
+from crcr.webhooks.events import PullSnapshot
+
+# GitHub lists no more than these, and does not say when it stops short.
+MOST_FILES = 3_000
+MOST_COMMITS = 2_048
+# A longer one is not looked at, since its author could make a pattern with several `**` take minutes.
+LONGEST_PATH = 300
+
+_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+
+
+class ChangedFiles(Struct, frozen=True):
+    """What one head of a pull request changes against one base."""
+
+    pr_number: int
+    head_sha: str
+    base_ref: str
+    paths: tuple[str, ...] | None  # None if they cannot be known in full
+
+
+def pull_exclusion(filters: Filters, pull: PullSnapshot, paths: Sequence[str] | None) -> str | None:
+    """Why it is excluded, if it is. The words are the relay's own, so they are safe anywhere."""
+    labels = [label.lower() for label in pull.labels]
+    if pull.is_draft and not filters.drafts:
+        return "it takes no drafts"
+    if filters.base_branches and not matches(filters.base_branches, pull.base_ref):
+        return "it takes no pull requests into this base branch"
+    if any(matches(_in_lower_case(filters.skip_labels), label) for label in labels):
+        return "the pull request has a label that it skips"
+    if filters.labels and not any(matches(_in_lower_case(filters.labels), label) for label in labels):
+        return "the pull request has none of the labels that it asks for"
+    return _path_exclusion(filters, paths)
+
+
+def push_exclusion(filters: Filters, ref: str, client_payload: str) -> str | None:
+    if not matches(filters.pushes, re.sub("^refs/(heads|tags)/", "", ref)):
+        return "it takes no pushes of this branch or tag"
+    return _path_exclusion(filters, _pushed_paths(client_payload)) if filters.paths else None
+
+
+def needs_paths(filters: Filters, pull: PullSnapshot) -> bool:
+    return bool(filters.paths) and pull_exclusion(filters, pull, None) is None
+
+
+def matches(patterns: tuple[str, ...], name: str, *, folders: bool = False) -> bool:
+    """The last pattern that matches decides. A list that begins with an exception starts from everything."""
+    for pattern in reversed(patterns):
+        if _compiled(pattern.removeprefix("!"), folders).fullmatch(name):
+            return not pattern.startswith("!")
+    return bool(patterns) and patterns[0].startswith("!")
+
+
+def _path_exclusion(filters: Filters, paths: Sequence[str] | None) -> str | None:
+    def is_wanted(path: str) -> bool:
+        return len(path) > LONGEST_PATH or matches(filters.paths, path, folders=True)
+
+    if filters.paths and paths and not any(map(is_wanted, paths)):
+        return "none of the changed files is among its paths"
+    return None
+
+
+@lru_cache(maxsize=4)
+def _pushed_paths(client_payload: str) -> tuple[str, ...] | None:
+    """Only a plain push to a branch lists all that it changes."""
+    envelope = json.loads(client_payload)
+    push = envelope["payload"]
+    commits = push.get("commits") or []
+    if envelope.get("truncated") or push.get("forced") or push.get("created") or len(commits) >= MOST_COMMITS:
+        return None
+    lists = [commit.get(kind) for commit in commits for kind in ("added", "removed", "modified")]
+    is_whole = push["ref"].startswith("refs/heads/") and None not in lists
+    return tuple(path for paths in lists for path in paths) if is_whole else None
+
+
+@lru_cache(maxsize=10_000)
+def _compiled(pattern: str, folders: bool) -> re.Pattern[str]:
+    """As in GitHub's own filters, `*` stops at a slash and `**` does not. `fnmatch` cannot tell them apart."""
+    parts = re.split(r"(\*\*/|\*\*|\*|\?)", pattern + "**" if pattern.endswith("/") else pattern)
+    inside = "(?:/.*)?" if folders and len(parts) == 1 else ""
+    return re.compile("".join(_WILDCARDS.get(part) or re.escape(part) for part in parts) + inside, re.DOTALL)
+
+
+def _in_lower_case(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(map(str.lower, patterns))

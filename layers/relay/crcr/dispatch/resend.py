@@ -1,0 +1,117 @@
+"""Dispatches that the relay starts itself: for a late label, a lifted filter, a new base, a catch-up or a button."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from crcr.app.platform import Clock
+from crcr.core.clock import is_recent
+from crcr.core.log import logger
+from crcr.dispatch.apply_filters import Screen
+from crcr.dispatch.model import Dispatch, Fate
+from crcr.dispatch.store import Dispatches, Events
+from crcr.gate.rules import AFTER_A_TRY, Sending
+from crcr.github.budget import Priority
+from crcr.github.ports import Upstream
+from crcr.github.store import Paces
+from crcr.pulls.model import PullRequest
+from crcr.pulls.store import PullRequests
+from crcr.tasks.enqueue import Nudges
+from crcr.tasks.model import Work
+from crcr.webhooks.events import Event, own_event, read_pull_request
+
+# A head that is known only from a label event usually has its own webhook close behind.
+WEBHOOK_WAIT = 30
+
+
+@dataclass(frozen=True)
+class ReadSending:
+    events: Events
+    dispatches: Dispatches
+    clock: Clock
+
+    def __call__(self, pull: PullRequest, repo: str) -> Sending:
+        """How the pull request's head has fared on its way to the repo."""
+        now, was_filtered = self.clock(), False
+        for sent in pull.head.sent_to(repo):
+            key = self.dispatches.key(sent.delivery_id, repo)
+            if (dispatch := self.dispatches.get(key)) is None:
+                event = self.events.get(self.events.key(sent.delivery_id))
+                if event is not None and event.work.next_at is not None:
+                    return Sending(expected_at=max(event.work.due_at or now, now) + AFTER_A_TRY)
+                # The fan-out may have ended between the two reads.
+                dispatch = self.dispatches.get(key)
+            # One that was dropped after a try without an answer has a `sent_at`, but may never have arrived.
+            if dispatch is not None and not dispatch.dropped:
+                # One that is still on its way is waited for: sent after the new one, it would cancel that one's run.
+                if dispatch.sent_at is not None and pull.was_retargeted_after(dispatch.subject):
+                    return Sending(was_filtered=was_filtered, was_retargeted=True)
+                return Sending(dispatch, sent.labels)
+            if dispatch is not None and dispatch.dropped is Fate.FILTERED:
+                if dispatch.subject.action == "reopened":
+                    # The closing has cancelled whatever was sent before.
+                    return Sending(was_filtered=True)
+                was_filtered = True
+        if not pull.head.sent and is_recent(pull.head.since, WEBHOOK_WAIT, now):
+            return Sending(expected_at=pull.head.since + WEBHOOK_WAIT)
+        return Sending(was_filtered=was_filtered)
+
+
+@dataclass(frozen=True)
+class Resend:
+    pulls: PullRequests
+    events: Events
+    dispatches: Dispatches
+    paces: Paces
+    screen: Screen
+    upstream: Upstream
+    nudges: Nudges
+    clock: Clock
+
+    def __call__(
+        self,
+        pull: PullRequest,
+        repos: Sequence[str],
+        cause: str,
+        per_minute: int | None = None,
+        *,
+        despite_filters: Sequence[str] = (),
+    ) -> None:
+        """Sends the head as a `synchronize`, if GitHub says that it is still the head, and the filters agree."""
+        if not repos or pull.snapshot is None:
+            return
+        key, head_sha = self.pulls.key(pull.number), pull.snapshot.head_sha
+        # Those that are paced come in bulk, and must leave the reserve alone.
+        body = self.upstream.pull_request(pull.number, Priority.FREE if per_minute else Priority.GATE)
+        truth = read_pull_request(body) if body else replace(pull.snapshot, is_open=False)
+        if body is None or not truth.is_open or (truth.head_sha, truth.base_ref) != (head_sha, pull.snapshot.base_ref):
+            self.nudges.mark(self.pulls, key, lambda stored: stored.seen_as([truth], self.clock()))
+            return
+        screened = self.screen(repos, pull.number, truth, body.get("changed_files"))
+        for repo in (repo for repo in repos if repo in screened or repo in despite_filters):
+            at = self.paces.book(f"resend#{repo.lower()}", per_minute, ahead=True) if per_minute else self.clock()
+            event = own_event(_delivery_id(pull, head_sha, repo), body, cause, at)
+            # It has the present base, even if GitHub's answer lags behind its webhooks.
+            subject = replace(event.subject, updated_at=max(truth.updated_at, pull.retargeted_at or 0))
+            self._send(pull, repo, replace(event, subject=subject))
+            logger.info("Started a dispatch", repo=repo, pr_number=pull.number, cause=cause)
+
+    def _send(self, pull: PullRequest, repo: str, event: Event) -> None:
+        due = Work(due_at=event.subject.received_at)
+        key = self.pulls.key(pull.number)
+        self.events.create(event)
+        # In this order: the dispatch is dropped unless it is in force, and once listed it must exist.
+        self.pulls.update(key, lambda stored: stored.accompanied_by(event))
+        self.nudges.create(
+            self.dispatches, Dispatch(delivery_id=event.delivery_id, repo=repo, subject=event.subject, work=due)
+        )
+        self.pulls.update(key, lambda stored: stored.after_sending(event, repo))
+
+
+def _delivery_id(pull: PullRequest, head_sha: str, repo: str) -> str:
+    """The same however often it is tried, and new once the last one has been noted."""
+    earlier = [sent.delivery_id for sent in pull.head.sent_to(repo)][:1]
+    parts = ["crcr", pull.number, head_sha, pull.head.since, repo.lower(), *earlier]
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, ":".join(map(str, parts))))

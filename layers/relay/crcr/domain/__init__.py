@@ -1,1 +1,0 @@
-"""Records and pure rules. Nothing here reads a clock, a store or the network."""

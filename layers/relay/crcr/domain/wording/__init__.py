@@ -1,1 +1,0 @@
-"""Everything that the relay says to people on GitHub."""

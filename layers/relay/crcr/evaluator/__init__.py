@@ -1,0 +1,1 @@
+"""Scorecards, promotion and demotion."""

@@ -1,0 +1,133 @@
+"""In the Jobs table: each repo's jobs in brief, so that an evaluation never reads the jobs themselves.
+
+Each new state of a job is a page of its own. The evaluator binds those into volumes, and then reads a few of those.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+import msgspec
+
+from crcr.app.platform import Clock
+from crcr.config.policy import MOST_WEEKS
+from crcr.core.clock import is_ahead
+from crcr.core.text import digest
+from crcr.core.times import HOUR, MINUTE, WEEK, sortable
+from crcr.evaluator.model import LedgerPage
+from crcr.evaluator.samples import Sample
+from crcr.storage.records import Records
+from crcr.storage.renames import Names
+from crcr.storage.tables import Key, Table
+
+RETENTION = (MOST_WEEKS + 1) * WEEK
+# A page's place is its writer's time, so one may still turn up among the most recent.
+SETTLES_AFTER = 5 * MINUTE
+# Of JSON, so that a volume fits an item even if it does not compress at all.
+VOLUME_BYTES = 350_000
+
+
+class _Pages(Records[LedgerPage]):
+    shape = LedgerPage
+
+    def __init__(self, table: Table, clock: Clock, names: Callable[[], Names], name: str) -> None:
+        super().__init__(table, clock, names)
+        self._name = name
+
+    def key_of(self, record: LedgerPage) -> Key:
+        return Key(f"{self._name}#{self._filed(record.repo)}", record.place)
+
+    def _expires_at(self, record: LedgerPage) -> float:
+        return self._clock() + RETENTION
+
+    def after(self, repo: str, place: str) -> Iterator[LedgerPage]:
+        return self._all_live(self._table.query(f"{self._name}#{self._filed(repo)}", above=place, page_size=2_000))
+
+
+class Ledger:
+    def __init__(self, table: Table, clock: Clock, names: Callable[[], Names] = Names) -> None:
+        self._pages = _Pages(table, clock, names, "ledger-pages")
+        self._volumes = _Pages(table, clock, names, "ledger-volumes")
+        self._clock = clock
+
+    def enter(self, repo: str, samples: Sequence[Sample], turn: int = 0, not_before: int | None = None) -> int:
+        """`turn` orders the states of one job that are entered at one instant.
+
+        Returns the `not_before` for its next state, which keeps them in order if the clock goes back.
+        """
+        now = self._clock()
+        at = not_before if not_before and is_ahead(not_before, now) else now
+        content = digest(msgspec.json.encode(samples).decode())
+        self._pages.create(LedgerPage(repo, f"{sortable(at)}-{turn:04}-{content}", tuple(samples)))
+        return math.ceil(at)
+
+    def read(self, repo: str, since: float, *, unread_since: float | None = None) -> list[Sample]:
+        """The latest state of each job that had not ended by then, and of the last that had.
+
+        The evaluator says since when it has not looked, and the pages are then bound as well.
+        """
+        latest: dict[tuple[str, int, str, str], Sample] = {}
+        last_before: list[Sample] = []
+        names: dict[str, str] = {}
+        start = since if unread_since is None else min(since, unread_since)
+        for page in self._all_pages(repo, start, bind=unread_since is not None):
+            for sample in page.samples:
+                if sample.completed_at is not None and sample.completed_at < since:
+                    latest.pop(sample.key, None)
+                    last_before = [max([sample, *last_before], key=lambda job: job.completed_at or 0)]
+                    continue
+                # Each decoded name is a string of its own, and a repo has few names.
+                sample.workflow = names.setdefault(sample.workflow, sample.workflow)
+                sample.name = names.setdefault(sample.name, sample.name)
+                latest[sample.key] = sample
+        return [*latest.values(), *(sample for sample in last_before if sample.key not in latest)]
+
+    def _all_pages(self, repo: str, since: float, bind: bool) -> Iterator[LedgerPage]:
+        place, settled = sortable(since), sortable(self._clock() - SETTLES_AFTER)
+        for volume in self._volumes.after(repo, place):
+            if is_ahead(float(volume.place.partition("-")[0]), self._clock() - SETTLES_AFTER):
+                # The clock has gone back, so new pages come before it. Its own pages are still there.
+                if bind:
+                    self._volumes.discard(self._volumes.key_of(volume))
+                continue
+            place = volume.place
+            yield volume
+        loose: list[Sample] = []
+        size = 0
+        for page in self._pages.after(repo, place):
+            yield page
+            if not bind or page.place >= settled:
+                continue
+            page_size = len(msgspec.json.encode(page.samples))
+            if loose and size + page_size > VOLUME_BYTES:
+                self._bind(LedgerPage(repo, place, tuple(loose)))
+                loose, size = [], 0
+            loose += page.samples
+            place, size = page.place, size + page_size
+        if loose:
+            self._bind(LedgerPage(repo, place, tuple(loose)))
+
+    def _bind(self, volume: LedgerPage) -> None:
+        if not self._volumes.create(volume):
+            # In the place of one that was discarded.
+            self._volumes.upsert(self._volumes.key_of(volume), lambda stored: stored or volume)
+
+
+class InvalidCallbacks:
+    """How many each repo has sent, by the hour."""
+
+    def __init__(self, table: Table, clock: Clock, names: Callable[[], Names]) -> None:
+        self._table = table
+        self._clock = clock
+        self._names = names
+
+    def count(self, repo: str) -> None:
+        hour_end = (int(self._clock()) // HOUR + 1) * HOUR
+        self._table.add(Key(self._partition(repo), str(hour_end)), 1, hour_end + RETENTION)
+
+    def by_hour(self, repo: str, since: float) -> dict[int, int]:
+        """By the end of each hour."""
+        items = self._table.query(self._partition(repo), above=str(int(since)), page_size=400)
+        return {int(item.key.sort): item.total for item in items}
+
+    def _partition(self, repo: str) -> str:
+        return f"invalid#{self._names().filed(repo).lower()}"

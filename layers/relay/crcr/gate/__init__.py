@@ -1,0 +1,1 @@
+"""`crcr/gate`, the one check that blocks merges."""

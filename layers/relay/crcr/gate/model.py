@@ -1,0 +1,112 @@
+"""The gate: the one check that branch protection requires."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from crcr.checks import button_wording as buttons
+from crcr.checks.wording import REPLACED_TITLE
+from crcr.config.policy import Policy
+from crcr.core.clock import is_ahead
+from crcr.core.times import DAY
+from crcr.gate import wording
+from crcr.gate.rules import Finding, State
+from crcr.github.check_runs import Button, Check, Identity
+from crcr.pulls.model import PullRequest
+from crcr.results.model import Checked, Conclusion
+from crcr.webhooks.clicks import CHECK_PREFIX
+
+NAME = f"{CHECK_PREFIX}gate"
+SHORTEST_RETENTION = DAY
+
+_MARK = "<!-- crcr gate -->"
+
+
+class Gate(Checked, frozen=True, kw_only=True):
+    """One for each commit, as GitHub has it: two pull requests with the same head share their checks."""
+
+    head_sha: str
+    pr_numbers: tuple[int, ...] = ()
+    # As of the last pass. Both are empty when no open pull request has this head.
+    open_prs: tuple[int, ...] = ()
+    states: dict[str, State] = {}  # by repo
+    queued_until: dict[str, float] = {}  # by repo
+    since: float | None = None
+    touched_at: float = 0  # the latest activity on a pull request after which its check was looked for
+
+    @property
+    def blocked_by(self) -> list[str]:
+        return [repo for repo, state in self.states.items() if state.blocks]
+
+    @property
+    def identity(self) -> Identity:
+        # Cancelled, since a neutral gate would pass.
+        replaced = Check(NAME, self._external_id, Conclusion.CANCELLED, REPLACED_TITLE, wording.REPLACED)
+        return Identity(self.head_sha, _MARK, replaced)
+
+    def shared_with(self, pr_number: int) -> "Gate":
+        return replace(self, pr_numbers=tuple(sorted({*self.pr_numbers, pr_number})))
+
+    def touched_by(self, pull: PullRequest, now: float) -> "Gate":
+        """GitHub deletes old check runs without a word, so an old one is looked for when someone comes back to it."""
+        since = min(self.since or now, pull.head.since)
+        is_news = pull.touched_at >= since + SHORTEST_RETENTION and pull.touched_at != self.touched_at
+        # Times from a clock that has since gone back say nothing of its age.
+        if not (is_news or is_ahead(max(since, pull.touched_at), now)):
+            return replace(self, since=since)
+        return replace(self.to_be_looked_for(now), since=since, touched_at=pull.touched_at)
+
+    def wanted(self, findings: Sequence[Finding], policy: Policy) -> Check | None:
+        findings = sorted(findings, key=lambda finding: finding.state.rank)
+        conclusion = conclusion_of([finding.state for finding in findings])
+        if conclusion is Conclusion.SUCCESS and self._passed_on_merit:
+            # A downgrade must not spend its quota on rewording pull requests that were never blocked.
+            return None
+        note = self.note_for({finding.repo: finding.state for finding in findings})
+        summary = wording.summary(findings, self.open_prs[0], note, may_waive=policy.allow_waivers)
+        offered = _buttons(findings, policy)
+        return Check(
+            NAME,
+            self._external_id,
+            conclusion,
+            wording.title(findings),
+            f"{summary}\n\n{_MARK}",
+            buttons=offered,
+            page=f"/pr/{self.open_prs[0]}",
+        )
+
+    def turned_off(self) -> Check | None:
+        if self.check is None or (self.check.conclusion is not None and self.check.conclusion.passes):
+            return None
+        return Check(NAME, self._external_id, Conclusion.NEUTRAL, wording.OFF_TITLE, f"{wording.OFF}\n\n{_MARK}")
+
+    def note_for(self, states: dict[str, State]) -> str | None:
+        """A note is about the state in which its button was pressed."""
+        return self.note if states == self.states else None
+
+    @property
+    def _passed_on_merit(self) -> bool:
+        is_green = (
+            self.check is not None and self.check.conclusion is Conclusion.SUCCESS and bool(self.check.fingerprint)
+        )
+        return is_green and all(state.rank > State.DOWNGRADED.rank for state in self.states.values())
+
+    @property
+    def _external_id(self) -> str:
+        return f"gate:{(self.open_prs or self.pr_numbers)[0]}"
+
+
+def conclusion_of(states: Sequence[State]) -> Conclusion | None:
+    if any(state.fails for state in states):
+        return Conclusion.FAILURE
+    if State.NOT_SENT in states:
+        return Conclusion.ACTION_REQUIRED
+    return None if any(state.blocks for state in states) else Conclusion.SUCCESS
+
+
+def _buttons(findings: Sequence[Finding], policy: Policy) -> tuple[Button, ...]:
+    failing = [finding.repo for finding in findings if finding.state.fails]
+    start = (buttons.START,) if any(finding.state is State.NOT_SENT for finding in findings) else ()
+    # A label has no room for a repo's name, so with several failing the buttons are on their own checks.
+    waive = buttons.waive(failing[0]) if policy.allow_waivers and len(failing) == 1 else ()
+    return (*start, *waive)[: buttons.MOST]

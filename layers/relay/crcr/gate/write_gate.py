@@ -1,0 +1,119 @@
+"""Keeps a gate equal to what is stored, and sets off whatever it is waiting for."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from msgspec.structs import replace
+
+from crcr.buttons import wording as notes
+from crcr.checks.writer import CheckRuns, noted
+from crcr.comments.post_comment import Commenter
+from crcr.core.errors import GitHubError
+from crcr.core.log import logger
+from crcr.core.times import MINUTE
+from crcr.dispatch.resend import Resend
+from crcr.gate.model import Gate, conclusion_of
+from crcr.gate.read_gate import ReadGate, Verdict
+from crcr.gate.rules import AFTER_A_TRY, ALIVE_FOR, Finding, State
+from crcr.github.ports import Downstream
+from crcr.levels.effective_level import Standings
+from crcr.levels.read_levels import ReadStandings
+from crcr.pulls.model import PullRequest
+from crcr.results.model import Conclusion, Run
+from crcr.results.store import Gates, Runs
+from crcr.resync.counted_runs import IdentifyRuns
+from crcr.tasks.enqueue import Nudges
+from crcr.tasks.worker import Done
+
+# A run does not say which dispatch it is for, but appears within seconds of it.
+RUN_APPEARS = (-MINUTE, 5 * MINUTE)
+QUEUE_POLL = 15 * MINUTE
+
+
+@dataclass(frozen=True)
+class ReportGate:
+    store: Gates
+    runs: Runs
+    read_standings: ReadStandings
+    read_gate: ReadGate
+    check_runs: CheckRuns
+    resend: Resend
+    commenter: Commenter
+    identify_runs: IdentifyRuns
+    downstream: Downstream
+    nudges: Nudges
+
+    def __call__(self, gate: Gate) -> Done[Gate]:
+        # Before the inputs are read, so that no call to GitHub stands between that read and the write.
+        gate = self.check_runs.recover(gate, gate.identity)
+        standings = self.read_standings()
+        verdict = self.read_gate(gate, standings)
+        if queued := self._still_queued(gate, verdict, standings):
+            gate = replace(gate, queued_until=gate.queued_until | queued)
+            standings = self.read_standings()
+            verdict = self.read_gate(gate, standings)
+        if unidentified := [finding for finding in verdict.findings if finding.unidentified]:
+            errors = [self.identify_runs(gate.head_sha, each.repo, each.unidentified) for each in unidentified]
+            verdict = self.read_gate(gate, standings)
+            is_passing = conclusion_of([finding.state for finding in verdict.findings]) is Conclusion.SUCCESS
+            if is_passing and (error := next(filter(None, errors), None)):
+                raise error
+        gate, reword_at = self.check_runs.write_gate(gate, verdict.wanted, verdict.findings)
+        note = partial(_noted, written=gate, verdict=verdict)
+        looks = [reword_at, gate.look_for_strays_at, *(finding.look_at for finding in verdict.findings)]
+        for finding in verdict.findings:
+            for run_id, at in finding.polls.items():
+                self.nudges.mark(
+                    self.runs, self.runs.key(finding.repo, run_id), partial(Run.to_be_polled, at=at), at=at
+                )
+        owing = list(verdict.to_send(lambda finding: finding.needs_catch_up))
+        unheard = [finding.repo for finding in verdict.findings if finding.state in notes.WITHOUT_A_JOB]
+        if owing or unheard:
+            # Noted now, or a failure below would lose the check run's id.
+            self.store.update(self.store.key_of(gate), note)
+        for repo in unheard:
+            self.commenter.mention_oncalls(verdict.pulls[0], repo, standings)
+        for pull, repos in owing:
+            self._send(pull, repos, verdict, standings)
+            looks.append(standings.now + AFTER_A_TRY)
+        return Done(note, again_at=min(filter(None, looks), default=None))
+
+    def _send(self, pull: PullRequest, repos: list[str], verdict: Verdict, standings: Standings) -> None:
+        """A new base is one person's act, and does not wait in line behind the catch-ups."""
+        send = partial(self.resend, pull, despite_filters=verdict.despite_filters)
+        retargeted = {finding.repo for finding in verdict.findings if finding.was_retargeted}
+        send([repo for repo in repos if repo in retargeted], "retarget")
+        send([repo for repo in repos if repo not in retargeted], "catch-up", standings.rules.policy.catch_up.per_minute)
+
+    def _still_queued(self, gate: Gate, verdict: Verdict, standings: Standings) -> dict[str, float]:
+        """Before a backend fails for silence, GitHub is asked whether its run is only waiting for a runner."""
+        newly_silent = (
+            finding
+            for finding in verdict.findings
+            if finding.state is State.SILENT and gate.states.get(finding.repo) is not State.SILENT
+        )
+        return {each.repo: standings.now + QUEUE_POLL for each in newly_silent if self._may_be_queued(each, standings)}
+
+    def _may_be_queued(self, finding: Finding, standings: Standings) -> bool:
+        dispatch = finding.dispatch
+        if dispatch is None or dispatch.sent_at is None:
+            return False
+        try:
+            live = self.downstream.live_runs(finding.repo, *(dispatch.sent_at + offset for offset in RUN_APPEARS))
+        except GitHubError as error:
+            logger.warning("Could not ask for live runs", repo=finding.repo, error=str(error))
+            deadline = (finding.since or 0) + standings.rules.policy.timeout_of(finding.repo)
+            return not error.is_final and standings.now < deadline + ALIVE_FOR
+        runs = (self.runs.get(self.runs.key(finding.repo, run_id)) for run_id in live)
+        return any(run is None or run.delivery_id == dispatch.delivery_id for run in runs)
+
+
+def _noted(stored: Gate, written: Gate, verdict: Verdict) -> Gate:
+    states = {finding.repo: finding.state for finding in verdict.findings}
+    return replace(
+        noted(stored, written),
+        open_prs=tuple(sorted(pull.number for pull in verdict.pulls)),
+        states=states,
+        queued_until=written.queued_until,
+        note=written.note_for(states) if stored.note == written.note else stored.note,
+    )

@@ -1,0 +1,1 @@
+"""GitHub's REST API as a GitHub App, within its rate limits."""

@@ -1,0 +1,68 @@
+"""Who a caller is, and whether they are a CI maintainer."""
+
+from http import HTTPStatus
+from urllib.parse import quote
+
+import requests
+from msgspec import Struct
+
+from crcr.core.errors import GitHubError, RateLimited, Unauthenticated
+from crcr.core.markdown import code
+from crcr.github.budget import Priority
+from crcr.github.http import Call, GitHubHttp, read
+from crcr.github.installations import Installations, Scope
+
+_ROLES = ("maintain", "admin")
+
+
+class _User(Struct):
+    login: str = ""
+    permissions: dict[str, bool] = {}
+
+
+class _Permission(Struct):
+    permission: str = ""
+    role_name: str = ""
+    user: _User | None = None
+
+
+class _Membership(Struct):
+    state: str
+
+
+class GitHubPeople:
+    """The role is asked with the App's token, so that a caller's own needs no permission at all."""
+
+    def __init__(self, http: GitHubHttp, installations: Installations, upstream: str, team: str | None) -> None:
+        self._http = http
+        self._installations = installations
+        self._upstream = upstream
+        self._team = team
+        self.who_maintains = (
+            f"members of the team {code(team)}"
+            if team
+            else f"people with the maintain or admin role on {code(upstream)}"
+        )
+
+    def login_of(self, user_token: str) -> str:
+        try:
+            return read(self._http.send(Call("GET", "/user"), user_token), _User).login
+        except GitHubError as error:
+            if error.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN) and not isinstance(error, RateLimited):
+                raise Unauthenticated("GitHub does not take the token as a person's; it may have expired") from error
+            raise
+
+    def is_maintainer(self, login: str) -> bool:
+        if self._team:
+            organization, _, slug = self._team.partition("/")
+            found = self._get(f"/orgs/{organization}/teams/{slug}/memberships/{quote(login)}", "members")
+            return found.ok and read(found, _Membership).state == "active"
+        found = self._get(f"/repos/{self._upstream}/collaborators/{quote(login)}/permission", "metadata")
+        access = read(found, _Permission) if found.ok else _Permission()
+        # A custom role has a name of its own, and shows what it is built on among the user's permissions.
+        inherited = access.user is not None and any(access.user.permissions.get(role) for role in _ROLES)
+        return inherited or access.role_name in _ROLES or access.permission == "admin"
+
+    def _get(self, path: str, permission: str) -> requests.Response:
+        call = Call("GET", path, may_be_missing=True, priority=Priority.MAINTAINER)
+        return self._installations.send(call, Scope(self._upstream, permission, "read"))

@@ -1,1 +1,0 @@
-"""The edges: Lambda events in, Lambda responses out."""

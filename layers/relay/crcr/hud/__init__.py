@@ -1,0 +1,1 @@
+"""Forwarding results to PyTorch's HUD."""

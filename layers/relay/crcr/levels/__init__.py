@@ -1,0 +1,1 @@
+"""Effective levels: temporary downgrades and incidents."""

@@ -1,0 +1,76 @@
+"""The effective level: the lowest of the allowlist's and of every override that holds."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from crcr.config.allowlist import Backend
+from crcr.config.model import Rules
+from crcr.core.clock import is_ahead
+from crcr.core.errors import Forbidden
+from crcr.core.level import Level
+from crcr.levels.overrides import EVALUATOR, Override, Target
+
+
+class Standing(Struct, frozen=True):
+    backend: Backend
+    overrides: tuple[Override, ...] = ()  # those that hold it below its formal level, lowest first
+    raised_at: float = 0  # its latest restore, or its promotion to L4
+
+    @property
+    def effective(self) -> str:
+        return self.overrides[0].target if self.overrides else self.backend.level
+
+    @property
+    def is_paused(self) -> bool:
+        return self.effective == Target.PAUSED
+
+    @property
+    def is_required(self) -> bool:
+        return self.effective == Level.L4
+
+    @property
+    def is_public(self) -> bool:
+        """A pause stops dispatches, and hides nothing."""
+        return Level.L1 not in (self.backend.level, *(override.target for override in self.overrides))
+
+    def has_checks(self, labels: Sequence[str]) -> bool:
+        if self.effective == Level.L3:
+            return (self.backend.label or "").lower() in map(str.lower, labels)
+        return self.is_required
+
+
+class Standings(Struct, frozen=True):
+    """Of every repo, at one moment."""
+
+    rules: Rules
+    overrides: Sequence[Override]  # ended ones too
+    now: float
+    has_hud: bool = False
+
+    def of(self, repo: str) -> Standing | None:
+        return self.of_backend(backend) if (backend := self.rules.find(repo)) else None
+
+    def readable(self, repo: str, *, for_maintainer: bool) -> Backend:
+        """The repo's entry, if its results may be shown."""
+        backend = self.rules.require(repo)
+        if not (for_maintainer or self.of_backend(backend).is_public):
+            raise Forbidden(f"{backend.repo} is at L1 for now, so its results need a maintainer's token or sign-in")
+        return backend
+
+    def may_have_checks(self, repo: str) -> bool:
+        """Whatever labels and downgrades there are."""
+        return self.rules.level_of(repo) in (Level.L3, Level.L4)
+
+    def at_formal(self, level: Level) -> list[Standing]:
+        return [self.of_backend(backend) for backend in self.rules.allowlist.backends if backend.level is level]
+
+    def of_backend(self, backend: Backend) -> Standing:
+        lower = [each for each in self.overrides if each.covers(backend.repo) and each.target.is_below(backend.level)]
+        if backend.level is Level.L4:
+            # Only people move a repo to or from L4, so a hold from before that no longer stands.
+            lower = [each for each in lower if each.setter != EVALUATOR]
+        holding = sorted((each for each in lower if each.holds(self.now)), key=lambda o: (o.target.rank, -o.until))
+        ends = [each.until for each in lower if not each.holds(self.now)]
+        raises = (at for at in (self.rules.l4_since.get(backend.repo.lower(), 0), *ends) if not is_ahead(at, self.now))
+        return Standing(backend, tuple(holding), max(raises, default=0))

@@ -1,1 +1,0 @@
-"""What the relay needs from the outside, as interfaces."""

@@ -1,0 +1,1 @@
+"""Pull requests: their state, the order of their events, and waivers."""

@@ -1,0 +1,1 @@
+"""Jobs and runs, and the reporters that pass a job's state on."""

@@ -1,0 +1,1 @@
+"""Bringing checks and gates up to date after a level, the policy or a pull request has changed."""

@@ -1,0 +1,1 @@
+"""Which of a backend's runs count on a commit."""

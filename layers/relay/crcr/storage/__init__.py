@@ -1,0 +1,1 @@
+"""Typed records on the table seam that DynamoDB and SQLite share."""

@@ -1,1 +1,0 @@
-"""The tables, written once against the narrow seam."""

@@ -1,0 +1,1 @@
+"""Background work: due records, queues, leases, retries and the sweeper."""

@@ -1,0 +1,139 @@
+"""One pass over one due record: claim it, do its step, then settle it or put it off."""
+
+import random
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, Protocol
+
+from msgspec.structs import replace
+
+from crcr.app.platform import Clock
+from crcr.core.errors import GitHubError, HudError, NotYet, RateLimited, RelayError
+from crcr.core.log import log_context, logger
+from crcr.core.metrics import Measure, Meter
+from crcr.core.text import clip
+from crcr.storage.records import W, WorkRecords
+from crcr.storage.tables import Key
+from crcr.tasks.enqueue import Nudges
+from crcr.tasks.model import STOPPED, Work
+
+
+@dataclass(frozen=True)
+class Done(Generic[W]):
+    change: Callable[[W], W] | None = None  # applied to the record as it is by then
+    again_at: float | None = None
+
+
+class GiveUp(RelayError):
+    """Trying again cannot help."""
+
+
+class _KeepsDying(GiveUp):
+    def __init__(self) -> None:
+        super().__init__(f"{STOPPED}, after a day of failures: it may be running out of time or memory")
+
+
+class Step(Protocol[W]):
+    @property
+    def store(self) -> WorkRecords[W]: ...
+
+    def __call__(self, record: W, /) -> Done[W]: ...
+
+
+class Worker:
+    def __init__(self, nudges: Nudges, measure: Meter, clock: Clock) -> None:
+        self._nudges = nudges
+        self._measure = measure
+        self._clock = clock
+
+    def run(self, step: Step[W], key: Key, clock_was: float | None = None) -> None:
+        with step.store.in_hand(key):
+            self._pass(step, key, clock_was)
+
+    def _pass(self, step: Step[W], key: Key, clock_was: float | None) -> None:
+        if (claim := self._claim(step.store, key, clock_was)) is None:
+            return
+        record, before = claim
+        with log_context(delivery_id=record.delivery_id, kind=step.store.kind):
+            if before.died_on_last_try:
+                self._fail(step.store, record, _KeepsDying())
+                return
+            if before.has_died:
+                self._measure_failing(step.store, record)
+            try:
+                done = step(record)
+            except RelayError as error:
+                self._fail(step.store, record, error)
+            except Exception as error:
+                # A bug is retried like any failure, and then raised so that the invocation shows it.
+                self._measure(Measure.INTERNAL_ERRORS, 1)
+                self._fail(step.store, record, error)
+                raise
+            else:
+                self._release(step.store, record, lambda work: work.settled(done.again_at), done.change)
+
+    def _claim(self, store: WorkRecords[W], key: Key, clock_was: float | None) -> tuple[W, Work] | None:
+        """The record, and its work as it was found."""
+        now = self._clock()
+        found, was_set_back = Work(), False
+
+        def claim(record: W) -> W:
+            nonlocal found, was_set_back, now
+            # After the read, or a slow one would make another's write look like a step of the clock.
+            now = self._clock()
+            found = record.work.set_back(now, clock_was, keep_wait=not store.has_deadlines)
+            was_set_back = found != record.work
+            return replace(record, work=found.claimed(now) if found.is_due(now) else found)
+
+        record = store.update(key, claim)
+        if record and was_set_back:
+            self._nudges.send(store, [record])
+        return (record, found) if record and found.is_due(now) else None
+
+    def _fail(self, store: WorkRecords[W], record: W, error: Exception) -> None:
+        now = self._clock()
+        cause = clip(str(error), 500) if isinstance(error, RelayError) else f"internal error: {type(error).__name__}"
+        not_before = error.retry_at if isinstance(error, GitHubError | HudError | NotYet) else None
+        in_doubt = error.in_doubt if isinstance(error, GitHubError) else not isinstance(error, NotYet)
+        only_waited = isinstance(error, NotYet | RateLimited)
+        if not only_waited and not (store.calls_a_backend and isinstance(error, GitHubError | GiveUp)):
+            self._measure_failing(store, record)
+
+        def failed(work: Work) -> Work:
+            if isinstance(error, GiveUp):
+                return (work.uncounted() if isinstance(error, _KeepsDying) else work).given_up(cause, now)
+            work = work.doubted() if in_doubt else work.uncounted() if only_waited else work
+            return work.put_off(cause, now=now, jitter=random.random(), not_before=not_before)
+
+        work = self._release(store, record, failed, None)
+        if work.given_up_at is not None:
+            self._measure(Measure.GIVEN_UP, 1)
+            logger.error("Gave up", key=store.key_of(record), attempts=work.attempts, error=cause)
+        elif isinstance(error, NotYet):
+            logger.debug("Waiting", key=store.key_of(record), reason=cause)
+        else:
+            self._measure(Measure.RETRIES, 1)
+            logger.warning("Will try again", key=store.key_of(record), attempts=work.attempts, error=cause)
+
+    def _measure_failing(self, store: WorkRecords[W], record: W) -> None:
+        if store.bears_on_checks:
+            self._measure(Measure.FAILING_SECONDS, record.work.failing_for(self._clock()))
+
+    def _release(
+        self,
+        store: WorkRecords[W],
+        claimed: W,
+        outcome: Callable[[Work], Work],
+        change: Callable[[W], W] | None,
+    ) -> Work:
+        def release(record: W) -> W:
+            if record.work.claimed_until == claimed.work.claimed_until:
+                work = outcome(record.work)
+            else:
+                # The claim lapsed and another worker took over; a further pass sorts out what the two did.
+                work = record.work.doubted().marked(self._clock())
+            return replace(change(record) if change else record, work=work)
+
+        record = store.update(store.key_of(claimed), release) or claimed
+        self._nudges.send(store, [record])
+        return record.work

@@ -1,0 +1,1 @@
+"""Jobs that go silent or run out of time."""

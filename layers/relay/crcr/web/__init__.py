@@ -1,1 +1,0 @@
-"""HTTP: what the public functions share, and the routes that people and scripts read."""

@@ -1,0 +1,1 @@
+"""The upstream's webhooks: receiving them, and finding those that were missed."""

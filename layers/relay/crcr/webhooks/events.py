@@ -1,0 +1,238 @@
+"""Upstream events: what a webhook says, as far as the relay acts on it."""
+
+import re
+from datetime import datetime
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from crcr.core.errors import Malformed
+from crcr.tasks.model import Work, Workable
+from crcr.webhooks.payloads import client_payload
+
+RELAYED_ACTIONS = ("opened", "reopened", "synchronize", "closed")
+# These change which checks a pull request has, or what the filters say of it. So does an edit of its base.
+NOTED_ACTIONS = ("labeled", "unlabeled", "ready_for_review", "converted_to_draft")
+# A sign that someone is looking at a pull request. The App need not subscribe to it.
+COMMENT = "issue_comment"
+SELF_REPORTS = ("nightly", "periodic", "release")
+DELIVERY_ID_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.:-]{0,127}"
+
+_TRUNK_TAG = re.compile(r"refs/tags/ciflow/trunk/([1-9][0-9]{0,9})")
+
+Sha = Annotated[str, Meta(pattern=r"\A[0-9A-Za-z_-]{1,64}\Z")]
+PrNumber = Annotated[int, Meta(ge=1, lt=10**10)]
+T = TypeVar("T")
+
+
+class PullSnapshot(Struct, frozen=True, omit_defaults=True):
+    """A pull request at one moment."""
+
+    head_sha: str
+    base_ref: str
+    is_open: bool
+    labels: tuple[str, ...]
+    updated_at: float
+    is_draft: bool = False
+    default_branch: str | None = None
+
+
+class Subject(Struct, frozen=True, omit_defaults=True):
+    """What an event is about. Dispatches and jobs carry a copy, so that no caller's echo is ever needed."""
+
+    event_type: str
+    received_at: float
+    action: str | None = None
+    pr_number: int | None = None
+    head_sha: str | None = None
+    ref: str | None = None  # of a push, or a release's tag
+    started_for: str | None = None  # why the relay sent it: `label`, `filter`, `catch-up`, `retarget`, `button`
+    # Of the pull request, as the event had it.
+    base_ref: str | None = None
+    updated_at: float | None = None
+
+    @property
+    def tests_a_pull_request(self) -> bool:
+        """A run for `closed` usually only cancels others, and must not take their checks over."""
+        return self.pr_number is not None and self.action != "closed"
+
+    @property
+    def is_self_report(self) -> bool:
+        return self.event_type in SELF_REPORTS
+
+
+class Event(Workable, frozen=True, kw_only=True):
+    """A stored webhook. It is due until it has been fanned out."""
+
+    subject: Subject
+    pull: PullSnapshot | None = None
+    client_payload: str | None = None  # JSON; None for an event that is noted and not relayed
+    changed_files: int | None = None  # how many the pull request has
+
+
+class _Label(Struct):
+    name: str
+
+
+class _Head(Struct):
+    sha: Sha
+
+
+class _Repo(Struct):
+    default_branch: str | None = None
+
+
+class _Base(Struct):
+    ref: str
+    repo: _Repo | None = None
+
+
+class _PullRequest(Struct):
+    number: PrNumber
+    head: _Head
+    base: _Base
+    updated_at: Annotated[datetime, Meta(tz=True)]
+    state: str = "open"
+    labels: list[_Label] = []
+    draft: bool | None = None
+    changed_files: int | None = None
+
+    def snapshot(self, is_open: bool = True) -> PullSnapshot:
+        labels = tuple(sorted(label.name for label in self.labels))
+        is_open = is_open and self.state == "open"
+        updated_at, default_branch = self.updated_at.timestamp(), (self.base.repo or _Repo()).default_branch
+        return PullSnapshot(self.head.sha, self.base.ref, is_open, labels, updated_at, bool(self.draft), default_branch)
+
+
+class _PullRequestEvent(Struct):
+    action: str
+    pull_request: _PullRequest
+
+
+class _EchoedPullRequest(Struct):
+    number: PrNumber
+    head: _Head
+
+
+class _Echo(Struct):
+    pull_request: _EchoedPullRequest
+    action: Literal["opened", "reopened", "synchronize", "closed"] | None = None
+
+
+class _FlatEcho(Struct):
+    pr_number: PrNumber
+    head_sha: Sha
+
+
+class _Issue(Struct):
+    number: PrNumber
+
+
+class _PushEvent(Struct):
+    ref: Annotated[str, Meta(max_length=1_000)]
+    after: Sha
+    deleted: bool = False
+
+
+def is_from(upstream: str, body: dict[str, Any]) -> bool:
+    repository = body.get("repository")
+    name = repository.get("full_name") if isinstance(repository, dict) else None
+    return isinstance(name, str) and name.lower() == upstream.lower()
+
+
+def is_event(event_type: str, body: dict[str, Any]) -> bool:
+    action, changes = body.get("action"), body.get("changes")
+    is_retargeted = action == "edited" and isinstance(changes, dict) and "base" in changes
+    if event_type == COMMENT:
+        return action == "created" and isinstance(body.get("issue"), dict) and "pull_request" in body["issue"]
+    return event_type == "push" or (
+        event_type == "pull_request" and (action in RELAYED_ACTIONS + NOTED_ACTIONS or is_retargeted)
+    )
+
+
+def read_event(event_type: str, delivery_id: str, body: dict[str, Any], now: float) -> Event:
+    if event_type == COMMENT:
+        subject = Subject(COMMENT, now, pr_number=convert_payload(body["issue"], _Issue).number)
+        return Event(delivery_id=delivery_id, subject=subject, work=Work(due_at=now))
+    pull = changed_files = None
+    if event_type == "push":
+        subject = _push_subject(convert_payload(body, _PushEvent), now)
+    else:
+        event = convert_payload(body, _PullRequestEvent)
+        pull = event.pull_request.snapshot(is_open=event.action != "closed")
+        changed_files = event.pull_request.changed_files
+        subject = Subject(event_type, now, event.action, event.pull_request.number, pull.head_sha)
+        subject = replace(subject, base_ref=pull.base_ref, updated_at=pull.updated_at)
+    payload = None
+    if pull is None or subject.action in RELAYED_ACTIONS:
+        flat = {
+            "pr_number": subject.pr_number,
+            "head_sha": subject.head_sha,
+            "base_ref": pull and pull.base_ref,
+        }
+        payload = client_payload(event_type, delivery_id, body, flat)
+    return Event(
+        delivery_id=delivery_id,
+        subject=subject,
+        pull=pull,
+        client_payload=payload,
+        changed_files=changed_files,
+        work=Work(due_at=now),
+    )
+
+
+def own_event(delivery_id: str, pull_request: dict[str, Any], cause: str, at: float) -> Event:
+    """The `synchronize` webhook that GitHub would send for a pull request as it is now. It is not fanned out."""
+    head_sha = read_pull_request(pull_request).head_sha
+    body = {
+        "action": "synchronize",
+        "number": pull_request["number"],
+        "before": head_sha,
+        "after": head_sha,
+        "pull_request": pull_request,
+        "repository": pull_request["base"].get("repo"),
+        "sender": pull_request.get("user"),
+    }
+    event = read_event("pull_request", delivery_id, body, at)
+    return replace(event, subject=replace(event.subject, started_for=cause), work=Work())
+
+
+def read_pull_request(body: Any) -> PullSnapshot:
+    """From GitHub's answer about one pull request."""
+    return convert_payload(body, _PullRequest).snapshot()
+
+
+def echoed_subject(callback: dict[str, Any], now: float) -> Subject:
+    """What a callback says that its dispatch was about. It proves nothing."""
+    payload = callback.get("payload")
+    try:
+        if callback.get("event_type") == "push" and payload:
+            return _push_subject(msgspec.convert(payload, _PushEvent), now)
+        event_type = "push" if callback.get("event_type") == "push" else "pull_request"
+        if payload:
+            echo = msgspec.convert(payload, _Echo, strict=False)
+            return Subject(event_type, now, echo.action, echo.pull_request.number, echo.pull_request.head.sha)
+        flat = msgspec.convert(
+            {name: callback[name] for name in _FlatEcho.__struct_fields__ if name in callback}, _FlatEcho, strict=False
+        )
+        return Subject(event_type, now, None, flat.pr_number, flat.head_sha)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise Malformed(
+            f"the delivery is not this relay's, so payload must name the pull request and its head: {error}"
+        ) from error
+
+
+def _push_subject(push: _PushEvent, now: float) -> Subject:
+    if push.deleted:
+        return Subject("push", now, ref=push.ref)
+    trunk = _TRUNK_TAG.fullmatch(push.ref)
+    return Subject("push", now, pr_number=int(trunk[1]) if trunk else None, head_sha=push.after, ref=push.ref)
+
+
+def convert_payload(body: Any, shape: type[T]) -> T:
+    try:
+        return msgspec.convert(body, shape)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise Malformed(f"the payload is not as GitHub sends it: {error}") from error
