@@ -430,6 +430,9 @@ Resources:
                 Action: dynamodb:GetItem
                 Resource: !GetAtt LevelsTable.Arn
               - Effect: Allow
+                Action: dynamodb:BatchGetItem
+                Resource: !GetAtt DispatchesTable.Arn
+              - Effect: Allow
                 Action: dynamodb:Query
                 Resource: !GetAtt OverridesTable.Arn
               - Effect: Allow
@@ -495,6 +498,12 @@ Resources:
                   - !GetAtt LevelsTable.Arn
                   - !GetAtt DispatchesTable.Arn
               # It pins a repo's id, and must not be able to forge a dispatch.
+              - Effect: Allow
+                Action: dynamodb:BatchGetItem
+                Resource:
+                  - !GetAtt LevelsTable.Arn
+                  - !GetAtt DispatchesTable.Arn
+                  - !GetAtt JobsTable.Arn
               - Effect: Allow
                 Action: dynamodb:PutItem
                 Resource: !GetAtt DispatchesTable.Arn
@@ -589,6 +598,12 @@ Resources:
                 Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
                 Resource:
                   - !GetAtt OverridesTable.Arn
+                  - !GetAtt JobsTable.Arn
+              - Effect: Allow
+                Action: dynamodb:BatchGetItem
+                Resource:
+                  - !GetAtt LevelsTable.Arn
+                  - !GetAtt DispatchesTable.Arn
                   - !GetAtt JobsTable.Arn
               - Effect: Allow
                 Action: sqs:SendMessage

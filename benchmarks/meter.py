@@ -23,13 +23,17 @@ def item_size(item):
     return keys_size(item) + _size(version=item.version, body=item.body, expires_at=item.expires_at, **listing)
 
 
+def _read_units(item):
+    return math.ceil(item_size(item) / (4 * KB)) if item else 1
+
+
 class MeteredTable:
     def __init__(self, table, counts):
         self._table, self._counts = table, counts
 
     def get(self, key):
         item = self._table.get(key)
-        self._counts.update(table_requests=1, read_units=math.ceil(item_size(item) / (4 * KB)) if item else 1)
+        self._counts.update(table_requests=1, read_units=_read_units(item))
         return item
 
     def put(self, item):
@@ -53,11 +57,11 @@ class MeteredTable:
 
     def query(self, partition, *, index=None, page_size=200, **options):
         items = list(self._table.query(partition, index=index, page_size=page_size, **options))
-        first_page = items[:page_size]
-        size = sum(map(keys_size if index is Index.DUE else item_size, first_page))
-        self._counts.update(table_requests=1, read_units=max(1, math.ceil(size / (4 * KB))) * (0.5 if index else 1))
-        yield from first_page
-        assert len(items) == len(first_page), "a second page would go uncounted"
+        for start in range(0, len(items) or 1, page_size):
+            page = items[start : start + page_size]
+            size = sum(map(keys_size if index is Index.DUE else item_size, page))
+            self._counts.update(table_requests=1, read_units=max(1, math.ceil(size / (4 * KB))) * (0.5 if index else 1))
+            yield from page
 
 
 class MeteredQueue:
@@ -71,7 +75,14 @@ class MeteredQueue:
 
 def metered(back_end):
     """Puts the meters between a harness's embedded relay and its platform."""
-    counts, table, queue = Counter(), back_end.table, back_end.queue
+    counts, table, get_many, queue = Counter(), back_end.table, back_end.get_many, back_end.queue
+
+    def metered_get_many(addresses):
+        found = get_many(addresses)
+        counts.update(table_requests=1, read_units=sum(map(_read_units, found.values())))
+        return found
+
+    back_end.get_many = metered_get_many
     back_end.table = lambda name: MeteredTable(table(name), counts)
     back_end.queue = lambda name: MeteredQueue(queue(name), counts)
     back_end.measure = lambda *_: counts.update(metric_lines=1)

@@ -4,13 +4,13 @@ import re
 import time
 from urllib.parse import urlsplit
 
-from crcr.config.allowlist import REPO_PATTERN
 from crcr.core.errors import RelayError
+from crcr.core.level import DOWNGRADE_LEVELS, Level
 from crcr.core.limits import MAX_REASON
+from crcr.core.repo_names import REPO_PATTERN
 from crcr.core.settings import is_safe_url
 from crcr.core.text import quoted
 from crcr.core.times import read_duration, read_time
-from crcr.levels.overrides import Target
 
 
 class Mistake(RelayError):
@@ -44,10 +44,10 @@ def relay_address(url: str, source: str = "--url or CRCR_URL") -> str:
     return url.rstrip("/")
 
 
-def target_in(text: str | None, option: str) -> Target | None:
+def target_in(text: str | None, option: str) -> Level | None:
     if text is None:
         return None
-    for target in Target:
+    for target in DOWNGRADE_LEVELS:
         if target.lower() == text.lower():
             return target
     raise Mistake(f"{option} must be L3, L2, L1 or paused, not {quoted(text)}")

@@ -6,13 +6,13 @@ import shlex
 from pathlib import Path
 
 import pytest
-from tests.rules.test_pipelines_reader import BOTH_HEADINGS
 from typer.testing import CliRunner
 
 from crcr_cli.demo.generate import Character, generate
 from crcr_cli.env_file import update_env_file
 from crcr_cli.main import app
 from crcr_sandbox.world import APP_ID
+from tests.config.test_pipelines_reader import BOTH_HEADINGS
 from tests.harness.aws import admin
 from tests.harness.loopback import on_loopback
 from tests.harness.manual import examples

@@ -139,7 +139,7 @@ def test_it_passes_though_github_never_lists_installation_target(staging):
 
     (listed,) = (call.answer.body["events"] for call in staging.api.exchanges if call.line == "GET /app")
     (finding,) = (each for each in json.loads(result.stdout)["findings"] if each["id"] == "subscribed")
-    assert (listed, result.exit_code, finding["outcome"]) == (["pull_request", "push", "repository"], 0, "confirmed")
+    assert ("installation_target" in listed, result.exit_code, finding["outcome"]) == (False, 0, "confirmed")
     assert "never shows installation_target" in finding["detail"]
 
 

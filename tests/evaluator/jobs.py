@@ -4,11 +4,11 @@ from datetime import UTC, datetime
 from itertools import count
 
 from crcr.config.policy_reader import read_policy
+from crcr.core.conclusion import Conclusion
 from crcr.core.level import Level
 from crcr.evaluator.background import Background
 from crcr.evaluator.samples import Sample
 from crcr.evaluator.scoring import score
-from crcr.results.model import Conclusion
 
 NOW = datetime(2026, 6, 1, 12, tzinfo=UTC).timestamp()
 HOUR, DAY = 3_600, 86_400

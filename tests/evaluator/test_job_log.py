@@ -1,8 +1,10 @@
 import time
+from types import SimpleNamespace
 
 from msgspec.structs import replace
 
 from crcr.evaluator.job_log import Ledger
+from crcr.storage.session import Storage
 from crcr.storage.tables import TableName
 from tests.evaluator.jobs import job
 
@@ -22,7 +24,7 @@ class CountingReads:
 
 def test_a_second_evaluation_reads_a_few_volumes_and_what_is_new(side, traveller):
     table = CountingReads(side[0].table(TableName.JOBS))
-    ledger, since = Ledger(table, time.time), time.time() - 1
+    ledger, since = Ledger(Storage(SimpleNamespace(table=lambda _: table), time.time)), time.time() - 1
     jobs = [job(name=f"{number}" * 2_000) for number in range(10, 110)]
     for each in jobs:
         ledger.enter("Acme/NPU", [each])

@@ -84,6 +84,7 @@ class AwsRelay(StackDriver):
 
     def start_counter(self, table, key, total):
         self.take_in([(table, {"pk": key.partition, "sk": key.sort, "total": total})])
+        self.restart()
 
     def set_secret(self, name, value):
         resource = {"GITHUB_APP_SECRET": "WebhookSecret", "GITHUB_APP_PRIVATE_KEY": "PrivateKeySecret"}[name]
@@ -110,6 +111,11 @@ class AwsRelay(StackDriver):
         ]
 
     def _check_call(self, params, model, **_):
+        for table, wanted in params.get("RequestItems", {}).items():
+            for key in wanted["Keys"]:
+                self._check_call({"TableName": table, "Key": key}, model)
+        if "RequestItems" in params:
+            return
         service = model.service_model.service_name
         action = f"{service}:{model.name.replace('SendMessageBatch', 'SendMessage')}"
         call = action, _resource(service, params)

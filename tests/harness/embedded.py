@@ -105,6 +105,8 @@ class EmbeddedRelay:
 
     def start_counter(self, table, key, total):
         self.table(table).add(key, total, int(time.time()) + 3_600)
+        # As if other processes had counted that many, and one of those now takes the calls.
+        self.restart()
 
     def set_secret(self, name, value):
         self._environment[name] = value
@@ -117,6 +119,12 @@ class EmbeddedRelay:
 
     def table(self, name):
         return Breakable(self._tables[name], "store", self.broken)
+
+    def get_many(self, addresses):
+        return {
+            address: Breakable(self._tables[address.table], "store", self.broken).get(address.key)
+            for address in addresses
+        }
 
     def queue(self, name):
         return Breakable(self._platform.queue(name), "queue", self.broken)

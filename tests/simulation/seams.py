@@ -118,6 +118,13 @@ class FaultyPlatform:
     def table(self, name):
         return self._tables[name]
 
+    def get_many(self, addresses):
+        """It is not one snapshot, so others may run between its items."""
+        found = {}
+        for address in self._chance.sample(addresses, len(addresses)):
+            found[address] = self._tables[address.table].get(address.key)
+        return found
+
     def queue(self, name):
         return FaultyQueue(partial(self._deliver, name), self._outside, self._agenda, self._chance)
 

@@ -2,14 +2,15 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
-from crcr.config.model import Heartbeat
-from crcr.config.store import Heartbeats
 from crcr.core.errors import Unavailable
 from crcr.storage import codec
+from crcr.storage.session import Storage
 from crcr.storage.tables import MAX_BODY_BYTES, Conflict, Index, Item, Key, TableName
+from crcr.tasks.heartbeats import Heartbeat, Heartbeats
 
 KEY = Key("partition", "sort")
 
@@ -89,7 +90,7 @@ def test_an_item_has_a_size_limit(table):
 
 
 def test_data_of_a_newer_format_is_refused_and_left_alone(table):
-    beats = Heartbeats(table, time.time)
+    beats = Heartbeats(Storage(SimpleNamespace(table=lambda _: table), time.time))
     newer = Item(beats.key("sweep"), 1, bytes([codec.FORMAT_VERSION + 1]) + b"j{}")
     table.put(newer)
 

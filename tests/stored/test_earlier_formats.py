@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, suppress
 import msgspec
 import pytest
 
-import crcr.app.parts  # noqa: F401
+import crcr.app.web  # noqa: F401
 from crcr.storage import codec
 from crcr.storage.records import Records
 from crcr.storage.tables import TableName
@@ -42,7 +42,7 @@ def holds(now, then):
 
 def with_defaults(value):
     if isinstance(value, msgspec.Struct):
-        fields = msgspec.structs.asdict(value)
+        fields = dict(zip(value.__struct_encode_fields__, msgspec.structs.astuple(value), strict=True))
         value = list(fields.values()) if value.__struct_config__.array_like else fields
     if isinstance(value, dict):
         return {str(name): with_defaults(each) for name, each in value.items()}

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from crcr.api.rows import backend_row
+from crcr.api.repos import backend_row
 from crcr.config.allowlist_reader import read_allowlist
 from crcr_cli.commands.common import AsJson, counted, print_json, read_or_fail
 from crcr_cli.terminal import say, show_table, warn

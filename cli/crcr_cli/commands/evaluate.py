@@ -45,8 +45,12 @@ def evaluate(
     limit: Annotated[
         int, typer.Option(min=0, help="With --explain: the length of each list; 0 for all.")
     ] = MOST_LISTED,
-    refresh: Annotated[bool, typer.Option("--refresh", help="Have the relay evaluate now. For maintainers.")] = False,
-    as_markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown, to paste into an issue.")] = False,
+    refresh: Annotated[
+        bool, typer.Option("--refresh", metavar="", help="Have the relay evaluate now. For maintainers.")
+    ] = False,
+    as_markdown: Annotated[
+        bool, typer.Option("--markdown", metavar="", help="Print Markdown, to paste into an issue.")
+    ] = False,
     as_json: AsJson = False,
     dates: Dates = None,
     decimal: Decimals = None,
@@ -99,7 +103,7 @@ def _from_export(export: Export, allowlist: Allowlist, policy: Policy, at: float
             own = export.repos.get(backend.repo.lower()) or RepoJobs(backend.repo)
             inputs = own.jobs.values(), own.background(backend.repo, backend.level, now), policy, now
             result.repos.append(msgspec.to_builtins(score(*inputs)))
-            result.jobs = Evidence(*inputs).rows() if repo else None
+            result.jobs = msgspec.to_builtins(Evidence(*inputs).rows()) if repo else None
     return result
 
 

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 import typer
 from rich.text import Text
 
-from crcr.comparison.rules import Blame
 from crcr.comparison.wording import LABELS
+from crcr.results.outcomes import Blame
 from crcr_cli.arguments import pr_numbered, repo_named
 from crcr_cli.client import ApiError, Client
 from crcr_cli.commands.common import AsJson, Url, errors_shown, print_json, shown_time

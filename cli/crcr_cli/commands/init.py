@@ -3,7 +3,7 @@
 import re
 import textwrap
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -49,15 +49,19 @@ def init(
     oncalls: Annotated[
         list[str] | None, typer.Option("--oncalls", "--oncall", help="GitHub users to ask about failures.")
     ] = None,
-    level: Annotated[Level, typer.Option(help="The level to propose.", case_sensitive=False)] = Level.L1,
+    proposed: Annotated[
+        Literal["L1", "L2", "L3", "L4"], typer.Option("--level", help="The level to propose.", case_sensitive=False)
+    ] = "L1",
     device: Annotated[str | None, typer.Option(help="At L3, the device in ciflow/crcr/<device>.")] = None,
     audience: Annotated[str | None, typer.Option(help="The relay's OIDC audience, if it has its own.")] = None,
     directory: Annotated[
         Path | None,
         typer.Option(help="Where to write. By default, the top of this clone.", exists=True, file_okay=False),
     ] = None,
-    actions_only: Annotated[bool, typer.Option("--actions-only", help="Write the actions, and no workflow.")] = False,
-    force: Annotated[bool, typer.Option("--force", help="Overwrite files that differ.")] = False,
+    actions_only: Annotated[
+        bool, typer.Option("--actions-only", metavar="", help="Write the actions, and no workflow.")
+    ] = False,
+    force: Annotated[bool, typer.Option("--force", metavar="", help="Overwrite files that differ.")] = False,
 ) -> None:
     """Set up a backend's repo: write its workflow, and print its entry for the allowlist.
 
@@ -86,12 +90,12 @@ def init(
             report_runner=_labels("--report-runner", report_runner),
             test_command=_literal("--test-command", PYTEST if test_command is None else test_command),
         )
-        entry = _entry(repo, level, oncalls or [], device)
+        entry = _entry(repo, Level(proposed), oncalls or [], device)
     _write(top, workflow_file(workflow) | action_files(), force)
     if report_runner and workflow.shares_runners:
         warn("the tests and the reports share runners: unless each job gets a fresh machine, tests can forge reports")
     say(f"Wrote {top / WORKFLOW_PATH}, and its two actions in {ACTIONS_PATH}.", style="green")
-    _say_next_steps(repo, level, entry, workflow, runs_default=test_command is None)
+    _say_next_steps(repo, Level(proposed), entry, workflow, runs_default=test_command is None)
 
 
 def _relay_address(url: str | None) -> str:

@@ -1,10 +1,12 @@
 """The platform on one machine."""
 
-from crcr.app.platform import Clock
+from collections.abc import Sequence
+
+from crcr.core.clock import Clock
 from crcr.core.log import logger
 from crcr.core.metrics import Measure
 from crcr.core.settings import Settings
-from crcr.storage.tables import Table, TableName
+from crcr.storage.tables import Address, Item, Table, TableName
 from crcr.tasks.queues import QueueName
 from crcr_cli.embedded.queues import MemoryQueue
 from crcr_cli.embedded.sqlite import Database
@@ -20,6 +22,9 @@ class EmbeddedPlatform:
 
     def table(self, name: TableName) -> Table:
         return self._database.table(name)
+
+    def get_many(self, addresses: Sequence[Address]) -> dict[Address, Item | None]:
+        return self._database.get_many(addresses)
 
     def queue(self, name: QueueName) -> MemoryQueue:
         return self._queues[name]

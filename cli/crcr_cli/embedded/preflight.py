@@ -1,13 +1,16 @@
 """Finds every missing or wrong setting before the server starts."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from crcr.app.wiring import Relay
 from crcr.config.model import FILES
+from crcr.config.store import Configurations
 from crcr.core.errors import SettingError
 from crcr.core.settings import CLIENT_SECRET, HUD_KEY, PRIVATE_KEY, WEBHOOK_SECRET, Settings
 from crcr.github.app_key import load_key
+from crcr.providers.registry import PROVIDERS
 
 
 def setting_problems(settings: Settings) -> list[str]:
@@ -23,8 +26,7 @@ def setting_problems(settings: Settings) -> list[str]:
         lambda: settings.public_url,
         lambda: settings.server_url,
         lambda: settings.api_url,
-        lambda: settings.oidc_issuer,
-        lambda: settings.buildkite_issuer,
+        *(partial(provider.issuer, settings) for provider in PROVIDERS.values()),
         lambda: settings.providers_source,
         lambda: settings.hud_url and settings.required(*HUD_KEY),
     ]
@@ -39,7 +41,7 @@ def setting_problems(settings: Settings) -> list[str]:
 
 def missing_files(relay: Relay) -> list[str]:
     """A file that was loaded before may be missing now, since its last good copy is in the data."""
-    good = relay.configurations.get(relay.configurations.KEY)
+    good = relay[Configurations].get(Configurations.KEY)
     settings = relay.settings
     sources = dict(
         zip(FILES, (settings.allowlist_source, settings.policy_source, settings.providers_source), strict=True)

@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from crcr.app.platform import Clock
+from crcr.core.clock import Clock
 from crcr.core.times import DAY, MINUTE
 from crcr.storage.records import Records
+from crcr.storage.session import Storage
 from crcr.storage.tables import Key, TableName
 from crcr_cli.embedded.sqlite import Database
 
@@ -24,6 +25,7 @@ class _Watch(Struct, frozen=True):
 
 
 class _Watches(Records[_Watch]):
+    table = TableName.LEVELS
     shape = _Watch
     KEY = Key("purge", "clock")
 
@@ -36,7 +38,7 @@ class Purge:
 
     def __init__(self, database: Database, clock: Clock, monotonic: Callable[[], float]) -> None:
         self._database = database
-        self._watches = _Watches(database.table(TableName.LEVELS), clock)
+        self._watches = _Watches(Storage(database, clock))
         self._clock = clock
         self._monotonic = monotonic
         self._noted_at = monotonic()

@@ -5,8 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Sequence
 
-from crcr.app.platform import Clock
-from crcr.core.clock import is_ahead
+from crcr.core.clock import Clock, is_ahead
 from crcr.tasks.queues import Message
 
 

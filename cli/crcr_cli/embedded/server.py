@@ -6,12 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
-from crcr.app.platform import Clock
 from crcr.app.wiring import Relay
+from crcr.core.clock import Clock
 from crcr.core.errors import Unavailable
 from crcr.core.log import logger
 from crcr.core.settings import Settings
+from crcr.evaluator.schedule import ScheduleEvaluations
 from crcr.tasks.queues import Message, QueueName
+from crcr.tasks.sweep import Sweep
 from crcr_cli.embedded.disk_faults import WorkPause, with_disk_health
 from crcr_cli.embedded.folder import DATABASE_NAME, folder_locked
 from crcr_cli.embedded.gateway import Gateway
@@ -46,7 +48,7 @@ class EmbeddedRelay:
         self._platform = EmbeddedPlatform(settings, self._database, clock)
         self.relay = Relay(settings, self._platform, clock)
         self._gateway = Gateway(self.relay)
-        self._pause = WorkPause(self._database, self.relay.sweep.take_back_claims)
+        self._pause = WorkPause(self._database, self.relay[Sweep].take_back_claims)
         self._purge = Purge(self._database, clock, time.monotonic)
         self._on_time_at = time.monotonic()
         self._stopping = threading.Event()
@@ -54,7 +56,7 @@ class EmbeddedRelay:
 
     def start(self) -> None:
         # The folder's lock proves that whoever held a claim is gone.
-        self.relay.sweep.take_back_claims()
+        self.relay[Sweep].take_back_claims()
         # Before the first request, so that it meets today's allowlist.
         self.sweep()
         self._threads = [threading.Thread(target=self._work, args=[name], daemon=True) for name in QueueName]
@@ -106,7 +108,7 @@ class EmbeddedRelay:
 
     def _evaluate_if_due(self) -> None:
         try:
-            schedule, running = self.relay.schedule_evaluations, time.monotonic()
+            schedule, running = self.relay[ScheduleEvaluations], time.monotonic()
             if not schedule.is_long_overdue():
                 self._on_time_at = running
             elif running < self._on_time_at + LEAP_LASTS:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from crcr.core.errors import Unavailable
-from crcr.storage.tables import MAX_BODY_BYTES, Conflict, Index, Item, Key, TableName
+from crcr.storage.tables import MAX_BODY_BYTES, Address, Conflict, Index, Item, Key, TableName
 
 # Of the tables' layout, kept in `PRAGMA user_version`. Each item's body has a version of its own.
 FORMAT_VERSION = 1
@@ -61,6 +61,9 @@ class Database:
 
     def table(self, name: TableName) -> "SqliteTable":
         return SqliteTable(self, name)
+
+    def get_many(self, addresses: Sequence[Address]) -> dict[Address, Item | None]:
+        return {address: self.table(address.table).get(address.key) for address in addresses}
 
     def execute(self, sql: str, values: Sequence[object]) -> list[Any]:
         with self._lock:

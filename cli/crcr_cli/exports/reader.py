@@ -3,20 +3,21 @@
 import gc
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, Generic, TypeVar
 
-from crcr.config.allowlist import REPO_PATTERN
+from crcr.core.conclusion import Conclusion
 from crcr.core.errors import ConfigError
-from crcr.core.level import Level
+from crcr.core.level import FORMAL_LEVELS
+from crcr.core.repo_names import REPO_PATTERN
 from crcr.core.text import one_line, quoted
 from crcr.evaluator.imports import MAX_ATTEMPT, MAX_IDENTIFIER, MAX_PR_NUMBER, MAX_SECONDS, MAX_TESTS
 from crcr.evaluator.samples import LeftOut
-from crcr.results.model import HIDE_TIMEOUTS, Conclusion
+from crcr.results.model import HIDE_TIMEOUTS
 from crcr.results.triage import Category
-from crcr.webhooks.events import SELF_REPORTS
+from crcr.webhooks.triggers import SELF_REPORTS
 from crcr_cli.exports.records import Absent, RawRow, Rows, open_rows
 from crcr_cli.exports.rows import Export, RepoJobs, Row, Unreadable
 from crcr_cli.exports.superseded import mark_superseded
@@ -71,7 +72,7 @@ class _Reader:
         self._strict = strict
         self._export = Export()
         self._repos = _Known("downstream_repo", self._repo)
-        self._levels = _Known("downstream_repo_level", lambda value: _choice(value, Level))
+        self._levels = _Known("downstream_repo_level", lambda value: _choice(value, FORMAL_LEVELS))
         self._conclusions = _Known("conclusion", lambda value: _choice(value, Conclusion))
         self._categories = _Known("triage_category", self._category)
         self._timeouts = _Known("hit_timeout", _flag)
@@ -289,8 +290,8 @@ def _name(value: Any) -> str:
     return "" if value in (None, Absent, "\\N") else one_line(str(value)).strip()
 
 
-def _choice(value: Any, options: type[T]) -> T | None:
-    choices: dict[str, T] = {str(option).lower(): option for option in options}  # type: ignore[attr-defined]
+def _choice(value: Any, options: Iterable[T]) -> T | None:
+    choices: dict[str, T] = {str(option).lower(): option for option in options}
     text = re.sub("[ -]", "_", _text(value).lower()).replace("canceled", "cancelled")
     if text and text not in choices:
         raise ValueError(f"one of {', '.join(map(str, choices.values()))}")

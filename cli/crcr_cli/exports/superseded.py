@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+from crcr.core.conclusion import Conclusion
 from crcr.evaluator.samples import LeftOut
-from crcr.results.model import Conclusion
 from crcr_cli.exports.rows import Export, Row
 
 

@@ -9,9 +9,9 @@ from urllib.parse import parse_qs
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from crcr.config import yaml_tree
-from crcr.config.allowlist import REPO_PATTERN
 from crcr.config.local_file import LocalFile
 from crcr.core.errors import ConfigError, Unavailable
+from crcr.core.repo_names import REPO_PATTERN
 from crcr.core.text import clip, one_line
 from crcr.diagnostics.checkups import Checkup, Condition
 from crcr.providers.pipelines import Pipelines

@@ -34,7 +34,7 @@ class Files:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._http = GitHubHttp(settings.api_url, time.time)
+        self._http = GitHubHttp(settings, time.time)
         self._token = cache(self._mint)
 
     def at(self, source: BlobUrl | Path | None) -> bytes:

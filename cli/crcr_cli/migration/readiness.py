@@ -29,7 +29,7 @@ def of_hud(settings: Settings) -> Checkup:
     callback = {"event_type": "late-report", "reports": []}
     empty = {"trusted": {"verified_repo": settings.upstream_repo}, "untrusted": {"callback_payload": callback}}
     try:
-        HudClient(settings.hud_url, lambda: key, time.time).send(empty)
+        HudClient(settings, lambda *_: key, time.time).send(empty)
         found = "it took an empty late report, which PyTorch's HUD refuses"
     except HudError as error:
         if error.is_final:

@@ -4,7 +4,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from crcr.config.allowlist import REPO_PATTERN
+from crcr.core.repo_names import REPO_PATTERN
 
 # https://host/owner/repo.git, ssh://git@host:22/owner/repo and git@host:owner/repo.git; not a local path.
 _REMOTE = re.compile(rf"(?:(?:https?|ssh|git)://[^/]+/|[^/:]+:/?)({REPO_PATTERN})")

@@ -108,7 +108,7 @@ class Staging:
 
     @cached_property
     def _github(self) -> GitHubHttp:
-        return GitHubHttp(self.settings.api_url, time.time)
+        return GitHubHttp(self.settings, time.time)
 
     @cached_property
     def _pull_or_why_not(self) -> Any:

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from crcr.config.store import Rations
 from crcr.core.errors import Forbidden, GitHubError, TooFrequent, Unauthenticated, Unavailable
-from crcr.github.ports import People
+from crcr.github.people import People
+from crcr.storage.counters import Rations
 
 MOST_REFUSALS = 20
 
@@ -13,7 +13,7 @@ MOST_REFUSALS = 20
 @dataclass(frozen=True)
 class Maintainers:
     people: People
-    refused: Rations
+    rations: Rations
 
     def includes(self, user_token: str) -> bool:
         """For a read that anyone may make, and in which a maintainer sees more."""
@@ -35,13 +35,13 @@ class Maintainers:
     def confirm(self, login: str) -> str:
         """For someone whose identity is known already."""
         try:
-            if self.refused.count(login, 0) >= MOST_REFUSALS:
-                raise TooFrequent(f"{login} has been refused {MOST_REFUSALS} times just now", self.refused.PERIOD)
+            if self.rations.count("refused", login, 0) >= MOST_REFUSALS:
+                raise TooFrequent(f"{login} has been refused {MOST_REFUSALS} times just now", self.rations.PERIOD)
             is_maintainer = self.people.is_maintainer(login)
         except GitHubError as error:
             raise _unconfirmed(error) from error
         if not is_maintainer:
-            self.refused.count(login, 1)
+            self.rations.count("refused", login, 1)
             raise Forbidden(f"{login} is not a CI maintainer: only {self.people.who_maintains} can do this")
         return login
 

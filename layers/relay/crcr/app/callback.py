@@ -5,6 +5,7 @@ from msgspec import to_builtins
 
 from crcr.api.http import HttpApp, json_response
 from crcr.app.wiring import Relay
+from crcr.callbacks.receive import ReceiveCallback
 
 
 def create(relay: Relay) -> HttpApp:
@@ -14,7 +15,9 @@ def create(relay: Relay) -> HttpApp:
     @app.post("/github/callback")
     def callback() -> Response[str]:
         # PyTorch's action reads the results of a late report as objects, and fails on bare words.
-        receipt = relay.record(app.bearer_token(), app.raw_body(), results_as_objects=app.query("results") == "objects")
+        receipt = relay[ReceiveCallback](
+            app.bearer_token(), app.raw_body(), results_as_objects=app.query("results") == "objects"
+        )
         return json_response({"ok": True, **to_builtins(receipt)})
 
     return app

@@ -1,18 +1,13 @@
 """What differs between the two ways to run."""
 
-from collections.abc import Callable
 from typing import Protocol
 
 from crcr.core.metrics import Measure
-from crcr.storage.tables import Table, TableName
+from crcr.storage.tables import Database
 from crcr.tasks.queues import Queue, QueueName
 
-Clock = Callable[[], float]
 
-
-class Platform(Protocol):
-    def table(self, name: TableName) -> Table: ...
-
+class Platform(Database, Protocol):
     def queue(self, name: QueueName) -> Queue: ...
 
     def tell_operators(self, subject: str, text: str) -> None:

@@ -1,15 +1,53 @@
 """The sweep function, which a schedule starts."""
 
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
+from crcr.app.tasks import task_factories
 from crcr.app.wiring import Relay
+from crcr.config.follow_renames import Relist
+from crcr.config.github_file import GitHubFile
+from crcr.config.local_file import LocalFile
+from crcr.config.sources import ConfigSource, NoFile
+from crcr.config.store import Configurations, SyncStatuses
+from crcr.config.sync import Sync, allowlist_edit, pipelines_edit, policy_edit
+from crcr.core.metrics import Meter
+from crcr.core.settings import BlobUrl
+from crcr.github.installations import Installations
+from crcr.resync.request import AskForMending
+from crcr.tasks.enqueue import Nudges
+from crcr.tasks.heartbeats import Heartbeats
+from crcr.tasks.store import TaskStores
+from crcr.tasks.sweep import Sweep
+from crcr.webhooks.find_missed import FindMissedWebhooks
 
 
 def create(relay: Relay) -> Callable[[dict[str, Any], LambdaContext], None]:
-    def handler(event: dict[str, Any], context: LambdaContext) -> None:
-        relay.sweep()
+    relay.provide({**task_factories(relay), Sweep: partial(_sweep, relay)})
+    return lambda event, context: relay[Sweep]()
 
-    return handler
+
+def _sweep(relay: Relay) -> Sweep:
+    settings, relist, nudges = relay.settings, relay[Relist], relay[Nudges]
+    # The policy first: when one commit changes both, a new L4 repo must meet its required workflows.
+    files = (
+        ("policy", settings.policy_source, partial(policy_edit, relist)),
+        ("allowlist", settings.allowlist_source, partial(allowlist_edit, relist)),
+        ("ci_providers", settings.providers_source, partial(pipelines_edit, relist)),
+    )
+    syncs = [
+        Sync(name, _source(relay, location), edit, relay[Configurations], relay[SyncStatuses], nudges, relay.clock)
+        for name, location, edit in files
+    ]
+    chores: list[Callable[[], bool]] = [*syncs, relist.follow_renames, relay[FindMissedWebhooks]]
+    return Sweep(relay[TaskStores], chores, relay[Heartbeats], relay[AskForMending], nudges, relay[Meter], relay.clock)
+
+
+def _source(relay: Relay, location: BlobUrl | Path | None) -> ConfigSource:
+    if isinstance(location, BlobUrl):
+        return GitHubFile(location, relay[Installations], relay.settings.upstream_repo)
+    return NoFile() if location is None else LocalFile(location)

@@ -1,7 +1,8 @@
 """The pages, `/health` and the JSON API."""
 
-from crcr.api import managing, reading, replaying
 from crcr.api.http import HttpApp
+from crcr.api.openapi import ROUTES
+from crcr.app.tasks import task_factories
 from crcr.app.wiring import Relay
 from crcr.dashboard import admin
 from crcr.dashboard import pages as dashboard
@@ -10,9 +11,9 @@ from crcr.dashboard.site import Site
 
 def create(relay: Relay) -> HttpApp:
     app = HttpApp()
-    reading.add_routes(app, relay)
-    managing.add_routes(app, relay)
-    replaying.add_routes(app, relay)
+    relay.provide(task_factories(relay))
+    for route in ROUTES:
+        route.add_to(app, relay)
     site = Site(app, relay)
     dashboard.add_routes(site)
     admin.add_sign_in(site)

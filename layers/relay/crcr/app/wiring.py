@@ -1,83 +1,40 @@
-"""Joins adapters to services, lazily, so that each function imports and opens only what it uses."""
-
-from __future__ import annotations
+"""Joins the platform to the services."""
 
 import os
-from functools import partial
-from typing import TYPE_CHECKING, Any
+import time
+from functools import cache
 
-from crcr.app.parts import Once, Parts
-from crcr.core.settings import WEBHOOK_SECRET, Settings
-from crcr.tasks.worker import Step, Worker
-
-if TYPE_CHECKING:
-    from crcr.app.wire_web import WebServices
-    from crcr.callbacks.receive import Record
-    from crcr.evaluator.schedule import ScheduleEvaluations
-    from crcr.tasks.sweep import Sweep
-    from crcr.webhooks.receive import Ingest
+from crcr.app.platform import Platform
+from crcr.config.store import Configurations
+from crcr.core.clock import Clock
+from crcr.core.container import Parts
+from crcr.core.metrics import Meter, TellOperators
+from crcr.core.settings import Settings
+from crcr.github.budget import CreationLimit
+from crcr.storage.session import Storage
+from crcr.tasks.queues import Queues
 
 
 class Relay(Parts):
+    def __init__(self, settings: Settings, platform: Platform, clock: Clock = time.time) -> None:
+        super().__init__(settings, clock, platform.secret)
+        self.provide(
+            {
+                Meter: lambda: platform.measure,
+                TellOperators: lambda: platform.tell_operators,
+                Queues: lambda: cache(platform.queue),
+                Storage: lambda: Storage(platform, clock, lambda: self[Configurations].names()),
+                CreationLimit: lambda: self._creation_limit,
+            }
+        )
+
     @classmethod
-    def on_aws(cls) -> Relay:
+    def on_aws(cls) -> "Relay":
+        # Here, so that `crcr serve` does not import boto3.
         from crcr.aws.platform import AwsPlatform
 
         settings = Settings(os.environ)
         return cls(settings, AwsPlatform(settings))
 
-    @Once
-    def worker(self) -> Worker:
-        return Worker(self.nudges, self.measure, self.clock)
-
-    @Once
-    def ingest(self) -> Ingest:
-        from crcr.webhooks.receive import Ingest
-
-        secret = partial(self.secret, *WEBHOOK_SECRET)
-        stores = self.events, self.clicks, self.access_changes
-        return Ingest(self.settings.upstream_repo, secret, *stores, self.nudges, self.clock)
-
-    @Once
-    def record(self) -> Record:
-        from crcr.app.wire_callback import record
-
-        return record(self)
-
-    @Once
-    def dispatch_steps(self) -> tuple[Step[Any], ...]:
-        from crcr.app.wire_dispatch import steps
-
-        return steps(self)
-
-    @Once
-    def report_steps(self) -> tuple[Step[Any], ...]:
-        from crcr.app.wire_report import steps
-
-        return steps(self)
-
-    @Once
-    def evaluate_steps(self) -> tuple[Step[Any], ...]:
-        from crcr.app.wire_evaluate import steps
-
-        return steps(self)
-
-    @Once
-    def schedule_evaluations(self) -> ScheduleEvaluations:
-        from crcr.evaluator.schedule import ScheduleEvaluations
-
-        return ScheduleEvaluations(
-            self.evaluations, self.configurations, self.heartbeats, self.nudges, self.measure, self.clock
-        )
-
-    @Once
-    def sweep(self) -> Sweep:
-        from crcr.app.wire_sweep import sweep
-
-        return sweep(self)
-
-    @Once
-    def web(self) -> WebServices:
-        from crcr.app.wire_web import WebServices
-
-        return WebServices(self)
+    def _creation_limit(self) -> int:
+        return self[Configurations].recent().policy.pace.creation_limit

@@ -10,40 +10,46 @@ from aws_lambda_powertools.utilities.batch.types import PartialItemFailureRespon
 from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
+from crcr.app.tasks import STORES, task_factories
 from crcr.app.wiring import Relay
 from crcr.core.log import logger
+from crcr.evaluator.schedule import ScheduleEvaluations
 from crcr.tasks.enqueue import Nudge
-from crcr.tasks.worker import Step
+from crcr.tasks.queues import QueueName
+from crcr.tasks.worker import Worker
 
 BatchHandler = Callable[[dict[str, Any], LambdaContext], PartialItemFailureResponse]
 
 
 def create_dispatch(relay: Relay) -> BatchHandler:
-    return _batch_handler(relay, lambda: relay.dispatch_steps)
+    return _batch_handler(relay, QueueName.DISPATCH)
 
 
 def create_report(relay: Relay) -> BatchHandler:
-    return _batch_handler(relay, lambda: relay.report_steps)
+    return _batch_handler(relay, QueueName.REPORT)
 
 
 def create_evaluate(relay: Relay) -> Callable[[dict[str, Any], LambdaContext], PartialItemFailureResponse | None]:
     """The hourly schedule starts it, and it then takes its own nudges, one for each repo."""
-    take_batch = _batch_handler(relay, lambda: relay.evaluate_steps)
+    take_batch = _batch_handler(relay, QueueName.EVALUATE)
 
     def handler(event: dict[str, Any], context: LambdaContext) -> PartialItemFailureResponse | None:
         if "Records" in event:
             return take_batch(event, context)
-        relay.schedule_evaluations()
+        relay[ScheduleEvaluations]()
         return None
 
     return handler
 
 
-def _batch_handler(relay: Relay, steps: Callable[[], tuple[Step[Any], ...]]) -> BatchHandler:
+def _batch_handler(relay: Relay, queue: QueueName) -> BatchHandler:
+    relay.provide(task_factories(relay))
+    tasks = {store.kind: task for task, store in STORES.items() if store.queue is queue}
+
     def work(body: str) -> None:
         try:
             nudge = msgspec.json.decode(body, type=Nudge)
-            relay.worker.run({step.store.kind: step for step in steps()}[nudge.kind], nudge.key, nudge.clock_was)
+            relay[Worker].run(relay[tasks[nudge.kind]], nudge.key, nudge.clock_was)
         except Exception:
             logger.exception("A message failed", body=body[:500])
             raise

@@ -1,10 +1,10 @@
 """The table seam on DynamoDB, through PynamoDB."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from botocore.exceptions import BotoCoreError
+from botocore.exceptions import BotoCoreError, ClientError
 from botocore.session import Session
 from pynamodb.attributes import BinaryAttribute, NumberAttribute, UnicodeAttribute
 from pynamodb.connection import Connection
@@ -40,8 +40,11 @@ class DynamoDb:
         )
         self._connection.shared_session = session
         self._lock = threading.Lock()
+        self._models: dict[str, type[_Row]] = {}
 
     def table(self, name: str) -> "DynamoTable":
+        if name in self._models:
+            return DynamoTable(self._models[name])
         model = _model_for(name)
         table = model._get_connection()
         with self._lock:
@@ -49,7 +52,24 @@ class DynamoDb:
             # Made now, or each of the threads that first need it would make its own.
             _ = self._connection.client
         table.connection = self._connection
+        self._models[name] = model
         return DynamoTable(model)
+
+    def get_many(self, keys: Mapping[str, Sequence[Key]]) -> dict[tuple[str, Key], Item | None]:
+        """By table. PynamoDB's `batch_get` takes one table alone."""
+        wanted = {
+            name: {"Keys": [{"pk": {"S": pk}, "sk": {"S": sk}} for pk, sk in each], "ConsistentRead": True}
+            for name, each in keys.items()
+        }
+        with _as_unavailable():
+            answer = self._connection.dispatch("BatchGetItem", {"RequestItems": wanted})
+        unread = answer.get("UnprocessedKeys", {})
+        found: dict[tuple[str, Key], Item | None] = {
+            (name, key): None for name, each in keys.items() if name not in unread for key in each
+        }
+        for name, rows in answer["Responses"].items():
+            found |= {(name, item.key): item for item in map(_item, map(self._models[name].from_raw_data, rows))}
+        return found
 
 
 class _Row(Model):
@@ -166,7 +186,7 @@ def _item(row: _Row) -> Item:
 def _as_unavailable() -> Iterator[None]:
     try:
         yield
-    except (PynamoDBException, BotoCoreError) as error:
+    except (PynamoDBException, BotoCoreError, ClientError) as error:
         # AWS's own message names the account and the role, so callers get only its code.
         logger.warning("DynamoDB failed", error=str(error))
         code = getattr(error, "cause_response_code", None) or type(error).__name__

@@ -4,6 +4,7 @@ import json
 import sys
 import threading
 import time
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -20,7 +21,7 @@ from crcr.core.errors import Unavailable
 from crcr.core.log import logger
 from crcr.core.metrics import Measure
 from crcr.core.settings import Settings
-from crcr.storage.tables import Table, TableName
+from crcr.storage.tables import Address, Item, Table, TableName
 from crcr.tasks.queues import Queue, QueueName
 
 if TYPE_CHECKING:
@@ -47,7 +48,17 @@ class AwsPlatform:
 
     def table(self, name: TableName) -> Table:
         with self._lock:
-            return self._dynamodb.table(self._settings.required(f"{name.upper()}_TABLE", "a DynamoDB table's name"))
+            return self._dynamodb.table(self._name_of(name))
+
+    def get_many(self, addresses: Sequence[Address]) -> dict[Address, Item | None]:
+        tables = {self._name_of(table): table for table, _ in addresses}
+        for table in tables.values():
+            self.table(table)
+        keys = {name: [each.key for each in addresses if each.table is table] for name, table in tables.items()}
+        return {Address(tables[name], key): item for (name, key), item in self._dynamodb.get_many(keys).items()}
+
+    def _name_of(self, table: TableName) -> str:
+        return self._settings.required(f"{table.upper()}_TABLE", "a DynamoDB table's name")
 
     def queue(self, name: QueueName) -> Queue:
         with self._lock:

@@ -7,36 +7,40 @@ from functools import partial
 from msgspec.structs import replace
 
 from crcr.buttons import wording as notes
+from crcr.buttons.model import Rerun
 from crcr.buttons.rerun_objection import ReadObjection
+from crcr.buttons.store import Reruns
 from crcr.checks import button_wording as buttons
 from crcr.checks import rules as job_checks
 from crcr.checks.read_checks import ReadChecks
 from crcr.comments.post_comment import Commenter
 from crcr.core.errors import Forbidden, Malformed, NotFound, Stale
 from crcr.core.log import logger
+from crcr.core.repo_names import repo_key
 from crcr.dispatch.resend import Resend
-from crcr.dispatch.store import Clicks, Reruns
 from crcr.gate import model as gates
 from crcr.gate.read_gate import ReadGate, Verdict
 from crcr.gate.rules import State
-from crcr.github.ports import People
+from crcr.gate.store import Gates
+from crcr.github.people import People
 from crcr.history.model import Act
 from crcr.levels.effective_level import Standings
 from crcr.levels.read_levels import ReadStandings
-from crcr.providers.model import GITHUB
+from crcr.providers.callers import GITHUB
 from crcr.pulls.model import PullRequest
 from crcr.pulls.waive import Waivers
 from crcr.results.model import Job, Run
-from crcr.results.store import Gates, Jobs, Runs
+from crcr.results.store import Jobs, Runs
 from crcr.tasks.enqueue import Nudges
 from crcr.tasks.model import Work
-from crcr.tasks.worker import Done
+from crcr.tasks.worker import Done, Task
 from crcr.webhooks import clicks
-from crcr.webhooks.clicks import Click, Rerun
+from crcr.webhooks.clicks import Click
+from crcr.webhooks.store import Clicks
 
 
 @dataclass(frozen=True)
-class AnswerClick:
+class AnswerClick(Task[Click]):
     store: Clicks
     reruns: Reruns
     jobs: Jobs
@@ -114,8 +118,8 @@ class AnswerClick:
 
     def _on_suite(self, click: Click, standings: Standings) -> None:
         jobs = self.jobs.of_commit(click.head_sha)
-        for repo in sorted({job.repo.lower() for job in jobs}):
-            current = self._counted([job for job in jobs if job.repo.lower() == repo], standings)
+        for repo in sorted({repo_key(job.repo) for job in jobs}):
+            current = self._counted([job for job in jobs if repo_key(job.repo) == repo], standings)
             for job in _one_per_run(job for job in current if job.check):
                 self._rerun(click, job, standings)
         self._send_again(click, self._verdict(click, standings), State.NOT_SENT, State.SILENT, State.UNREACHABLE)
@@ -139,8 +143,8 @@ class AnswerClick:
         number = pull.number if pull else job.subject.pr_number
         if note := self.read_objection(standings, job.repo, job.run_id, number, click.head_sha):
             self._note(click, job, note)
-        elif job.provider == GITHUB and number == job.subject.pr_number:
-            self._start_rerun(click, job.repo, job.run_id, number, self.jobs.key_of(job))
+        elif job.ci.can_be_asked and number == job.subject.pr_number:
+            self._start_rerun(click, job.repo, job.run_id, number, job)
         elif pull is None:
             self._note(click, job, notes.not_rerun(f"retry the job on {job.provider.capitalize()}"))
         else:
@@ -148,18 +152,17 @@ class AnswerClick:
             latest = self.read_gate.read_sending(pull, job.repo).dispatch
             if not (latest and latest.subject.started_for and latest.subject.received_at >= click.received_at):
                 self.resend(pull, [job.repo], "button", despite_filters=[job.repo])
-            self._note(click, job, notes.SENT_FOR_TWIN if job.provider == GITHUB else notes.SENT_AGAIN)
+            self._note(click, job, notes.SENT_FOR_TWIN if job.ci.can_be_asked else notes.SENT_AGAIN)
 
-    def _start_rerun(
-        self, click: Click, repo: str, run_id: str, pr_number: int | None, job_key: tuple[str, str] | None
-    ) -> None:
+    def _start_rerun(self, click: Click, repo: str, run_id: str, pr_number: int | None, job: Job | None) -> None:
         rerun = Rerun(
             delivery_id=click.delivery_id,
             repo=repo,
             run_id=run_id,
             whole=click.check_name is None,
             head_sha=click.head_sha,
-            job_key=job_key,
+            job_key=self.jobs.key_of(job) if job else None,
+            provider=job.provider if job else GITHUB,
             from_gate=click.check_name == gates.NAME,
             pr_number=pr_number,
             work=Work(due_at=click.received_at),

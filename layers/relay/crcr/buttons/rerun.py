@@ -5,32 +5,33 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from crcr.app.platform import Clock
 from crcr.buttons import wording as notes
+from crcr.buttons.model import Rerun
 from crcr.buttons.rerun_objection import ReadObjection
+from crcr.buttons.store import Reruns
+from crcr.core.clock import Clock
 from crcr.core.errors import GitHubError, Unreachable
 from crcr.core.log import logger
 from crcr.core.markdown import code
-from crcr.dispatch.store import Reruns
-from crcr.github.ports import Downstream
+from crcr.gate.store import Gates
 from crcr.levels.read_levels import ReadStandings
+from crcr.providers.model import RunApis
 from crcr.results.model import Run
-from crcr.results.store import Gates, Jobs, Runs
+from crcr.results.store import Jobs, Runs
 from crcr.storage.tables import Key
 from crcr.tasks.enqueue import Nudges
-from crcr.tasks.worker import Done
-from crcr.webhooks.clicks import Rerun
+from crcr.tasks.worker import Done, Task
 
 
 @dataclass(frozen=True)
-class StartRerun:
+class StartRerun(Task[Rerun]):
     store: Reruns
     jobs: Jobs
     runs: Runs
     gates: Gates
     read_standings: ReadStandings
     read_objection: ReadObjection
-    downstream: Downstream
+    apis: RunApis
     nudges: Nudges
     clock: Clock
 
@@ -58,7 +59,7 @@ class StartRerun:
         if note := self.read_objection(standings, rerun.repo, rerun.run_id, rerun.pr_number, rerun.head_sha):
             return note, False
         try:
-            started = self.downstream.rerun(rerun.repo, rerun.run_id, whole=rerun.whole)
+            started = self.apis[rerun.provider].rerun(rerun.repo, rerun.run_id, whole=rerun.whole)
         except Unreachable as error:
             return notes.rerun_lacks_permission(rerun.repo, str(error)), False
         except GitHubError as error:

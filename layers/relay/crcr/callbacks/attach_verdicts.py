@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from crcr.app.platform import Clock
 from crcr.callbacks.reports import LateReport
+from crcr.callbacks.store import Directory
 from crcr.config.allowlist import Backend
+from crcr.core.clock import Clock
 from crcr.core.text import digest
 from crcr.dispatch.store import Dispatches
 from crcr.hud import rows as hud
 from crcr.results.model import Job, commit_id
-from crcr.results.self_run_store import Directory
 from crcr.results.store import Jobs
 from crcr.storage.records import Versioned
 from crcr.tasks.enqueue import Nudges

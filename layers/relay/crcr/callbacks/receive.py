@@ -1,20 +1,22 @@
 """Takes a callback: who sent it, whether they may, and what kind it is."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
-from crcr.app.platform import Clock
 from crcr.callbacks import reports
 from crcr.callbacks.attach_verdicts import AttachVerdicts
+from crcr.callbacks.counters import CallbackCounters, InvalidCallbacks
 from crcr.callbacks.store import TurnedAways
 from crcr.callbacks.store_report import StoreReport
 from crcr.config.allowlist import SUBSCRIPTION_OF_EVENT, Backend
 from crcr.config.store import Configurations
 from crcr.core import limits
+from crcr.core.clock import Clock
 from crcr.core.errors import (
     Forbidden,
     Malformed,
@@ -28,13 +30,15 @@ from crcr.core.errors import (
 from crcr.core.json_body import check_size, read_object
 from crcr.core.log import log_context, logger
 from crcr.core.times import MINUTE
-from crcr.evaluator.job_log import InvalidCallbacks
-from crcr.providers.model import Caller, Sender
+from crcr.github.store import Pins
+from crcr.providers.callers import Caller, Sender
 from crcr.providers.pipelines import Delegate
-from crcr.providers.ports import Token
+from crcr.providers.tokens import SignedToken, Tokens
 from crcr.repos.identify_caller import Recognise
-from crcr.results.store import Counters
-from crcr.webhooks.events import SELF_REPORTS
+from crcr.results.store import Runs
+from crcr.storage.session import Storage
+from crcr.storage.tables import Address
+from crcr.webhooks.triggers import SELF_REPORTS
 
 LATE_REPORT = "late-report"
 
@@ -47,24 +51,28 @@ class Receipt(Struct, frozen=True, omit_defaults=True):
 
 
 @dataclass(frozen=True)
-class Record:
-    check_signature: Callable[[str], Token]
+class ReceiveCallback:
+    tokens: Tokens
+    storage: Storage
+    pins: Pins
+    runs: Runs
     recognise: Recognise
     store_report: StoreReport
     attach_verdicts: AttachVerdicts
     configurations: Configurations
-    counters: Counters
+    counters: CallbackCounters
     invalid_callbacks: InvalidCallbacks
     turned_away: TurnedAways
     clock: Clock
 
     def __call__(self, bearer: str, body: bytes, *, results_as_objects: bool = False) -> Receipt:
         check_size(len(body))
-        token = self.check_signature(bearer)
-        sender = token.sender
-        with log_context(repo=sender.name):
+        token = self.tokens.check_signature(bearer)
+        sender = token.provider.sender(token.claims, lambda: self.configurations.recent().pipelines)
+        with log_context(repo=sender.name), self.storage.session():
             try:
-                caller = token.caller()
+                caller = self._caller(token)
+                self.storage.prefetch(partial(self._to_read, caller))
                 backend = self.recognise(caller)
                 if delegate := self._delegate(caller, body, is_listed=backend is not None):
                     receipt = self._take_from_delegate(caller, delegate, sender, body, results_as_objects)
@@ -81,6 +89,22 @@ class Record:
                 logger.info("Ignored report", reason=receipt.reason)
                 self._note(sender, "ignored", receipt.reason)
             return receipt
+
+    def _caller(self, token: SignedToken) -> Caller:
+        if token.fault:
+            raise Unauthenticated(token.fault)
+        try:
+            return token.provider.caller(token.claims, lambda: self.configurations.recent().pipelines)
+        except (Forbidden, NotLoaded):
+            # No refusal comes from the cache.
+            return token.provider.caller(token.claims, lambda: self.configurations.current().pipelines)
+
+    def _to_read(self, caller: Caller) -> Iterator[Address]:
+        yield from self.configurations.addresses_for_recent()
+        if caller.repo_id:
+            yield self.pins.address(self.pins.key(caller.repo))
+        if caller.run_id:
+            yield self.runs.address(self.runs.key(caller.repo, caller.run_id))
 
     def _delegate(self, caller: Caller, body: bytes, *, is_listed: bool) -> Delegate | None:
         """Only for a late report. Whatever else the workflow sends is its own repo's."""

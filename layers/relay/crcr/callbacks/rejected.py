@@ -6,10 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from crcr.core.text import digest
-from crcr.providers.model import Sender
-
-# The first release stored no field for it, and its records are known only by how they begin.
-_FORMAT_1_UNTRUSTED = "a token minted under "
+from crcr.providers.callers import Sender
 
 
 class TurnedAway(Struct, frozen=True):
@@ -22,11 +19,7 @@ class TurnedAway(Struct, frozen=True):
     last_at: float
     count: int = 1
     rule: str | None = None  # the cause without the value that broke it, where it repeats one
-    untrusted: bool | None = None
-
-    @property
-    def is_from_an_untrusted_trigger(self) -> bool:
-        return self.cause.startswith(_FORMAT_1_UNTRUSTED) if self.untrusted is None else self.untrusted
+    untrusted: bool = False  # its token was minted under a trigger that strangers can set off
 
     @property
     def kind(self) -> str:

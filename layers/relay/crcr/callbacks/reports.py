@@ -11,11 +11,13 @@ import msgspec
 from msgspec import Struct
 
 from crcr.core import limits
+from crcr.core.conclusion import Conclusion
 from crcr.core.errors import Malformed, WrongValue
 from crcr.core.text import clip, digest, one_line, printable, quoted
-from crcr.results.model import Conclusion, FailedTest, Result, TestCounts
+from crcr.results.model import FailedTest, Result, TestCounts
 from crcr.results.triage import Triage, read_triage
-from crcr.webhooks.events import DELIVERY_ID_PATTERN, Subject
+from crcr.webhooks.events import DELIVERY_ID_PATTERN
+from crcr.webhooks.triggers import Subject
 
 CLOCK_SKEW = 300
 MAX_NAME = 500

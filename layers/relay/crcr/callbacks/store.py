@@ -1,21 +1,33 @@
-"""In the Jobs table: the callbacks that were turned away, and why."""
+"""Rejected callbacks, and what leads from a report to its build or job."""
 
 from itertools import islice
+from typing import Any
+
+from msgspec import Struct
 
 from crcr.callbacks.rejected import TurnedAway
 from crcr.core.errors import RelayError, UntrustedTrigger, WrongValue
-from crcr.core.text import clip, one_line
+from crcr.core.limits import RESULT_RETENTION
+from crcr.core.text import clip, digest, one_line
 from crcr.core.times import WEEK, sortable
-from crcr.providers.model import Sender
+from crcr.providers.callers import Sender
+from crcr.results.model import Job
 from crcr.storage.records import Records
-from crcr.storage.tables import Index, Key
+from crcr.storage.tables import Index, Key, TableName
 
 KEPT_FOR = 2 * WEEK
 MOST_READ = 100
 
 
+def _flag_untrusted_triggers(callbacks: dict[str, Any]) -> None:
+    """The first release had no field for it, and only these words."""
+    callbacks.setdefault("untrusted", callbacks["cause"].startswith("a token minted under "))
+
+
 class TurnedAways(Records[TurnedAway]):
+    table = TableName.JOBS
     shape = TurnedAway
+    upgrades = (_flag_untrusted_triggers,)
 
     def key_of(self, record: TurnedAway) -> Key:
         return Key(f"turned-away#{self._filed(record.sender.repo or record.sender.name)}", record.kind)
@@ -38,3 +50,51 @@ class TurnedAways(Records[TurnedAway]):
         else:
             items = self._table.query(f"turned-away#{self._filed(repo)}", page_size=MOST_READ)
         return sorted(self._all_live(islice(items, MOST_READ)), key=lambda record: -record.last_at)
+
+
+class Build(Struct, frozen=True):
+    name: str
+    delivery_id: str
+
+
+class Builds(Records[Build]):
+    table = TableName.JOBS
+    shape = Build
+
+    def key_of(self, record: Build) -> Key:
+        return Key(f"build#{record.name}", "build")
+
+    def _expires_at(self, record: Build) -> float:
+        return self._clock() + RESULT_RETENTION
+
+    def bind(self, name: str, delivery_id: str) -> str:
+        """Returns the delivery that it reported first."""
+        first = Build(name, delivery_id)
+        return self.upsert(self.key_of(first), lambda stored: stored or first).delivery_id
+
+
+class Whereabouts(Struct, frozen=True):
+    repo: str
+    delivery_id: str
+    name_id: str
+    commit_id: str = ""
+
+
+class Directory(Records[Whereabouts]):
+    """A late report names a job by its delivery, which leads nowhere unless this relay dispatched it."""
+
+    table = TableName.JOBS
+    shape = Whereabouts
+
+    def key_of(self, record: Whereabouts) -> Key:
+        return Key(f"whereabouts#{self._filed(record.repo)}#{digest(record.delivery_id)}", record.name_id)
+
+    def _expires_at(self, record: Whereabouts) -> float:
+        return self._clock() + RESULT_RETENTION
+
+    def enter(self, job: Job) -> None:
+        self.save(Whereabouts(job.repo, job.delivery_id, job.name_id, job.commit_id))
+
+    def commit_of(self, repo: str, delivery_id: str, name_id: str) -> str | None:
+        found = self.get(self.key_of(Whereabouts(repo, delivery_id, name_id)))
+        return found.commit_id if found else None

@@ -5,28 +5,25 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from crcr.app.platform import Clock
+from crcr.callbacks.counters import CallbackCounters
+from crcr.callbacks.merge import SHARED_NAME, Warnings, check_run_is_callers, clash, is_of_other_leg, merged
 from crcr.callbacks.reports import Report, SelfReport
+from crcr.callbacks.store import Builds, Directory
 from crcr.config.allowlist import Backend
 from crcr.config.store import Configurations
 from crcr.core import limits
+from crcr.core.clock import Clock
 from crcr.core.errors import Forbidden, Malformed
 from crcr.core.log import logger
-from crcr.dispatch.store import Dispatches, Events
-from crcr.providers.model import GITHUB, Caller
-from crcr.results.model import Job, Run, Source
-from crcr.results.self_run_store import Directory
-from crcr.results.store import Builds, Counters, Jobs, Runs
+from crcr.dispatch.store import Dispatches
+from crcr.providers.callers import Caller
+from crcr.results.model import Job, Run
+from crcr.results.store import Jobs, Runs
 from crcr.tasks.enqueue import Nudges
 from crcr.webhooks.events import echoed_subject
-
-Warnings = tuple[str, ...]
+from crcr.webhooks.store import Events
 
 HELD = "this relay did not dispatch the run, so it counts once GitHub confirms that the commit is the pull request's"
-SHARED_NAME = (
-    "another job of this build has this job_name, so the relay cannot tell which of them a retry is of. "
-    "Give each matrix leg its own job_name"
-)
 
 
 @dataclass(frozen=True)
@@ -38,12 +35,12 @@ class StoreReport:
     runs: Runs
     builds: Builds
     directory: Directory
-    counters: Counters
+    counters: CallbackCounters
     nudges: Nudges
     clock: Clock
 
     def dispatched(self, caller: Caller, backend: Backend, report: Report, body: dict[str, Any]) -> Warnings:
-        _check_run(caller, report)
+        check_run_is_callers(caller, report)
         run = self._run(caller, backend, report, body)
         job = self._new_job(caller, backend, report, run)
         is_held = run.inherited and run.subject.pr_number is not None
@@ -51,7 +48,7 @@ class StoreReport:
         return (*warnings, HELD) if is_held and not run.is_confirmed else warnings
 
     def self_reported(self, caller: Caller, backend: Backend, own: SelfReport) -> Warnings:
-        _check_run(caller, own.report)
+        check_run_is_callers(caller, own.report)
         run = self._new_run(
             caller, backend, own.report, subject=own.subject, dispatched_at=own.started_at or own.completed_at
         )
@@ -60,7 +57,11 @@ class StoreReport:
 
     def _run(self, caller: Caller, backend: Backend, report: Report, body: dict[str, Any]) -> Run:
         key = self.runs.key(backend.repo, report.run_id)
-        dispatch = self.dispatches.get(self.dispatches.key(report.delivery_id, backend.repo))
+        known = self.runs.get(key)
+        # Its first report has been matched with the dispatch, which holds for as long as that is kept.
+        is_kept = known is not None and self.clock() < known.subject.received_at + limits.DISPATCH_RETENTION
+        is_matched = is_kept and known is not None and known.delivery_id == report.delivery_id
+        dispatch = None if is_matched else self.dispatches.get(self.dispatches.key(report.delivery_id, backend.repo))
         if dispatch is not None and dispatch.dispatched_at is not None:
             first = self._new_run(
                 caller,
@@ -70,7 +71,7 @@ class StoreReport:
                 dispatched_at=dispatch.dispatched_at,
                 order=dispatch.order,
             )
-        elif (known := self.runs.get(key)) and known.inherited:
+        elif known and (is_matched or known.inherited):
             first = known
         elif dispatch is not None or self.events.get(self.events.key(report.delivery_id)):
             raise Forbidden(f"delivery_id {report.delivery_id} was not dispatched to {backend.repo}")
@@ -82,7 +83,7 @@ class StoreReport:
             raise Malformed(f"delivery_id {report.delivery_id} is unknown; dispatches are kept for 35 days")
         if caller.build and (bound := self.builds.bind(caller.build, report.delivery_id)) != report.delivery_id:
             raise Forbidden(f"this build belongs to delivery {bound}, which it reported first")
-        run = self.runs.upsert(key, lambda stored: stored or first)
+        run = known or self.runs.upsert(key, lambda stored: stored or first)
         if run.provider != caller.provider:
             raise Forbidden(f"run {run.run_id} belongs to another CI system, which reported it first")
         if run.delivery_id != report.delivery_id:
@@ -127,46 +128,33 @@ class StoreReport:
     def _store(self, new: Job, report: Report, at: float) -> Warnings:
         counted = is_rerun = is_other_leg = False
         before: Job | None = None
+        as_leg = replace(new, is_further_leg=True)
 
         def merge(stored: Job | None) -> Job:
             nonlocal counted, is_rerun, is_other_leg, before
             before = stored
-            if stored and self._is_other_leg(stored, new, report):
+            if stored and is_of_other_leg(stored, new, report, lambda: self.jobs.get(self.jobs.key_of(as_leg))):
                 is_other_leg = True
                 return stored
             if stored is None and not counted:
                 is_rerun = self._is_rerun(new)
                 self._admit(new, is_rerun=is_rerun)
                 counted = True
-            job = stored if stored and stored.imported is None else new
-            job = replace(job, url=job.url or report.url, check_run_id=job.check_run_id or report.check_run_id)
-            job = replace(job, final=job.final or report.final, private=job.private or new.private)
-            job = job.triaged(report.triage, late=False)
-            job = job.started(at) if report.result is None else job.completed(report.result, at)
+            job = merged(stored, new, report, at)
             return job if job == stored else replace(job, work=job.work.marked(self.clock()))
 
-        job = self.jobs.upsert(self.jobs.key_of(new), merge)
+        # Near the limit it is read first, so that the repeat of a start is not refused.
+        is_likely_new = report.result is None and self.counters.has_room_for(new)
+        job = self.jobs.upsert(self.jobs.key_of(new), merge, is_likely_new=is_likely_new)
         if job != before:
             self.nudges.send(self.jobs, [job])
         if counted and before is not None:
-            # Another report of this job won the race to create it, and was counted as well.
+            # Another report has created this job, and was counted as well.
             self.counters.count_jobs(new, -1, is_rerun=is_rerun)
         if is_other_leg:
-            return (*self._store(replace(new, is_further_leg=True), report, at), SHARED_NAME)
+            return (*self._store(as_leg, report, at), SHARED_NAME)
         logger.info("Stored report", run_id=job.run_id, job=job.name, status=job.status)
-        return report.warnings + _clash(before, report, job)
-
-    def _is_other_leg(self, stored: Job, new: Job, report: Report) -> bool:
-        """On GitHub one job often reports for another, so there the legs that share a name stay one job."""
-        ids = stored.provider_job_id, new.provider_job_id
-        if new.provider == GITHUB or None in ids or ids[0] == ids[1] or stored.step_key != new.step_key:
-            return False
-        if new.step_key or self.jobs.get(self.jobs.key_of(replace(new, is_further_leg=True))):
-            return True
-        # Without keys, one step may report a start and another the end.
-        if report.result is None:
-            return stored.started_at is not None
-        return stored.result is not None and stored.result.source is Source.REPORT and stored.started_at is None
+        return report.warnings + clash(before, report, job)
 
     def _is_rerun(self, job: Job) -> bool:
         if job.run_attempt == 1:
@@ -181,24 +169,3 @@ class StoreReport:
             raise Forbidden(f"this {whose} has reached the limit of {most:,} {what}")
         if not job.was_dispatched:
             self.directory.enter(job)
-
-
-def _check_run(caller: Caller, report: Report) -> None:
-    if caller.run_id not in (None, report.run_id):
-        raise Forbidden(f"workflow.run_id is {report.run_id}, but the token's run_id is {caller.run_id}")
-    if caller.run_attempt and report.run_attempt not in (None, caller.run_attempt):
-        raise Forbidden(
-            f"workflow.run_attempt is {report.run_attempt}, but the token's run_attempt is {caller.run_attempt}"
-        )
-
-
-def _clash(before: Job | None, report: Report, after: Job) -> Warnings:
-    earlier = before.result if before else None
-    if earlier is None or earlier.source is not Source.REPORT or after.result is None:
-        return ()
-    if report.result in (None, earlier):
-        return ()
-    return (
-        f"this job had already completed with another result; the worse stands ({after.result.conclusion}). "
-        "Give each matrix leg its own job_name",
-    )

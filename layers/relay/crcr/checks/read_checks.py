@@ -8,28 +8,29 @@ from functools import cache
 from crcr.checks import rules as job_checks
 from crcr.checks.rules import Footing
 from crcr.core.level import Level
+from crcr.core.repo_names import repo_key
 from crcr.github.check_runs import Check, Write
 from crcr.levels.effective_level import Standings
 from crcr.pulls.model import PullRequest
-from crcr.pulls.store import PullRequests
+from crcr.pulls.store import PullRequests, SharedHeads
 from crcr.results.model import Job
-from crcr.results.store import CountedRunLists, Gates
 from crcr.runs.selection import CountedRuns
+from crcr.runs.store import CountedRunLists
 
 
 @dataclass(frozen=True)
 class ReadChecks:
     pulls: PullRequests
-    gates: Gates
+    shared_heads: SharedHeads
     counted_runs: CountedRunLists
 
     def pulls_of(self, job: Job, rivals: Sequence[Job], standings: Standings) -> list[PullRequest]:
-        return _showing(job, rivals, standings, self.pulls.numbered, self.numbers_at)
+        return _showing(job, rivals, standings, self.pulls.numbered, self.shared_heads.numbers_at)
 
     def outdated(
         self, jobs: list[Job], pull: PullRequest | None, standings: Standings
     ) -> list[tuple[Job, Check | None, Write]]:
-        numbers_at = cache(self.numbers_at)
+        numbers_at = cache(self.shared_heads.numbers_at)
         runs: dict[str, CountedRuns] = {}
         owners: defaultdict[str, dict[str, Job | None]] = defaultdict(dict)
 
@@ -41,18 +42,13 @@ class ReadChecks:
             if job.repo not in runs:
                 runs[job.repo] = self.runs_of(job, standings)
             pulls = _showing(job, rivals, standings, numbered, numbers_at)
-            return Footing.of(job, rivals, runs[job.repo], pulls, standings, owners[job.repo.lower()])
+            return Footing.of(job, rivals, runs[job.repo], pulls, standings, owners[repo_key(job.repo)])
 
         return list(job_checks.outdated(jobs, footing_of))
 
     def runs_of(self, job: Job, standings: Standings) -> CountedRuns:
         """They are not kept for a repo that has no checks."""
         return self.counted_runs.of(job) if standings.may_have_checks(job.repo) else CountedRuns.unknown(job)
-
-    def numbers_at(self, sha: str) -> tuple[int, ...]:
-        """The pull requests that have shared the gate of that commit."""
-        gate = self.gates.get(self.gates.key(sha))
-        return gate.pr_numbers if gate else ()
 
 
 def _showing(

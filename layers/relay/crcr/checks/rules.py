@@ -9,15 +9,16 @@ from msgspec.structs import replace
 from crcr.checks import button_wording as buttons
 from crcr.checks import wording
 from crcr.config.policy import JobChecks
+from crcr.core.conclusion import Conclusion
 from crcr.core.level import Level
+from crcr.core.repo_names import repo_key
 from crcr.core.text import clip
 from crcr.github.check_runs import Button, Check, FoundCheck, Identity, Write, write_for
 from crcr.hud.rows import can_excuse
 from crcr.levels.effective_level import Standing, Standings
-from crcr.providers.model import GITHUB
 from crcr.pulls.model import PullRequest, Waiver, waiver_among
 from crcr.results.attempts import latest_attempts
-from crcr.results.model import Conclusion, Job
+from crcr.results.model import Job
 from crcr.runs.selection import CountedRuns, Reason
 from crcr.storage.renames import Names
 from crcr.webhooks.clicks import CHECK_PREFIX
@@ -148,7 +149,7 @@ def outdated(
     """Those of a commit's jobs that need a pass, with what it will write."""
     namesakes = defaultdict(list)
     for job in jobs:
-        namesakes[job.repo.lower(), job.name_id].append(job)
+        namesakes[repo_key(job.repo), job.name_id].append(job)
     for group in namesakes.values():
         for job in group:
             rivals = [rival for rival in group if rival is not job]
@@ -196,5 +197,5 @@ def _check(
         completed_at=job.completed_at,
         buttons=offered,
         page=job.page,
-        path_on_github=f"/{job.repo}/actions/runs/{job.run_id}" if job.provider == GITHUB else None,
+        path_on_github=job.ci.path_on_github(job.repo, job.run_id),
     )

@@ -1,18 +1,16 @@
-"""A job's check."""
-
-from posixpath import basename
+"""The words on a job's check."""
 
 from crcr.comparison import wording as advice
-from crcr.comparison.rules import Blame
 from crcr.config.allowlist import Backend
+from crcr.core.conclusion import Conclusion
 from crcr.core.level import Level
 from crcr.core.markdown import block, code, link
 from crcr.core.times import MINUTE, duration, for_people
 from crcr.levels.effective_level import Standing
-from crcr.levels.overrides import Override, Target
-from crcr.providers.model import GITHUB
+from crcr.levels.overrides import Override
 from crcr.pulls.model import Waiver
-from crcr.results.model import Conclusion, FailedTest, Job, Result, Source
+from crcr.results.model import FailedTest, Job, Result, Source
+from crcr.results.outcomes import Blame
 from crcr.results.triage import Triage
 from crcr.runs.selection import Reason
 
@@ -97,7 +95,7 @@ def does_not_count(standing: Standing | None, waiver: Waiver | None) -> str:
 
 
 def downgraded(override: Override) -> str:
-    state = "paused" if override.target is Target.PAUSED else f"downgraded to {override.target}"
+    state = "paused" if override.target is Level.PAUSED else f"downgraded to {override.target}"
     return f"is {state} until {for_people(override.until)}, by {code(override.act.by)}: {code(override.act.reason)}"
 
 
@@ -108,8 +106,8 @@ def waived(waiver: Waiver) -> str:
 
 def workflow_of(job: Job) -> str:
     """With its file, since two files can give one name."""
-    file = f" ({code(basename(job.workflow_id))})" if job.workflow_id and job.provider == GITHUB else ""
-    return code(job.workflow) + file
+    file = job.workflow_id and job.ci.workflow_file(job.workflow_id)
+    return code(job.workflow) + (f" ({code(file)})" if file else "")
 
 
 def summary(job: Job, lead: str, backend: Backend | None) -> str:

@@ -2,34 +2,41 @@
 
 import math
 import random
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from msgspec.structs import replace
 
-from crcr.app.platform import Clock
-from crcr.checks import priority as priorities
 from crcr.config.store import Configurations
-from crcr.core.clock import is_ahead
-from crcr.core.errors import NotYet, QuotaShort
+from crcr.core.clock import Clock, is_ahead
+from crcr.core.errors import NotYet
 from crcr.core.log import logger
-from crcr.core.times import MINUTE
-from crcr.gate.model import Gate
-from crcr.gate.rules import Finding
-from crcr.github.budget import Priority
-from crcr.github.check_runs import Check, Identity, Write, write_for
-from crcr.github.ports import Upstream
+from crcr.core.times import HOUR, MINUTE
+from crcr.github.budget import Budget, Priority
+from crcr.github.check_runs import Check, Identity, PostedCheck, Write
 from crcr.github.quota import UpstreamQuota
-from crcr.github.store import Paces
-from crcr.results.model import Checked, PostedCheck
+from crcr.github.upstream import Upstream
+from crcr.levels.effective_level import Standings
+from crcr.levels.read_levels import ReadStandings
+from crcr.results.model import Checked
+from crcr.storage.tables import Address
+from crcr.tasks.pace import Pace
+from crcr.tasks.pace_store import Paces
+from crcr.tasks.queues import MAX_DELAY
+
+# Jobs' checks wait no longer than this for the gates, whatever has become of the mending.
+GATES_FIRST_FOR = HOUR
+
+GATES_PER_SECOND = 3
+
 
 # A call that timed out can still take effect a little later.
 STRAY_WAIT = MINUTE
-# Keeps those that wait for room from all coming back at once.
-SPREAD = 5
 # Of the minute's writes. The rest is left for gates.
 SHARES = {Priority.START: 0.8, Priority.RESULT: 0.9}
+
+# Only the sweeper can end a longer wait than a queue's delay, and it may be a minute late.
+EARLY_FOR_A_LONG_WAIT = 2 * MINUTE
 
 C = TypeVar("C", bound=Checked)
 
@@ -40,16 +47,18 @@ class CheckRuns:
     quota: UpstreamQuota
     paces: Paces
     configurations: Configurations
+    read_standings: ReadStandings
     clock: Clock
 
-    def recover(self, record: C, identity: Identity) -> C:
-        """After a lost answer, learns from GitHub which check run is the record's, and completes any others."""
+    def recover(self, record: C, identity: Identity, priority: Priority) -> C:
+        """After a lost answer, learns from GitHub which check run is the record's, and completes any others.
+
+        What the record needs is not known yet, so `priority` is the highest that it usually has.
+        """
         now, in_doubt = self.clock(), record.work.in_doubt
         look_at = record.look_for_strays_at
         if not in_doubt and (look_at is None or (now < look_at and not is_ahead(look_at, now + STRAY_WAIT))):
             return record
-        # What the record needs is not known yet, so the look has the highest priority that it usually may.
-        priority = Priority.BLOCK if isinstance(record, Gate) else Priority.FREE
         listed = (
             each for name in identity.names for each in self.upstream.find_checks(identity.head_sha, name, priority)
         )
@@ -64,31 +73,16 @@ class CheckRuns:
             posted = replace(posted, fingerprint="")
         for stray in found:
             if stray.conclusion is None and posted and stray.id != posted.id:
-                self._take_room(Write.UPDATE, priority)
+                self._take_room(record, Write.UPDATE, priority)
                 self.upstream.update_check(stray.id, identity.replaced, priority)
         return replace(record, check=posted, look_for_strays_at=now + STRAY_WAIT if in_doubt else None)
-
-    def write_gate(self, gate: Gate, wanted: Check | None, findings: Sequence[Finding]) -> tuple[Gate, float | None]:
-        """Also says when to come back, if new words on a gate that blocks have to wait."""
-        states, written = {finding.repo: finding.state for finding in findings}, gate
-        while wanted and (write := write_for(written.check, wanted)) is not Write.NOTHING:
-            priority = priorities.of_gate(written, wanted, states)
-            try:
-                written = self.write(written, gate.head_sha, wanted, write, priority)
-            except (QuotaShort, NotYet) as error:
-                if priority > Priority.RESULT or wanted.only_rewords(written.check):
-                    raise
-                # The pass must go on, since it sets off what the gate is waiting for.
-                return written, error.retry_at
-        self.quota.note_gate(priorities.freed_of(gate.check, gate.states), priorities.freed_of(written.check, states))
-        return written, None
 
     def write(self, record: C, head_sha: str, wanted: Check, write: Write, priority: Priority) -> C:
         """Its `check` is None afterwards if the run to update is gone from GitHub.
 
         Raises NotYet or QuotaShort if it must give way to higher priorities.
         """
-        self._take_room(write, priority)
+        self._take_room(record, write, priority)
         if write is Write.UPDATE and record.check:
             check_run_id = record.check.id
             if not self.upstream.update_check(check_run_id, wanted, priority):
@@ -104,15 +98,35 @@ class CheckRuns:
         """In the last minute. GitHub counts each endpoint on its own."""
         return self.paces.used(write.name)
 
-    def _take_room(self, write: Write, priority: Priority) -> None:
+    def to_read(self, write: Write) -> list[Address]:
+        return [self.paces.address(self.paces.key_of(Pace(write.name))), *self.quota.addresses()]
+
+    def _take_room(self, record: Checked, write: Write, priority: Priority) -> None:
         # First, so that a write that must wait takes none of the minute's room.
-        self.quota.require(priority, creates=write is Write.CREATE)
+        self._require_quota(priority, creates=write is Write.CREATE)
         if limit := self.configurations.recent().policy.pace.check_writes_per_minute:
-            at = self.paces.book(write.name, math.ceil(limit * SHARES.get(priority, 1)), ahead=False)
-            if at > self.clock():
-                raise NotYet(f"{limit} checks were written in the last minute", at + random.uniform(0, SPREAD))
+            line, share = f"{write.name} {priority.name} {limit}", math.ceil(limit * SHARES.get(priority, 1))
+            if turn := self.paces.book_now(write.name, share, line, record.work.turn):
+                retry_at = turn if turn < self.clock() + MAX_DELAY - 1 else turn - EARLY_FOR_A_LONG_WAIT
+                raise NotYet(f"{limit} checks were written in the last minute", retry_at, (line, turn))
+
+    def _require_quota(self, priority: Priority, *, creates: bool) -> None:
+        budget = self.quota.budget()
+        if refusal := self.quota.refusal(budget, priority, creates=creates):
+            raise refusal
+        if priority <= Priority.RESULT and budget.freed and (gates := _to_block(budget, self.read_standings())):
+            wait = (1 + gates / GATES_PER_SECOND) * random.uniform(1, 1.2)
+            raise NotYet("the gates that a downgrade freed are written first", self.clock() + wait)
 
 
 def noted(stored: C, written: C) -> C:
     """The stored record, with what a pass learnt about its check run."""
     return replace(stored, check=written.check, look_for_strays_at=written.look_for_strays_at)
+
+
+def _to_block(budget: Budget, standings: Standings) -> int:
+    """How many gates are still green because of a downgrade that has just ended. Nothing waits for failing ones."""
+    repos = (repo for repo in budget.freed if repo not in budget.retrying)
+    required = (standing for repo in repos if (standing := standings.of(repo)) and standing.is_required)
+    just_back = (each for each in required if 0 <= standings.now - each.raised_at < GATES_FIRST_FOR)
+    return max((budget.freed.get(each.backend.key, 0) for each in just_back), default=0)

@@ -5,28 +5,31 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from crcr.buttons import wording as notes
+from crcr.comments import wording
 from crcr.comments.model import Comment
+from crcr.comments.store import Comments
 from crcr.core.errors import GitHubError
 from crcr.core.log import logger
+from crcr.core.repo_names import repo_key
 from crcr.core.times import DAY
-from crcr.github.ports import Upstream
-from crcr.github.store import Paces
+from crcr.gate.store import Gates
+from crcr.github.upstream import Upstream
 from crcr.levels.effective_level import Standings
 from crcr.levels.read_levels import ReadStandings
 from crcr.pulls.model import PullRequest
-from crcr.pulls.store import Comments, PullRequests
-from crcr.results.store import Gates, Jobs
+from crcr.pulls.store import PullRequests
+from crcr.results.store import Jobs
 from crcr.runs.select_runs import SelectRuns
 from crcr.tasks.enqueue import Nudges
-from crcr.tasks.worker import Done, GiveUp
+from crcr.tasks.pace_store import Paces
+from crcr.tasks.worker import Done, GiveUp, Task
 
 # A promotion or a restore can bring hundreds of old failures to light, and those are no news.
 NEWS_FOR = DAY
 
 
 @dataclass(frozen=True)
-class Commenter:
+class Commenter(Task[Comment]):
     store: Comments
     paces: Paces
     pulls: PullRequests
@@ -41,7 +44,7 @@ class Commenter:
         self._book(Comment(delivery_id=delivery_id, pr_number=pr_number, topic=topic, text=text))
 
     def mention_oncalls(self, pull: PullRequest, repo: str, standings: Standings) -> None:
-        topic = f"oncalls#{repo.lower()}"
+        topic = f"oncalls#{repo_key(repo)}"
         comment = Comment(delivery_id=pull.delivery_id, pr_number=pull.number, topic=topic, oncalls_of=repo)
         if _is_open(self.store.get(self.store.key_of(comment))) and self._mention(pull, repo, standings):
             self._book(comment)
@@ -63,7 +66,7 @@ class Commenter:
         key = self.store.key_of(comment)
         if not _is_open(self.store.get(key)):
             return
-        at = self.paces.book("comments", self.read_standings().rules.policy.pace.comments_per_minute, ahead=True)
+        at = self.paces.book("comments", self.read_standings().rules.policy.pace.comments_per_minute)
 
         def booked(latest: Comment | None) -> Comment:
             return replace(comment, work=comment.work.marked(at)) if latest is None or _is_open(latest) else latest
@@ -91,10 +94,10 @@ class Commenter:
                 and job.heard_at >= news_from
                 and not pull.head.was_sent_again(repo, after=job.delivery_id)
             ):
-                return notes.oncall_mention(standing, sha, notes.failed_job(job))
+                return wording.oncall_mention(standing, sha, wording.failed_job(job))
         gate = self.gates.get(self.gates.key(sha))
-        cause = notes.WITHOUT_A_JOB.get(gate.states.get(standing.backend.repo)) if gate else None
-        return notes.oncall_mention(standing, sha, cause) if cause and pull.was_active(news_from) else None
+        cause = wording.WITHOUT_A_JOB.get(gate.states.get(standing.backend.repo)) if gate else None
+        return wording.oncall_mention(standing, sha, cause) if cause and pull.was_active(news_from) else None
 
 
 def _is_open(stored: Comment | None) -> bool:

@@ -1,27 +1,40 @@
-"""Files a result for others to be compared with, and compares a pull request's failure with those."""
+"""Notes on a failed job what else was going wrong: the same job elsewhere, and a declared incident."""
 
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from crcr.comparison import rules as comparisons
-from crcr.comparison.rules import Comparison
 from crcr.comparison.store import NIGHTLY, ON_PULLS, Outcomes
+from crcr.levels.effective_level import Standings
+from crcr.levels.store import Incidents
 from crcr.pulls.store import PullRequests
 from crcr.results.model import Job, latest_pass
+from crcr.results.outcomes import Comparison
+from crcr.results.reporter import Reporter
 from crcr.results.store import Jobs
+from crcr.webhooks.triggers import Push, SelfReported
 
 # Several of them may be of one run or one pull request.
 MOST_ON_BASE, MOST_ON_PULLS = 15, 60
 
 
 @dataclass(frozen=True)
-class Compare:
+class ComparisonReporter(Reporter):
     outcomes: Outcomes
     jobs: Jobs
     pulls: PullRequests
 
-    def __call__(self, job: Job) -> Comparison | None:
+    def should_report(self, job: Job, standings: Standings) -> bool:
+        return job.compared_as != job.result_digest
+
+    def report(self, job: Job, standings: Standings) -> Job:
+        comparison = self._compare(job)
+        # An open page is about to look for it.
+        note = self.jobs.note_now if comparison else self.jobs.note
+        return note(job, comparison=comparison, compared_as=job.result_digest)
+
+    def _compare(self, job: Job) -> Comparison | None:
         outcome, where = job.outcome, _where_it_ran(job)
         if outcome is None and where and job.compared_as:
             self.outcomes.enter(job, where, replace(job.in_brief, is_void=True))
@@ -46,9 +59,25 @@ class Compare:
 
 
 def _where_it_ran(job: Job) -> str | None:
-    subject = job.subject
-    if subject.is_self_report:
-        return None if subject.event_type == "release" else NIGHTLY
-    if subject.tests_a_pull_request:
-        return ON_PULLS
-    return subject.ref if subject.head_sha and (subject.ref or "").startswith("refs/heads/") else None
+    match job.subject.trigger:
+        case SelfReported(is_release=False):
+            return NIGHTLY
+        case trigger if trigger.tests_a_pull_request:
+            return ON_PULLS
+        case Push(str(ref), str()) if ref.startswith("refs/heads/"):
+            return ref
+    return None
+
+
+@dataclass(frozen=True)
+class IncidentReporter(Reporter):
+    """At every pass, since one can be declared or withdrawn after the failure."""
+
+    incidents: Incidents
+    jobs: Jobs
+
+    def should_report(self, job: Job, standings: Standings) -> bool:
+        return job.can_have_check and (job.has_failed or job.incident is not None)
+
+    def report(self, job: Job, standings: Standings) -> Job:
+        return self.jobs.note(job, incident=job.failed_during(self.incidents.all()))

@@ -1,15 +1,16 @@
-"""In the Jobs table: each job's recent results by where it ran, so that a comparison is a few short reads."""
+"""Each job's recent results by where it ran, so that a comparison is a few short reads."""
 
 from itertools import islice
 
 from msgspec import Struct
 
-from crcr.comparison.rules import WINDOW, Outcome
+from crcr.comparison.rules import WINDOW
 from crcr.core.text import digest
 from crcr.core.times import sortable
 from crcr.results.model import Job
+from crcr.results.outcomes import Outcome
 from crcr.storage.records import Records
-from crcr.storage.tables import Key
+from crcr.storage.tables import Key, TableName
 
 ON_PULLS, NIGHTLY = "pulls", "nightly"
 
@@ -22,6 +23,7 @@ class Filed(Struct, frozen=True):
 class Outcomes(Records[Filed]):
     """`where` is one of the two above, or a branch's ref."""
 
+    table = TableName.JOBS
     shape = Filed
 
     def key_of(self, record: Filed) -> Key:

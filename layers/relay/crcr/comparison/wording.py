@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator
 
-from crcr.comparison.rules import Blame, Comparison, Outcome
 from crcr.core.markdown import code, link
 from crcr.core.text import clip
 from crcr.core.times import for_people
 from crcr.levels.incidents import IncidentBrief
+from crcr.results.outcomes import Blame, Comparison, Outcome
 
 LABELS = {
     Blame.ALREADY_FAILING: "Already failing",

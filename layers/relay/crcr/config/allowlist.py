@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from crcr.core.errors import NotFound
 from crcr.core.level import Level
+from crcr.core.repo_names import RepoKey, repo_key
 from crcr.core.text import quoted
 
-REPO_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_-]{0,38}/(?!\.\.?(?![A-Za-z0-9_.-]))[A-Za-z0-9_.-]{1,100}"
 DEVICE_PATTERN = r"[A-Za-z0-9_.+-]{1,100}"
 LABEL_PREFIX = "ciflow/crcr/"
 
@@ -41,6 +41,10 @@ class Backend(Struct, frozen=True):
     events: tuple[Subscription, ...] = DEFAULT_SUBSCRIPTIONS
 
     @property
+    def key(self) -> RepoKey:
+        return repo_key(self.repo)
+
+    @property
     def label(self) -> str | None:
         return None if self.device is None else LABEL_PREFIX + self.device
 
@@ -53,18 +57,18 @@ class Allowlist(Struct, frozen=True, dict=True):
     warnings: tuple[str, ...] = ()
 
     def find(self, repo: str) -> Backend | None:
-        return self._by_name.get(repo.lower())
+        return self._by_name.get(repo_key(repo))
 
     def require(self, repo: str) -> Backend:
         if backend := self.find(repo):
             return backend
-        close = difflib.get_close_matches(repo.lower()[:200], self._by_name, n=1)
-        hint = f"; did you mean {self._by_name[close[0]].repo}?" if close else ""
+        close = difflib.get_close_matches(repo_key(repo)[:200], self._by_name, n=1)
+        hint = f"; did you mean {self._by_name[RepoKey(close[0])].repo}?" if close else ""
         raise NotFound(f"{quoted(repo)} is not in the allowlist{hint}")
 
     def level_of(self, repo: str) -> Level | None:
         return backend.level if (backend := self.find(repo)) else None
 
     @cached_property
-    def _by_name(self) -> dict[str, Backend]:
-        return {backend.repo.lower(): backend for backend in self.backends}
+    def _by_name(self) -> dict[RepoKey, Backend]:
+        return {backend.key: backend for backend in self.backends}

@@ -14,6 +14,7 @@ from crcr.config.allowlist_reader import BARE_AT, read_allowlist
 from crcr.config.yaml_spans import Span
 from crcr.core.errors import ConfigError
 from crcr.core.level import Level
+from crcr.core.repo_names import repo_key
 
 _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 _COMMENT = re.compile(r"(?<!\S)#[^\r\n]*")
@@ -120,7 +121,7 @@ class _Document:
         for path in _paths(self._root(), []):
             first = path[-1][1][0]
             name = first.children[0] if first.kind == "mapping" and first.children else first
-            if re.split(r"[\s:]", name.value.strip())[0].lower() == repo.lower():
+            if re.split(r"[\s:]", name.value.strip())[0].lower() == repo_key(repo):
                 return path
         raise ConfigError("the entry is not written out in the file")
 

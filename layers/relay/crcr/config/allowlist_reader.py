@@ -9,7 +9,6 @@ from crcr.config import yaml_tree
 from crcr.config.allowlist import (
     DEFAULT_SUBSCRIPTIONS,
     DEVICE_PATTERN,
-    REPO_PATTERN,
     SUBSCRIPTION_OF_EVENT,
     Allowlist,
     Backend,
@@ -18,7 +17,8 @@ from crcr.config.allowlist import (
 from crcr.config.yaml_tree import is_empty, line_of, pairs_of, text_of, unexpected
 from crcr.core import limits
 from crcr.core.errors import ConfigError
-from crcr.core.level import Level
+from crcr.core.level import FORMAL_LEVELS, Level
+from crcr.core.repo_names import REPO_PATTERN, repo_key
 from crcr.core.text import quoted
 
 MAX_ONCALLS = 50
@@ -80,7 +80,7 @@ class _Reader:
 
     def _level(self, key: ScalarNode) -> Level:
         name = key.value.upper()
-        if name not in Level.__members__:
+        if name not in FORMAL_LEVELS:
             raise ConfigError(f"unknown key {quoted(key.value)}: the levels are L1, L2, L3 and L4", line_of(key))
         if name != key.value:
             self._warn(line_of(key), f"{quoted(key.value)} is read as {name}", f"write {name}")
@@ -149,11 +149,11 @@ class _Reader:
         repo = text_of(node, "owner/repo")
         if not re.fullmatch(REPO_PATTERN, repo):
             raise unexpected(node, "a repo as owner/repo")
-        if first := self._lines_of_repos.get(repo.lower()):
+        if first := self._lines_of_repos.get(repo_key(repo)):
             raise ConfigError(f"{repo} is already on line {first}; a repo appears once", line_of(node))
         if len(self._lines_of_repos) == limits.ALLOWLIST_REPOS:
             raise ConfigError(f"more repos than the limit of {limits.ALLOWLIST_REPOS:,}", line_of(node))
-        self._lines_of_repos[repo.lower()] = line_of(node)
+        self._lines_of_repos[repo_key(repo)] = line_of(node)
         return repo
 
 

@@ -7,6 +7,7 @@ from urllib.parse import quote
 import requests
 from msgspec import Struct
 
+from crcr.config.sources import File
 from crcr.core.errors import GitHubError, Unreachable
 from crcr.core.log import logger
 from crcr.core.settings import BlobUrl
@@ -14,7 +15,6 @@ from crcr.core.text import clip, one_line
 from crcr.github.budget import Priority
 from crcr.github.http import Call, read
 from crcr.github.installations import Installations, Scope
-from crcr.github.ports import File
 from crcr.history.model import Act
 
 

@@ -3,9 +3,9 @@
 import hashlib
 from pathlib import Path
 
+from crcr.config.sources import File
 from crcr.core.errors import Unavailable
 from crcr.core.limits import CONFIG_BYTES
-from crcr.github.ports import File
 from crcr.history.model import Act
 
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from crcr.config.allowlist import Allowlist, Backend
 from crcr.config.policy import GateMode, Policy
 from crcr.core.level import Level
+from crcr.core.repo_names import RepoKey, is_same_repo, repo_key
 from crcr.history.model import Act, Change, ChangeKind, Journaled
 from crcr.providers.pipelines import Pipelines
 from crcr.storage.renames import Names
@@ -22,18 +23,20 @@ class Configuration(Journaled, frozen=True, kw_only=True):
     policy: Policy | None = None
     loaded_at: dict[str, float] = {}  # by file
     has_had_l4: bool = False
-    l4_since: dict[str, float] = {}  # by repo, in lower case
+    l4_since: dict[RepoKey, float] = {}
     pipelines: Pipelines | None = None
     names: Names = Names()
     policy_version: int = 0
-    # The version that added each required workflow, by the name that its repo is filed under, in lower case.
-    required_since: dict[str, dict[str, int]] = {}
+    # The version that added each required workflow, by the name that its repo is filed under.
+    required_since: dict[RepoKey, dict[str, int]] = {}
 
     def rules(self) -> "Rules | None":
         if self.allowlist is None or self.policy is None:
             return None
         # A renamed repo keeps its settings, whichever file takes the new name first.
-        repos = {self.names.latest(repo).lower(): each for repo, each in self.policy.repos.items()} | self.policy.repos
+        repos = {
+            repo_key(self.names.latest(repo)): each for repo, each in self.policy.repos.items()
+        } | self.policy.repos
         policy = replace(self.policy, repos=repos)
         versions = self.policy_version, self.required_since
         return Rules(self.allowlist, policy, self.has_had_l4, self.l4_since, self.pipelines, self.names, *versions)
@@ -74,9 +77,9 @@ class Configuration(Journaled, frozen=True, kw_only=True):
             work=self.work.marked(now),
         )
 
-    def _required_by(self, policy: Policy) -> dict[str, tuple[str, ...]]:
+    def _required_by(self, policy: Policy) -> dict[RepoKey, tuple[str, ...]]:
         repos = ((repo, each.required_workflows) for repo, each in policy.repos.items())
-        return {self.names.filed(repo).lower(): names for repo, names in repos if names}
+        return {repo_key(self.names.filed(repo)): names for repo, names in repos if names}
 
     def with_allowlist(
         self, allowlist: Allowlist, names: Names, now: float, edit: Callable[[], Act]
@@ -88,7 +91,7 @@ class Configuration(Journaled, frozen=True, kw_only=True):
         new_names = {backend.repo: names.present(self.names.filed(backend.repo)) for backend in earlier}
         before = Allowlist(tuple(replace(backend, repo=new_names[backend.repo]) for backend in earlier))
         moves = _moves(before, allowlist)
-        renames = [(old, new) for old, new in new_names.items() if old.lower() != new.lower()]
+        renames = [(old, new) for old, new in new_names.items() if not is_same_repo(old, new)]
         changes: list[Change] = []
         if moves or renames:
             act = edit() if self.allowlist else Act("crcr", now, "in the allowlist when the relay first read it")
@@ -96,8 +99,8 @@ class Configuration(Journaled, frozen=True, kw_only=True):
                 Change(ChangeKind.FORMAL, repo, act, old, new, device=device) for repo, old, new, device in moves
             )
             changes += (Change(ChangeKind.RENAMED, new, replace(act, reason=f"it was {old}")) for old, new in renames)
-        at_l4 = [backend.repo.lower() for backend in allowlist.backends if backend.level is Level.L4]
-        l4_since = {names.present(self.names.filed(repo)).lower(): since for repo, since in self.l4_since.items()}
+        at_l4 = [backend.key for backend in allowlist.backends if backend.level is Level.L4]
+        l4_since = {repo_key(names.present(self.names.filed(repo))): since for repo, since in self.l4_since.items()}
         return replace(
             self,
             allowlist=allowlist,
@@ -116,14 +119,14 @@ class Rules(Struct, frozen=True):
     allowlist: Allowlist
     policy: Policy
     has_had_l4: bool = False
-    l4_since: dict[str, float] = {}
+    l4_since: dict[RepoKey, float] = {}
     pipelines: Pipelines | None = None  # only other CI systems wait for it
     names: Names = Names()
     policy_version: int = 0
-    required_since: dict[str, dict[str, int]] = {}
+    required_since: dict[RepoKey, dict[str, int]] = {}
 
     def workflows_required_since(self, repo: str) -> dict[str, int]:
-        return self.required_since.get(self.names.filed(repo).lower(), {})
+        return self.required_since.get(repo_key(self.names.filed(repo)), {})
 
     def find(self, repo: str) -> Backend | None:
         """By a former name too: a worker may have read its record just before the allowlist took the new one."""
@@ -159,15 +162,10 @@ class SyncStatus(Struct, frozen=True, omit_defaults=True):
         return self.fetch_error or self.error
 
 
-class Heartbeat(Struct, frozen=True):
-    name: str
-    at: float
-
-
 def _moves(before: Allowlist, after: Allowlist) -> list[tuple[str, Level | None, Level | None, str | None]]:
     """Each repo whose level differs, with the two levels and its device."""
     entries = before.backends + after.backends
-    devices = {backend.repo.lower(): backend.device for backend in entries if backend.device}
-    repos = {backend.repo.lower(): backend.repo for backend in entries}.values()
-    moves = ((repo, before.level_of(repo), after.level_of(repo), devices.get(repo.lower())) for repo in repos)
+    devices = {backend.key: backend.device for backend in entries if backend.device}
+    repos = {backend.key: backend.repo for backend in entries}.values()
+    moves = ((repo, before.level_of(repo), after.level_of(repo), devices.get(repo_key(repo))) for repo in repos)
     return [move for move in moves if move[1] != move[2]]

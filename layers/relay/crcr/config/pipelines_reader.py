@@ -5,16 +5,17 @@ import re
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from crcr.config import yaml_tree
-from crcr.config.allowlist import REPO_PATTERN
 from crcr.config.yaml_tree import is_empty, line_of, pairs_of, text_of, unexpected
 from crcr.core import limits
 from crcr.core.errors import ConfigError
+from crcr.core.repo_names import REPO_PATTERN
 from crcr.core.text import quoted
-from crcr.providers.model import GITHUB
+from crcr.providers.callers import GITHUB
 from crcr.providers.pipelines import Delegate, Pipeline, Pipelines
+from crcr.providers.registry import PROVIDERS
 
 # What names a pipeline of each CI system.
-KEYS = {"buildkite": "<organization_id>/<pipeline_id>"}
+KEYS = {name: each.pipeline_key for name, each in PROVIDERS.items() if each.pipeline_key}
 MOST_WARNINGS = 20
 
 _KEY = re.compile(r"[A-Za-z0-9_-]{1,100}/[A-Za-z0-9_-]{1,100}")

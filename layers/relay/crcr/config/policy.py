@@ -4,14 +4,14 @@ from datetime import date
 from enum import StrEnum
 from typing import Annotated, ClassVar
 
-from msgspec import Struct
-
-from crcr.config.allowlist import DEVICE_PATTERN, REPO_PATTERN, Allowlist
-from crcr.config.scalars import choice, day, flag, matching, moment, percentage, span, time_zone, whole_number
+from crcr.config.allowlist import DEVICE_PATTERN, Allowlist
+from crcr.config.promotion_criteria import PERIOD, TARGET_TIME, Criteria
+from crcr.config.scalars import Section, choice, day, flag, matching, moment, span, time_zone, whole_number
 from crcr.core.level import Level
+from crcr.core.repo_names import REPO_PATTERN, RepoKey, repo_key
 from crcr.core.times import DAY, HOUR, MINUTE, WEEK, duration
 
-RepoName = Annotated[str, matching(REPO_PATTERN, "a repo as owner/repo", str.lower)]
+RepoName = Annotated[RepoKey, matching(REPO_PATTERN, "a repo as owner/repo", repo_key)]
 WorkflowName = Annotated[str, matching(".{1,500}", "a workflow's name or file")]
 
 # What other tools' patterns can do would never match here, and a filter that matches nothing opens the gate.
@@ -24,14 +24,9 @@ Pattern = Annotated[
 ]
 LabelPattern = Annotated[str, matching("!?[^!].{0,499}", "a label, or a pattern such as ciflow/*")]
 
-MOST_WEEKS = 8
 
 _TIMEOUT = span(5 * MINUTE, 30 * DAY)
-_TARGET = span(1, 30 * DAY)
-_PERIOD = span(0, 365 * DAY)
 _STALE = span(HOUR, 365 * DAY)
-_COUNT = whole_number(1, 1_000_000)
-_WEEKS = whole_number(1, MOST_WEEKS)
 
 
 class GateMode(StrEnum):
@@ -61,10 +56,6 @@ class Weekday(StrEnum):
     SUNDAY = "sunday"
 
 
-class Section(Struct, frozen=True, omit_defaults=True):
-    """Stored without its defaults, so that a later release's defaults apply."""
-
-
 class Downgrades(Section, frozen=True):
     default: Annotated[float, span(MINUTE, 365 * DAY), "How long one lasts unless the maintainer says."] = DAY
     longest: Annotated[float, span(MINUTE, 365 * DAY), "The most that a maintainer may ask for."] = 30 * DAY
@@ -75,7 +66,7 @@ class Downgrades(Section, frozen=True):
 
 
 class CatchUp(Section, frozen=True):
-    active_within: Annotated[float, _PERIOD, "Older pull requests get a button instead."] = 7 * DAY
+    active_within: Annotated[float, PERIOD, "Older pull requests get a button instead."] = 7 * DAY
     per_minute: Annotated[int, whole_number(1, 1_000), "How many one repo is sent in a minute."] = 10
 
 
@@ -95,35 +86,10 @@ class Pacing(Section, frozen=True):
         return self.new_checks_per_hour if self.check_writes_per_minute else 0
 
 
-class Criteria(Section, frozen=True):
-    pass_rate: Annotated[float, percentage(), "More than this share of jobs must succeed."] = 0.9
-    timeout_rate: Annotated[float, percentage(), "Less than this share may time out."] = 0.01
-    queue_time: Annotated[float, _TARGET, "The average must be under this."] = 30 * MINUTE
-    execution_time: Annotated[float, _TARGET, "The longest job must be under this."] = 3 * HOUR
-    overrun_rate: Annotated[
-        float | None, percentage(), "If set, this share of jobs may take longer than execution_time."
-    ] = None
-    end_to_end_time: Annotated[float, _TARGET, "The median run must be under this."] = 3 * HOUR
-    least_jobs: Annotated[int, _COUNT, "Counted jobs without which a period is not judged."] = 20
-    tenure: Annotated[float, _PERIOD, "Time at L2 or above before L3."] = 30 * DAY
-    promotion_weeks: Annotated[int, _WEEKS, "Each of this many weeks must meet every target for L3."] = 2
-    demotion_weeks: Annotated[int, _WEEKS, "The period over which L3 is judged."] = 1
-    silence: Annotated[float, span(DAY, 365 * DAY), "With no result for longer, L2 and L3 drop to L1."] = 4 * WEEK
-    l2_results: Annotated[int, _COUNT, "Results in 14 days, for L2."] = 20
-    l2_invalid_rate: Annotated[float, percentage(), "Less than this share of callbacks may be invalid, for L2."] = 0.05
-    invalid_callbacks: Annotated[int, _COUNT, "This many in a week, at over invalid_rate, mean L1."] = 100
-    invalid_rate: Annotated[float, percentage(), "See invalid_callbacks."] = 0.5
-
-    @property
-    def weeks(self) -> int:
-        """How far a scorecard looks back."""
-        return max(2, self.promotion_weeks, self.demotion_weeks)
-
-
 class Notices(Section, frozen=True):
     working_days: Annotated[int, whole_number(0, 60), "From a notice to the proposal of a demotion."] = 2
-    for_invalid_callbacks: Annotated[float, _PERIOD, "The same for invalid callbacks, in plain time."] = WEEK
-    declined_for: Annotated[float, _PERIOD, "What a person closes is not raised again for this long."] = 14 * DAY
+    for_invalid_callbacks: Annotated[float, PERIOD, "The same for invalid callbacks, in plain time."] = WEEK
+    declined_for: Annotated[float, PERIOD, "What a person closes is not raised again for this long."] = 14 * DAY
     timezone: Annotated[str, time_zone(), "Where the working days are."] = "UTC"
     weekend: Annotated[tuple[Annotated[Weekday, choice(Weekday)], ...], "Days that are never working days."] = (
         Weekday.SATURDAY,
@@ -171,7 +137,7 @@ class RepoPolicy(Section, frozen=True):
     allow_pull_request_tokens: Annotated[
         bool, flag(), "Take reports from runs under pull_request or pull_request_target, which strangers can start."
     ] = False
-    queue_time: Annotated[float | None, _TARGET, "Relaxes the queue target, for scarce hardware."] = None
+    queue_time: Annotated[float | None, TARGET_TIME, "Relaxes the queue target, for scarce hardware."] = None
     device: Annotated[str | None, matching(DEVICE_PATTERN, "a device such as npu"), "For its first time at L3."] = None
     probe: Annotated[bool, flag(), "It tests the relay: it is never moved, and its xfail jobs must fail."] = False
     stale_after: Annotated[float | None, _STALE, "Replaces the general stale_after."] = None
@@ -202,7 +168,7 @@ class Policy(Section, frozen=True):
     repos: Annotated[dict[RepoName, RepoPolicy], "Settings for single repos."] = {}
 
     def of(self, repo: str) -> RepoPolicy:
-        return self.repos.get(repo.lower()) or _NO_SETTINGS
+        return self.repos.get(repo_key(repo)) or _NO_SETTINGS
 
     def timeout_of(self, repo: str) -> float:
         return self.of(repo).timeout or self.timeout

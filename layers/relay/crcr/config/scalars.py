@@ -8,6 +8,8 @@ from fractions import Fraction
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from msgspec import Struct
+
 from crcr.core.text import quoted
 from crcr.core.times import duration, read_duration, read_time
 
@@ -101,3 +103,7 @@ def _chosen(text: str, words: dict[str, Any], expected: str) -> object:
     if text.lower() not in words:
         raise ValueError(f"expected {expected}, found {quoted(text)}")
     return words[text.lower()]
+
+
+class Section(Struct, frozen=True, omit_defaults=True):
+    """Stored without its defaults, so that a later release's defaults apply."""

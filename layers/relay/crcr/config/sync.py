@@ -6,19 +6,17 @@ from functools import cache, partial
 
 from msgspec.structs import replace
 
-from crcr.app.platform import Clock
 from crcr.config.allowlist_reader import read_allowlist
 from crcr.config.blank_files import refuse_if_blanked
 from crcr.config.follow_renames import Relist
 from crcr.config.model import Configuration, SyncStatus
 from crcr.config.pipelines_reader import read_pipelines
 from crcr.config.policy_reader import read_policy
+from crcr.config.sources import ConfigSource, File, NoFile
 from crcr.config.store import Configurations, SyncStatuses
-from crcr.core.clock import is_recent
+from crcr.core.clock import Clock, is_recent
 from crcr.core.errors import ConfigError, GitHubError, TooLarge, Unavailable
 from crcr.core.log import logger
-from crcr.github.ports import ConfigSource, File
-from crcr.history.model import Act
 from crcr.providers.pipelines import Pipelines
 from crcr.tasks.enqueue import Nudges
 
@@ -41,19 +39,6 @@ def policy_edit(relist: Relist, content: bytes, _source: ConfigSource, now: floa
     policy = read_policy(content)
     listed_as = relist.listed_as(policy.repos)
     return lambda stored: stored.with_new_names(listed_as, now).with_policy(policy, now)
-
-
-class NoFile:
-    """Stands for an optional file that is not configured, so that dropping the setting brings the defaults back."""
-
-    name = "the defaults"
-    poll_seconds = 3_600.0
-
-    def fetch(self, known_revision: str | None) -> File | None:
-        return None if known_revision else File(b"", "none")
-
-    def last_edit(self, now: float) -> Act:
-        return Act("crcr", now, "no file is configured")
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """Comparing a noted time with now, on a clock that may have been set back since."""
 
+from collections.abc import Callable
+
 from crcr.core.times import DAY
 
 # Hosts differ by less than this, so a time that is further ahead means that the clock has stepped.
@@ -22,3 +24,6 @@ def last_look(concluded_at: float, now: float) -> float | None:
 
 def unless_ahead(noted_at: float | None, now: float) -> float | None:
     return None if is_ahead(noted_at, now) else noted_at
+
+
+Clock = Callable[[], float]

@@ -71,6 +71,10 @@ class SettingError(Unavailable):
         self.setting = setting
 
 
+class Unreadable(Unavailable):
+    """A later release stored it, in a way that this one cannot make sense of."""
+
+
 class NotLoaded(Unavailable):
     """A configuration file has never been read."""
 
@@ -87,9 +91,10 @@ class HudError(Unavailable):
 class NotYet(Unavailable):
     """Nothing was done, and nothing is wrong."""
 
-    def __init__(self, message: str, retry_at: float) -> None:
+    def __init__(self, message: str, retry_at: float, turn: tuple[str, float] | None = None) -> None:
         super().__init__(message)
         self.retry_at = retry_at
+        self.turn = turn  # the line that it waits in, and when its turn comes
 
 
 class ConfigError(RelayError):

@@ -2,10 +2,14 @@
 
 import json
 from itertools import accumulate
-from typing import Any
+from typing import Any, TypeVar
+
+import msgspec
 
 from crcr.core import limits
 from crcr.core.errors import Malformed, TooLarge
+
+T = TypeVar("T")
 
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _STEP = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
@@ -39,3 +43,10 @@ def _too_deep(body: bytes) -> bool:
     unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
     brackets = b"".join(unescaped.split(b'"')[::2]).translate(None, _NOT_BRACKETS)
     return max(accumulate(map(_STEP.__getitem__, brackets)), default=0) > limits.BODY_DEPTH
+
+
+def convert_payload(body: Any, shape: type[T]) -> T:
+    try:
+        return msgspec.convert(body, shape)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise Malformed(f"the payload is not as GitHub sends it: {error}") from error

@@ -26,3 +26,5 @@ class Measure(StrEnum):
 
 
 Meter = Callable[[Measure, float], None]
+# Sends the operators a subject and a text. Raises Unavailable.
+TellOperators = Callable[[str, str], None]

@@ -2,15 +2,15 @@
 
 import ipaddress
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from msgspec import Struct
 
-from crcr.config.allowlist import REPO_PATTERN
 from crcr.core.errors import SettingError
+from crcr.core.repo_names import REPO_PATTERN
 from crcr.core.text import quoted
 
 GITHUB_COM = "https://github.com"
@@ -18,6 +18,10 @@ WEBHOOK_SECRET = "GITHUB_APP_SECRET", "the GitHub App's webhook secret"
 CLIENT_SECRET = "GITHUB_APP_CLIENT_SECRET", "a client secret of the GitHub App, for signing in"
 HUD_KEY = "HUD_BOT_KEY", "the key that PyTorch's HUD takes results with"
 PRIVATE_KEY = "GITHUB_APP_PRIVATE_KEY", "the GitHub App's private key, as PEM text"
+
+
+# Gives the present value of one of those.
+Secrets = Callable[[str, str], str]
 
 
 class BlobUrl(Struct, frozen=True):
@@ -59,28 +63,20 @@ class Settings:
 
     @cached_property
     def server_url(self) -> str:
-        return self._url("GITHUB_SERVER_URL", GITHUB_COM)
+        return self.url("GITHUB_SERVER_URL", GITHUB_COM)
 
     @cached_property
     def api_url(self) -> str:
         on_github_com = self.server_url == GITHUB_COM
-        return self._url("GITHUB_API_URL", "https://api.github.com" if on_github_com else f"{self.server_url}/api/v3")
+        return self.url("GITHUB_API_URL", "https://api.github.com" if on_github_com else f"{self.server_url}/api/v3")
 
     @cached_property
     def public_url(self) -> str | None:
-        return self._url("PUBLIC_URL", "") if self.optional("PUBLIC_URL") else None
-
-    @cached_property
-    def oidc_issuer(self) -> str:
-        return self._url("GITHUB_OIDC_ISSUER", "https://token.actions.githubusercontent.com")
-
-    @cached_property
-    def buildkite_issuer(self) -> str:
-        return self._url("BUILDKITE_OIDC_ISSUER", "https://agent.buildkite.com")
+        return self.url("PUBLIC_URL", "") if self.optional("PUBLIC_URL") else None
 
     @cached_property
     def hud_url(self) -> str | None:
-        return self._url("HUD_API_URL", "") if self.optional("HUD_API_URL") else None
+        return self.url("HUD_API_URL", "") if self.optional("HUD_API_URL") else None
 
     @cached_property
     def oidc_audience(self) -> str:
@@ -89,6 +85,12 @@ class Settings:
     @cached_property
     def allowlist_source(self) -> BlobUrl | Path:
         return self._source("ALLOWLIST_URL")
+
+    @property
+    def allowlist_repo(self) -> str:
+        """Where the evaluator opens its issues and pull requests."""
+        source = self.allowlist_source
+        return source.repo if isinstance(source, BlobUrl) else self.upstream_repo
 
     @cached_property
     def policy_source(self) -> BlobUrl | Path | None:
@@ -132,7 +134,7 @@ class Settings:
             raise SettingError(f"{name} must be {meaning}, not {quoted(value)}", name)
         return value
 
-    def _url(self, name: str, default: str) -> str:
+    def url(self, name: str, default: str) -> str:
         url = (self.optional(name) or default).rstrip("/")
         if not is_safe_url(url):
             raise SettingError(f"{name} must be an https URL; plain http is for loopback only", name)

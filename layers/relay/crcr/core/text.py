@@ -3,6 +3,8 @@
 import hashlib
 import re
 
+import msgspec
+
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
 _TERMINAL_COLOUR = re.compile("\x1b\\[[0-9;]*m")
 
@@ -27,3 +29,8 @@ def quoted(value: object) -> str:
 
 def digest(*parts: str) -> str:
     return hashlib.sha256("\0".join(parts).encode(errors="surrogatepass")).hexdigest()[:20]
+
+
+def short_digest(value: object) -> str:
+    """Names a state, so that a change of it shows."""
+    return digest(msgspec.json.encode(value).decode())[:8]

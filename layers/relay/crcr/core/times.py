@@ -2,6 +2,9 @@
 
 import re
 from datetime import UTC, datetime
+from typing import Annotated
+
+from msgspec import Meta
 
 from crcr.core.text import quoted
 
@@ -85,3 +88,7 @@ def read_time(text: str, now: float) -> float:
     except ValueError:
         raise ValueError(f"{quoted(text)} is not a time: write it like 2026-05-04 21:30 (UTC), or 2h ago") from None
     return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+
+
+# For the API's description.
+IsoTime = Annotated[str, Meta(extra_json_schema={"format": "date-time"})]

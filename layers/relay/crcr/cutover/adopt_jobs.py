@@ -5,22 +5,26 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from crcr.app.platform import Clock
 from crcr.callbacks.store import TurnedAways
 from crcr.checks import rules as job_checks
-from crcr.github.check_runs import Identity
-from crcr.github.ports import Upstream
-from crcr.providers.model import Sender
+from crcr.core.clock import Clock
+from crcr.github.check_runs import PostedCheck
+from crcr.github.upstream import Upstream
+from crcr.levels.effective_level import Standings
+from crcr.providers.callers import Sender
 from crcr.pulls.model import PullRequest
 from crcr.pulls.store import PullRequests
-from crcr.results.model import Job, PostedCheck
+from crcr.results.model import Job
+from crcr.results.reporter import Reporter
 from crcr.results.store import Jobs, Runs
 from crcr.tasks.enqueue import Nudges
 from crcr.webhooks.events import read_pull_request
 
 
 @dataclass(frozen=True)
-class Inherit:
+class ConfirmReporter(Reporter):
+    takes_unconfirmed_jobs = True
+
     jobs: Jobs
     runs: Runs
     pulls: PullRequests
@@ -29,7 +33,10 @@ class Inherit:
     nudges: Nudges
     clock: Clock
 
-    def confirmed(self, job: Job) -> Job:
+    def should_report(self, job: Job, standings: Standings) -> bool:
+        return job.unconfirmed
+
+    def report(self, job: Job, standings: Standings) -> Job:
         """It is still `unconfirmed` if GitHub denies it."""
         key = self.runs.key(job.repo, job.run_id)
         run = self.runs.get(key)
@@ -41,15 +48,7 @@ class Inherit:
             cause = f"GitHub says that {job.subject.head_sha} is no commit of pull request {job.subject.pr_number}"
             self.turned_away.note(Sender(job.verified_repo, job.repo, job.private), "unconfirmed", cause)
             return job
-        self.jobs.update(self.jobs.key_of(job), partial(replace, unconfirmed=False))
-        return replace(job, unconfirmed=False)
-
-    def with_old_check(self, job: Job, identity: Identity) -> Job:
-        found = [check for name in identity.names for check in self.upstream.find_checks(identity.head_sha, name)]
-        old = job_checks.left_pending(job, found, self.jobs.rivals_of(job))
-        adopted = partial(replace, check=job.check or (old and PostedCheck(old.id)), has_looked_for_check=True)
-        self.jobs.update(self.jobs.key_of(job), adopted)
-        return adopted(job)
+        return self.jobs.note_now(job, unconfirmed=False)
 
     def _belongs(self, job: Job, number: int, sha: str) -> bool:
         if (body := self.upstream.pull_request(number)) is None:
@@ -65,3 +64,19 @@ class Inherit:
             return True
         # GitHub names no pull request for a fork's commit, and lists only 250 of a pull request's commits.
         return number in self.upstream.pull_requests_with(sha) or sha in self.upstream.commits_of(number)
+
+
+@dataclass(frozen=True)
+class AdoptCheckReporter(Reporter):
+    jobs: Jobs
+    upstream: Upstream
+
+    def should_report(self, job: Job, standings: Standings) -> bool:
+        is_new = job.inherited and not job.has_looked_for_check
+        return is_new and job.can_have_check and standings.may_have_checks(job.repo)
+
+    def report(self, job: Job, standings: Standings) -> Job:
+        names = job_checks.identity_of(job, job.commit_id, standings.rules.names).names
+        found = [check for name in names for check in self.upstream.find_checks(job.commit_id, name)]
+        old = job_checks.left_pending(job, found, self.jobs.rivals_of(job))
+        return self.jobs.note_now(job, check=job.check or (old and PostedCheck(old.id)), has_looked_for_check=True)

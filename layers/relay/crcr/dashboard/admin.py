@@ -9,16 +9,28 @@ from urllib.parse import parse_qsl, urlencode
 from aws_lambda_powertools.event_handler import Response
 
 from crcr.api.bodies import read_pr_number, read_target
+from crcr.api.maintainers import Maintainers
+from crcr.callbacks.store import TurnedAways
 from crcr.core.errors import Malformed, Unauthenticated
 from crcr.core.json_body import check_size
 from crcr.core.limits import MAX_REASON
 from crcr.core.text import one_line
 from crcr.core.times import read_duration, read_time
+from crcr.dashboard.page_versions import PageVersions
 from crcr.dashboard.rendering import redirect
 from crcr.dashboard.sessions import SIGN_IN_SECONDS, Session, SigningIn
 from crcr.dashboard.site import Site
+from crcr.github.sign_in import GitHubSignIn
 from crcr.history.model import ALL_REPOS, Act
+from crcr.history.store import History
+from crcr.levels.downgrade import Downgrades
+from crcr.levels.manage_incidents import ManageIncidents
 from crcr.levels.overrides import MAINTAINER, Override
+from crcr.levels.read_levels import ReadStandings
+from crcr.levels.store import Incidents
+from crcr.pulls.waive import Waivers
+from crcr.resync.preview import PreviewDowngrade
+from crcr.resync.progress import ReadResyncProgress
 from crcr.storage.paging import page
 
 FILLED_IN = ("repo", "pr", "sha")
@@ -60,7 +72,7 @@ def add_sign_in(site: Site) -> None:
             return redirect("/admin")
         asked = {name: value for name, value in _asked(site, *FILLED_IN).items() if value}
         begun = SigningIn(relay.clock() + SIGN_IN_SECONDS, secrets.token_urlsafe(24), secrets.token_urlsafe(48), asked)
-        url = relay.web.sign_in.start_url(f"{sessions.own_url}/admin/callback", begun.state, begun.verifier)
+        url = relay[GitHubSignIn].start_url(f"{sessions.own_url}/admin/callback", begun.state, begun.verifier)
         return redirect(url, sessions.cookie(begun))
 
     @app.get("/admin/callback")
@@ -70,8 +82,8 @@ def add_sign_in(site: Site) -> None:
             raise Unauthenticated("this sign-in did not begin in this browser, or it took too long; try again")
         if code is None:
             raise Unauthenticated("the sign-in was cancelled")
-        token = relay.web.sign_in.user_token(f"{sessions.own_url}/admin/callback", code, begun.verifier)
-        session = sessions.new(relay.web.maintainers.identify(token))
+        token = relay[GitHubSignIn].user_token(f"{sessions.own_url}/admin/callback", code, begun.verifier)
+        session = sessions.new(relay[Maintainers].identify(token))
         back = (
             f"/admin?{urlencode(begun.asked)}#{'waive' if 'pr' in begun.asked else 'downgrade'}"
             if begun.asked
@@ -94,10 +106,10 @@ def add_routes(site: Site) -> None:
 
     def planned(form: _Form, session: Session) -> Override:
         level, seconds = read_target(form["level"] or None), form.number("lasting", read_duration)
-        return relay.web.downgrades.plan(form["repo"], session.login, level, seconds, form.reason(required=False))
+        return relay[Downgrades].plan(form["repo"], session.login, level, seconds, form.reason(required=False))
 
     def confirmation(session: Session, override: Override, incident: dict[str, str] | None = None) -> Response[str]:
-        effect = relay.web.status.effect_of(override)
+        effect = relay[PreviewDowngrade](override)
         return site.page("confirm.html", session, override=override, effect=effect, incident=incident)
 
     @app.get("/admin")
@@ -106,23 +118,23 @@ def add_routes(site: Site) -> None:
         if session is None:
             shown: dict[str, Any] = {"is_set_up": sessions.is_set_up, "own_url": sessions.own_url}
             return site.page("sign_in.html", None, cookies=cookies, asked=_asked(site, *FILLED_IN), **shown)
-        history, mending = relay.history, relay.web.status.mending()
+        history, mending = relay[History], relay[ReadResyncProgress]()
 
         def read() -> dict[str, Any]:
             changes, following = page(
                 app.query("cursor"), lambda below: history.newest_first(None, below), history.place_of, 25
             )
             return {
-                "standings": relay.read_standings(),
-                "incidents": relay.incidents.all(),
+                "standings": relay[ReadStandings](),
+                "incidents": relay[Incidents].all(),
                 "mending": mending,
-                "turned_away": relay.turned_away.newest_first(),
+                "turned_away": relay[TurnedAways].newest_first(),
                 "changes": changes,
                 "following": following,
                 "asked": _asked(site, *FILLED_IN, "done", "cursor"),
             }
 
-        return site.versioned("admin.html", relay.web.page_versions.of_records(mending), session, cookies, read)
+        return site.versioned("admin.html", relay[PageVersions].of_records(mending), session, cookies, read)
 
     @app.post("/admin/preview")
     def preview() -> Response[str]:
@@ -131,21 +143,21 @@ def add_routes(site: Site) -> None:
 
     @app.post("/admin/downgrade")
     def downgrade() -> Response[str]:
-        relay.web.downgrades.apply(planned(*submitted()))
+        relay[Downgrades].apply(planned(*submitted()))
         return redirect("/admin?done=downgrade")
 
     @app.post("/admin/extend")
     def extend() -> Response[str]:
         form, session = submitted()
         more = form.number("lasting", read_duration)
-        relay.web.downgrades.extend(form["repo"][:200], session.login, more, shown_end=form["until"])
+        relay[Downgrades].extend(form["repo"][:200], session.login, more, shown_end=form["until"])
         return redirect("/admin?done=downgrade")
 
     @app.post("/admin/restore")
     def restore() -> Response[str]:
         form, session = submitted()
         # Only the row's own downgrade: one that came with an incident stays.
-        relay.web.downgrades.end(form["repo"][:200], MAINTAINER, Act(session.login, relay.clock(), "restored early"))
+        relay[Downgrades].end(form["repo"][:200], MAINTAINER, Act(session.login, relay.clock(), "restored early"))
         return redirect("/admin?done=restore")
 
     @app.post("/admin/incident")
@@ -154,18 +166,18 @@ def add_routes(site: Site) -> None:
         since, seconds = form.number("since", lambda text: read_time(text, now)), form.number("lasting", read_duration)
         until, level = (since or now) + seconds if seconds else None, read_target(form["level"] or None)
         if level and not form["confirmed"] and (until is None or until > now):
-            override = relay.web.downgrades.plan(
+            override = relay[Downgrades].plan(
                 ALL_REPOS, session.login, level, until and until - now, form.reason(required=True)
             )
             fields = {name: form[name] for name in ("since", "lasting", "level", "reason")}
             return confirmation(session, override, fields | {"confirmed": "yes"})
-        relay.web.incidents.declare(session.login, form.reason(required=True), since, until, level)
+        relay[ManageIncidents].declare(session.login, form.reason(required=True), since, until, level)
         return redirect("/admin?done=incident")
 
     @app.post("/admin/incident/end")
     def end_incident() -> Response[str]:
         form, session = submitted()
-        relay.web.incidents.end(form["id"], session.login, None)
+        relay[ManageIncidents].end(form["id"], session.login, None)
         return redirect("/admin?done=incident_end")
 
     @app.post("/admin/waive")
@@ -175,5 +187,5 @@ def add_routes(site: Site) -> None:
             read_pr_number(form["pr"].removeprefix("#")),
             Act(session.login, relay.clock(), form.reason(required=True)),
         )
-        relay.waivers.grant(number, form["repo"], act, form["sha"] or None)
+        relay[Waivers].grant(number, form["repo"], act, form["sha"] or None)
         return redirect(f"/pr/{number}")

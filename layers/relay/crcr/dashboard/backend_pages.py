@@ -13,23 +13,21 @@ from crcr.core.errors import NotFound, Unavailable
 from crcr.core.times import HOUR, duration
 from crcr.dashboard.grid import GridFilters
 from crcr.dashboard.read_grid import ReadGrid
-from crcr.dashboard.read_self_runs import ReadSelfRuns
 from crcr.diagnostics.health import Health
-from crcr.dispatch.model import Link
 from crcr.evaluator.metrics import Targets
 from crcr.evaluator.model import Evaluation, Scored
 from crcr.evaluator.proposals import Case
 from crcr.evaluator.store import Evaluations, Scorecards
+from crcr.github.model import Link
 from crcr.github.pins import Pin
-from crcr.github.store import Links
-from crcr.history.store import History, Incidents
+from crcr.github.store import Links, Pins
+from crcr.history.store import History
 from crcr.levels.effective_level import Standing, Standings
 from crcr.levels.read_levels import ReadStandings
-from crcr.repos.store import Pins
-from crcr.results.activity_store import Pulses
+from crcr.levels.store import Incidents
 from crcr.results.last_activity import Pulse
 from crcr.results.self_runs import by_commit
-from crcr.results.store import Jobs
+from crcr.results.store import Jobs, Pulses, SelfRuns
 from crcr.storage.records import OnePerRepo
 
 HISTORY_SHOWN = 20
@@ -72,7 +70,7 @@ class Dashboard:
     health: Health
     read_standings: ReadStandings
     read_grid: ReadGrid
-    read_self_runs: ReadSelfRuns
+    self_runs: SelfRuns
     links: Links
     pins: Pins
     pulses: Pulses
@@ -86,8 +84,8 @@ class Dashboard:
         standings = self.read_standings()
         known = [store.by_repo() for store in self._per_repo]
         entries = [
-            _entry(standings, backend, for_maintainer, *(each.get(backend.repo.lower()) for each in known))
-            for backend in sorted(standings.rules.allowlist.backends, key=lambda backend: backend.repo.lower())
+            _entry(standings, backend, for_maintainer, *(each.get(backend.key) for each in known))
+            for backend in sorted(standings.rules.allowlist.backends, key=lambda backend: backend.key)
         ]
         levels = defaultdict(list)
         for entry in sorted(entries, key=lambda entry: not entry.needs_attention):
@@ -118,7 +116,7 @@ class Dashboard:
             "entry": self.entry(standings, name, for_maintainer=for_maintainer),
             "targets": Targets(standings.rules.policy, name),
             "grid": self.read_grid(name, filters, cursor, standings),
-            "self_runs": by_commit(self.read_self_runs.latest(name)),
+            "self_runs": by_commit(self.self_runs.latest(name)),
             "changes": list(islice(self.history.newest_first(name), HISTORY_SHOWN)),
         }
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from crcr.core.repo_names import repo_key
 from crcr.results.attempts import latest_attempts
 from crcr.results.model import Job, latest_pass
 
@@ -62,7 +63,7 @@ class Grid(Struct, frozen=True):
 
 def row_of(cells: Sequence[Cell]) -> Row:
     """A run for `closed` only cancels others, and hides no real one."""
-    ordered = sorted(cells, key=lambda cell: (cell.job.subject.action != "closed", cell.job.recency))
+    ordered = sorted(cells, key=lambda cell: (not cell.job.subject.closes, cell.job.recency))
     namesakes = defaultdict(list)
     for cell in ordered:
         namesakes[cell.job.name_id].append(cell)
@@ -86,10 +87,10 @@ def with_advice(shown: Sequence[Job], of_head: Sequence[Job]) -> list[Job]:
     """The latest compared failure of each job that is shown. A pass on the same head, even a later one, is evidence."""
     namesakes = defaultdict(list)
     for job in sorted(of_head, key=lambda job: job.recency):
-        namesakes[job.repo.lower(), job.name_id].append(job)
+        namesakes[repo_key(job.repo), job.name_id].append(job)
     advised = []
     for job in sorted(shown, key=lambda job: not job.has_failed):
-        attempts = namesakes[job.repo.lower(), job.name_id]
+        attempts = namesakes[repo_key(job.repo), job.name_id]
         failed = next((each for each in reversed(attempts) if each.comparison), None)
         if failed and failed.comparison and job.outcome:
             passed = latest_pass(failed, attempts)

@@ -7,11 +7,11 @@ import msgspec
 from crcr.core.clock import is_recent
 from crcr.core.text import digest
 from crcr.core.times import MINUTE
-from crcr.history.store import Incidents
+from crcr.gate.store import Gates
 from crcr.levels.read_levels import ReadStandings
+from crcr.levels.store import Incidents
 from crcr.pulls.store import PullRequests
-from crcr.results.activity_store import Pulses
-from crcr.results.store import Gates
+from crcr.results.store import Pulses
 
 # The index of jobs can be this far behind a pulse.
 INDEX_LAG = 5

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from crcr.core.errors import UnseenPullRequest
+from crcr.core.repo_names import repo_key
 from crcr.dashboard.grid import Row, row_of, with_advice
 from crcr.dashboard.read_grid import ReadGrid
-from crcr.gate.model import conclusion_of
 from crcr.gate.read_gate import ReadGate
-from crcr.history.store import Incidents
+from crcr.gate.rules import conclusion_of
 from crcr.levels.effective_level import Standing, Standings
 from crcr.levels.incidents import incident_during
 from crcr.levels.read_levels import ReadStandings
+from crcr.levels.store import Incidents
 from crcr.pulls.store import PullRequests
 from crcr.results.model import Job
 from crcr.results.store import Jobs
@@ -67,13 +68,13 @@ class PullPage:
         """As for the gate, a workflow's earlier runs do not count."""
         jobs: defaultdict[str, list[Job]] = defaultdict(list)
         for job in of_head:
-            jobs[job.repo.lower()].append(job)
+            jobs[repo_key(job.repo)].append(job)
         rows = {}
         for name in (standing.backend.repo for standing in visible):
             if runs := {
-                job.run_id for job in self.read_gate.select_runs(jobs[name.lower()], standings.rules.policy).jobs
+                job.run_id for job in self.read_gate.select_runs(jobs[repo_key(name)], standings.rules.policy).jobs
             }:
                 rows[name] = row_of(
-                    self.read_grid.cells((job for job in jobs[name.lower()] if job.run_id in runs), standings)
+                    self.read_grid.cells((job for job in jobs[repo_key(name)] if job.run_id in runs), standings)
                 )
         return rows

@@ -12,8 +12,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from crcr.api.http import HttpApp
-from crcr.app.wiring import Relay
+from crcr.api.maintainers import Maintainers
 from crcr.core.clock import is_recent
+from crcr.core.container import Parts
 from crcr.core.errors import Forbidden, RelayError, Unauthenticated
 from crcr.core.settings import CLIENT_SECRET
 from crcr.core.times import HOUR, MINUTE
@@ -44,7 +45,7 @@ S = TypeVar("S", bound=Signed)
 
 
 class Sessions:
-    def __init__(self, app: HttpApp, relay: Relay) -> None:
+    def __init__(self, app: HttpApp, relay: Parts) -> None:
         self._app = app
         self._relay = relay
 
@@ -68,7 +69,7 @@ class Sessions:
         if session is None or is_recent(session.confirmed_at, TRUST_FOR_READING, self._relay.clock()):
             return session, []
         try:
-            self._relay.web.maintainers.confirm(session.login)
+            self._relay[Maintainers].confirm(session.login)
         except Forbidden:
             return None, [self.removal(Session)]
         except RelayError:
@@ -78,7 +79,7 @@ class Sessions:
 
     def for_acting(self, csrf: str) -> Session:
         session = self.with_token(csrf)
-        self._relay.web.maintainers.confirm(session.login)
+        self._relay[Maintainers].confirm(session.login)
         return session
 
     def with_token(self, csrf: str) -> Session:

@@ -8,15 +8,14 @@ from aws_lambda_powertools.event_handler import Response
 from aws_lambda_powertools.shared.cookies import Cookie
 
 from crcr.api.http import HttpApp, describe, error_response
-from crcr.app.wiring import Relay
-from crcr.core.settings import BlobUrl
+from crcr.core.container import Parts
 from crcr.core.text import digest
 from crcr.dashboard.rendering import HEADERS, render
 from crcr.dashboard.sessions import Session, Sessions
 
 
 class Site:
-    def __init__(self, app: HttpApp, relay: Relay) -> None:
+    def __init__(self, app: HttpApp, relay: Parts) -> None:
         self.app = app
         self.relay = relay
         self.sessions = Sessions(app, relay)
@@ -60,12 +59,6 @@ class Site:
             "etag": None,
         }
         return render(template, status, headers or {}, cookies or [], **frame | values)
-
-    @property
-    def office(self) -> str:
-        """The repo in which the evaluator opens its issues."""
-        source = self.relay.settings.allowlist_source
-        return source.repo if isinstance(source, BlobUrl) else self.relay.settings.upstream_repo
 
     def _on_error(self, error: Exception) -> Response[str]:
         path = self.app.current_event.path

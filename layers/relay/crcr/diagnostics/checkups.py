@@ -17,7 +17,7 @@ from crcr.dispatch.wording import fate_of
 from crcr.github.pins import Pin
 from crcr.levels.effective_level import Standing
 from crcr.results.last_activity import Pulse
-from crcr.webhooks.events import COMMENT
+from crcr.webhooks.triggers import COMMENT
 
 MOST_CAUSES = 5
 HIDDEN = "the details need the GitHub token of someone who can see the repo"
@@ -112,7 +112,7 @@ def of_callbacks(turned_away: Sequence[TurnedAway], taken_at: float, may_see_det
     for each in turned_away[:MOST_CAUSES]:
         cause = each.cause if may_see_details or not each.sender.private else HIDDEN
         found = f"{each.count:,} from {each.sender.name} {each.answer}, the last at {for_people(each.last_at)}: {cause}"
-        if each.is_from_an_untrusted_trigger:
+        if each.untrusted:
             mend = "If that was a stranger's pull request to the repo, there is nothing to mend"
             yield Checkup("callbacks", Condition.WARNING, found, mend)
         elif each.last_at < taken_at:

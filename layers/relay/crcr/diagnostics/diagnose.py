@@ -7,22 +7,24 @@ from itertools import islice
 from crcr.callbacks.store import TurnedAways
 from crcr.config.allowlist import Backend
 from crcr.config.model import FILES
-from crcr.config.store import Rations
 from crcr.config.wording import fix
 from crcr.core.errors import NotFound, Unavailable
+from crcr.core.repo_names import is_same_repo
+from crcr.core.settings import Settings
 from crcr.diagnostics import checkups
 from crcr.diagnostics.checkups import Checkup, Condition, RepoFacts
 from crcr.diagnostics.health import Health
 from crcr.diagnostics.inspections import Inspection
+from crcr.diagnostics.inspector import Inspector
+from crcr.diagnostics.store import Inspections
 from crcr.dispatch.model import Dispatch
 from crcr.dispatch.store import Dispatches
-from crcr.github.ports import Inspector
-from crcr.github.store import Inspections
+from crcr.github.store import Pins
 from crcr.levels.effective_level import Standings
 from crcr.levels.read_levels import ReadStandings
 from crcr.pulls.store import PullRequests
-from crcr.repos.store import Pins
-from crcr.results.activity_store import Pulses
+from crcr.results.store import Pulses
+from crcr.storage.counters import Rations
 
 # Of one repo, in a period of the rations. After that the last one is shown, with its time.
 MOST_INSPECTIONS = 20
@@ -31,7 +33,7 @@ RECENT_PULLS = 10
 
 @dataclass(frozen=True)
 class Diagnose:
-    upstream: str
+    settings: Settings
     health: Health
     read_standings: ReadStandings
     inspector: Inspector
@@ -52,9 +54,10 @@ class Diagnose:
         else:
             yield Checkup("relay", Condition.OK, "it is working")
             for name in FILES:
-                if files[name]["error"]:
-                    yield Checkup(name, Condition.BROKEN, files[name]["error"], fix(files[name]))
-        inspection = self._inspect(self.upstream, lambda _: self.inspector.installation(self.upstream, self.upstream))
+                if problem := files[name]["error"]:
+                    yield Checkup(name, Condition.BROKEN, problem, fix(files[name]))
+        upstream = self.settings.upstream_repo
+        inspection = self._inspect(upstream, lambda _: self.inspector.installation(upstream, upstream))
         if isinstance(inspection, str):
             yield Checkup("installation", Condition.SKIPPED, inspection)
             return
@@ -80,7 +83,7 @@ class Diagnose:
     def _entry(self, standings: Standings, repo: str) -> Backend:
         rules = standings.rules
         if not rules.allowlist.find(repo):
-            repo = next((pin.repo for pin in self.pins.by_repo().values() if pin.name.lower() == repo.lower()), repo)
+            repo = next((pin.repo for pin in self.pins.by_repo().values() if is_same_repo(pin.name, repo)), repo)
         return rules.require(repo)
 
     def _facts(self, standings: Standings, backend: Backend, may_see_details: Callable[[str], bool]) -> RepoFacts:
@@ -106,7 +109,7 @@ class Diagnose:
 
     def _inspect(self, repo: str, look: Callable[[Inspection | None], Inspection]) -> Inspection | str:
         last = self.inspections.of(repo)
-        if self.rations.count(repo, 1) > MOST_INSPECTIONS:
+        if self.rations.count("inspections", repo, 1) > MOST_INSPECTIONS:
             return last or "GitHub has been asked too often just now"
         try:
             inspection = look(last)

@@ -7,14 +7,15 @@ from enum import StrEnum
 from msgspec import Struct
 
 from crcr.comparison import wording as advice
-from crcr.comparison.rules import Blame
+from crcr.core.conclusion import Conclusion
 from crcr.core.level import Level
 from crcr.core.times import duration, utc
 from crcr.dispatch.model import Dispatch, Fate
 from crcr.dispatch.wording import fate_of
 from crcr.gate.rules import Finding, State
 from crcr.levels.effective_level import Standing
-from crcr.results.model import Conclusion, Job
+from crcr.results.model import Job
+from crcr.results.outcomes import Blame
 
 MOST_FAILURES = 20
 
@@ -50,7 +51,7 @@ class Failure(Struct, frozen=True):
 
 class Explanation(Struct, frozen=True):
     repo: str
-    level: str
+    level: Level
     outcome: str  # a `Progress`, or else the `Fate` of a dispatch that was not sent
     why: str
     check: str  # whether it has checks here, and why

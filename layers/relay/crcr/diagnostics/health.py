@@ -1,24 +1,51 @@
 """Whether the relay can work, and the state of its configuration files."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import TypedDict
 
 from crcr import __version__
-from crcr.app.platform import Clock
 from crcr.config.model import FILES
-from crcr.config.store import Configurations, Heartbeats, SyncStatuses
+from crcr.config.store import Configurations, SyncStatuses
 from crcr.config.wording import never_loaded
+from crcr.core.clock import Clock
 from crcr.core.errors import Unavailable
-from crcr.core.times import MINUTE, duration, iso, iso_or_none
-from crcr.dispatch.model import CREDENTIALS
-from crcr.github.quota import UpstreamQuota
+from crcr.core.times import MINUTE, IsoTime, duration, iso, iso_or_none
+from crcr.github.model import CREDENTIALS
+from crcr.github.quota import QuotaRow, UpstreamQuota
 from crcr.github.store import Refusals
-from crcr.storage.records import WorkRecords
+from crcr.tasks.heartbeats import Heartbeats
+from crcr.tasks.store import TaskStores
 from crcr.webhooks.store import LogReadings
 
 SWEEPER_SILENCE = 5 * MINUTE
 MOST_GIVEN_UP = 100
+
+
+class FileState(TypedDict):
+    loaded_at: IsoTime | None
+    checked_at: IsoTime | None
+    error: str | None
+    error_line: int | None
+    warnings: Sequence[str]
+
+
+class FileStates(TypedDict):
+    allowlist: FileState
+    policy: FileState
+    ci_providers: FileState
+
+
+class HealthReport(FileStates):
+    ok: bool
+    version: str
+    swept_at: IsoTime
+    evaluated_at: IsoTime | None
+    delivery_log_error: str | None
+    refused_permissions: dict[str, str]
+    quota: QuotaRow
+    given_up: dict[str, int]
 
 
 @dataclass(frozen=True)
@@ -28,13 +55,13 @@ class Health:
     heartbeats: Heartbeats
     refusals: Refusals
     log_readings: LogReadings
-    work: tuple[WorkRecords[Any], ...]
+    work: TaskStores
     quota: UpstreamQuota
     clock: Clock
 
-    def __call__(self) -> dict[str, Any]:
+    def __call__(self) -> HealthReport:
         """Raises Unavailable, with the cause, when the relay cannot work."""
-        files = self.files()
+        files = self.file_states()
         swept_at, refused = self.check_working()
         reading = self.log_readings.get(self.log_readings.KEY)
         return {
@@ -71,16 +98,20 @@ class Health:
             raise Unavailable(f"checks cannot be written: {refused['checks:write']}")
         return swept.at, refused
 
-    def files(self) -> dict[str, Any]:
+    def file_states(self) -> FileStates:
+        files = self.files()
+        return {"allowlist": files["allowlist"], "policy": files["policy"], "ci_providers": files["ci_providers"]}
+
+    def files(self) -> dict[str, FileState]:
         good = self.configurations.get(self.configurations.KEY)
         allowlist, policy = (good.allowlist, good.policy) if good else (None, None)
-        warnings = {
+        warnings: dict[str, Sequence[str]] = {
             "allowlist": allowlist.warnings if allowlist else (),
             "policy": policy.warnings(allowlist) if policy and allowlist else (),
             "ci_providers": good.pipelines.warnings if good and good.pipelines else (),
         }
         loaded_at = good.loaded_at if good else {}
-        files = {name: self._file(name, loaded_at) | {"warnings": warnings[name]} for name in FILES}
+        files = {name: self._file(name, loaded_at, warnings[name]) for name in FILES}
         # Without the third, only other CI systems have to wait.
         for name in FILES[:2]:
             if name not in loaded_at:
@@ -90,11 +121,12 @@ class Health:
                 file["error"] = never_loaded(str(file["error"]))
         return files
 
-    def _file(self, name: str, loaded_at: dict[str, float]) -> dict[str, Any]:
+    def _file(self, name: str, loaded_at: dict[str, float], warnings: Sequence[str]) -> FileState:
         status = self.statuses.get(self.statuses.key(name))
         return {
             "loaded_at": None if status and status.never_loaded else iso_or_none(loaded_at.get(name)),
             "checked_at": iso_or_none(status.checked_at if status else None),
             "error": status.problem if status else None,
             "error_line": status.error_line if status else None,
+            "warnings": warnings,
         }

@@ -7,8 +7,8 @@ from urllib.parse import quote
 from msgspec import Struct
 from msgspec.structs import replace
 
-from crcr.app.platform import Clock
 from crcr.config.github_file import content_in
+from crcr.core.clock import Clock
 from crcr.core.errors import GitHubError, Unreachable
 from crcr.core.limits import CONFIG_BYTES
 from crcr.diagnostics.inspections import Inspection, WorkflowFile
@@ -33,7 +33,7 @@ class _Entry(Struct):
     size: int
 
 
-class GitHubInspector:
+class Inspector:
     def __init__(self, installations: Installations, http: GitHubHttp, clock: Clock) -> None:
         self._installations = installations
         self._http = http

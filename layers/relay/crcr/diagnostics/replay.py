@@ -5,7 +5,7 @@ import heapq
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 import msgspec
 from msgspec.structs import replace
@@ -13,13 +13,13 @@ from msgspec.structs import replace
 from crcr.core.errors import Malformed
 from crcr.core.log import logger
 from crcr.core.text import digest, quoted
-from crcr.core.times import iso, sortable
+from crcr.core.times import IsoTime, iso, sortable
 from crcr.dispatch.model import Dispatch
-from crcr.results.store import Gates
+from crcr.gate.store import Gates
 from crcr.storage.paging import page
-from crcr.storage.records import WorkRecords
 from crcr.storage.tables import Key
 from crcr.tasks.enqueue import Nudge, Nudges
+from crcr.tasks.store import TaskStores, WorkRecords
 from crcr.webhooks.missed import MissedWebhook
 
 THREADS = 16
@@ -36,13 +36,30 @@ class _Entry(NamedTuple):
         return f"{sortable(self.at)}-{digest(self.kind, *self.key)}"
 
 
+class GivenUpRow(TypedDict):
+    id: str
+    handle: str
+    kind: str
+    delivery_id: str
+    repo: str | None
+    pr_number: int | None
+    given_up_at: IsoTime
+    attempts: int
+    cause: str
+
+
+class GivenUpPage(TypedDict):
+    work: list[GivenUpRow]
+    next: str | None
+
+
 class Replay:
-    def __init__(self, stores: Sequence[WorkRecords[Any]], gates: Gates, nudges: Nudges) -> None:
+    def __init__(self, stores: TaskStores, gates: Gates, nudges: Nudges) -> None:
         self._stores = {store.kind: store for store in stores}
         self._gates = gates
         self._nudges = nudges
 
-    def given_up(self, cursor: str | None) -> dict[str, Any]:
+    def given_up(self, cursor: str | None) -> GivenUpPage:
         entries, following = page(cursor, self._newest_first, lambda entry: entry.place)
         with ThreadPoolExecutor(THREADS) as pool:
             return {"work": list(filter(None, pool.map(self._row, entries))), "next": following}
@@ -65,7 +82,7 @@ class Replay:
             in_order = sorted(together, key=lambda entry: entry.place, reverse=True)
             yield from (entry for entry in in_order if cursor is None or entry.place < cursor)
 
-    def _row(self, entry: _Entry) -> dict[str, Any] | None:
+    def _row(self, entry: _Entry) -> GivenUpRow | None:
         if (record := self._stores[entry.kind].get_given_up(entry.key)) is None:
             return None
         about = getattr(record, "subject", record)

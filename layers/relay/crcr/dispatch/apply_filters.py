@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from crcr.app.platform import Clock
 from crcr.config.policy import Filters
 from crcr.config.store import Configurations
+from crcr.core.clock import Clock
 from crcr.core.errors import GitHubError, TooLarge
 from crcr.core.log import logger
 from crcr.dispatch.filters import MOST_FILES, ChangedFiles, needs_paths, pull_exclusion
-from crcr.github.ports import Upstream
-from crcr.pulls.store import ChangedFileLists
+from crcr.dispatch.store import ChangedFileLists
+from crcr.github.upstream import Upstream
 from crcr.webhooks.events import PullSnapshot, read_pull_request
 
 # Well within a worker's time.

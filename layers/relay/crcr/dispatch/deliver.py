@@ -1,39 +1,43 @@
 """Sends one event to one repo, unless a later one has superseded it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from http import HTTPStatus
 
 from msgspec.structs import replace
 
-from crcr.app.platform import Clock
 from crcr.config.model import Rules
 from crcr.config.store import Configurations
-from crcr.core.clock import is_ahead
+from crcr.core.clock import Clock, is_ahead
 from crcr.core.errors import GitHubError, NotYet, Unreachable
 from crcr.core.level import Level
 from crcr.core.log import logger
 from crcr.core.metrics import Measure, Meter
 from crcr.dispatch.model import UNREACHABLE_GRACE, Dispatch, Fate
-from crcr.dispatch.store import Dispatches, Events, LastDispatches
-from crcr.github.ports import Downstream
-from crcr.github.store import Links
+from crcr.dispatch.store import Dispatches, LastDispatches
+from crcr.github.downstream import Downstream
+from crcr.github.store import Links, Pins
 from crcr.levels.effective_level import Standings
 from crcr.levels.store import Overrides
 from crcr.pulls.model import PullRequest
 from crcr.pulls.store import PullRequests
-from crcr.tasks.worker import Done, GiveUp
+from crcr.storage.session import Storage
+from crcr.storage.tables import Address
+from crcr.tasks.worker import Done, GiveUp, Task
 from crcr.webhooks import payloads
+from crcr.webhooks.store import Events
 
 
 @dataclass(frozen=True)
-class Deliver:
+class Deliver(Task[Dispatch]):
     store: Dispatches
     events: Events
     pulls: PullRequests
     last_dispatches: LastDispatches
     links: Links
+    pins: Pins
+    storage: Storage
     configurations: Configurations
     overrides: Overrides
     downstream: Downstream
@@ -44,6 +48,7 @@ class Deliver:
         if dispatch.sent_at is not None:
             return Done()
         attempted_at = dispatch.work.attempted_at
+        self.storage.prefetch(partial(self._to_read, dispatch))
         if reason := self._why_drop(dispatch):
             logger.info("Dropped dispatch", repo=dispatch.repo, reason=reason)
             # An earlier try may have got through, and its run must still be able to report.
@@ -61,6 +66,12 @@ class Deliver:
         self.measure(Measure.DISPATCH_SECONDS, self.clock() - dispatch.subject.received_at)
         self.links.note_reached(dispatch.repo)
         return Done(lambda stored: replace(stored, sent_at=attempted_at, policy_version=rules.policy_version))
+
+    def _to_read(self, dispatch: Dispatch) -> Iterator[Address]:
+        yield self.pins.address(self.pins.key(dispatch.repo))
+        yield self.links.address(self.links.key(dispatch.repo))
+        if dispatch.subject.pr_number:
+            yield self.pulls.address(self.pulls.key(dispatch.subject.pr_number))
 
     def _keep_order(self, dispatch: Dispatch, rules: Rules) -> None:
         """The newest run on a commit counts, so a clock that has gone back must not make this one look old."""
@@ -91,7 +102,7 @@ class Deliver:
         succession = pull.succession_of(subject)
         if succession.supersedes(dispatch.delivery_id):
             # Pushes carry no reliable order, so each gets its first try.
-            return None if subject.event_type == "push" and dispatch.work.attempts == 1 else Fate.SUPERSEDED
+            return None if subject.is_push and dispatch.work.attempts == 1 else Fate.SUPERSEDED
         # Each worker claims before it reads the pull request. So either the older one sees that it is
         # superseded, or this one sees its claim and waits: the old head never lands last.
         for delivery_id in succession.maybe_in_flight(self.clock()):
@@ -105,7 +116,7 @@ class Deliver:
         subject, latest = dispatch.subject, next(iter(pull.head.sent_to(dispatch.repo)), None)
         if latest is None or latest.repo is None or latest.delivery_id == dispatch.delivery_id:
             return False
-        if subject.event_type == "push" or not subject.tests_a_pull_request or not pull.has_head(subject.head_sha):
+        if subject.is_push or not subject.tests_a_pull_request or not pull.has_head(subject.head_sha):
             return False
         own = self.store.get(self.store.key(latest.delivery_id, dispatch.repo))
         return own is not None and own.fate is Fate.SENT and own.subject.received_at > subject.received_at
@@ -113,7 +124,7 @@ class Deliver:
     def _was_sent_with_new_base(self, dispatch: Dispatch, pull: PullRequest) -> bool:
         """A late event for the old base would cancel that run, and its own would not count."""
         subject = dispatch.subject
-        if subject.event_type == "push" or not subject.tests_a_pull_request or not pull.has_head(subject.head_sha):
+        if subject.is_push or not subject.tests_a_pull_request or not pull.has_head(subject.head_sha):
             return False
         if not pull.was_retargeted_after(subject):
             return False

@@ -6,22 +6,23 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from crcr.app.platform import Clock
 from crcr.config.policy import Filters
 from crcr.config.store import Configurations
+from crcr.core.clock import Clock
 from crcr.core.log import logger
 from crcr.dispatch.apply_filters import ListChangedFiles
 from crcr.dispatch.filters import needs_paths, pull_exclusion, push_exclusion
 from crcr.dispatch.model import Dispatch, Fate
-from crcr.dispatch.store import Dispatches, Events
-from crcr.github.ports import Upstream
+from crcr.dispatch.store import ChangedFileLists, Dispatches
+from crcr.github.upstream import Upstream
 from crcr.pulls.model import PullRequest
-from crcr.pulls.store import ChangedFileLists, PullRequests
+from crcr.pulls.store import PullRequests
 from crcr.tasks.enqueue import Nudges
 from crcr.tasks.model import Work
-from crcr.tasks.worker import Done
-from crcr.webhooks.events import COMMENT, Event, PullSnapshot, read_pull_request
-from crcr.webhooks.store import MissedWebhooks
+from crcr.tasks.worker import Done, Task
+from crcr.webhooks.events import Event, PullSnapshot, read_pull_request
+from crcr.webhooks.store import Events, MissedWebhooks
+from crcr.webhooks.triggers import Commented
 
 # One SQS batch. Each is on its way before the rest have been stored.
 BATCH = 10
@@ -31,7 +32,7 @@ Paths = tuple[str, ...] | None
 
 
 @dataclass(frozen=True)
-class FanOut:
+class FanOut(Task[Event]):
     store: Events
     pulls: PullRequests
     dispatches: Dispatches
@@ -45,7 +46,7 @@ class FanOut:
 
     def __call__(self, event: Event) -> Done[Event]:
         number = event.subject.pr_number or 0
-        if event.subject.event_type == COMMENT:
+        if isinstance(event.subject.trigger, Commented):
             self._note_comment(number)
             return Done()
         rules, subject, snapshot = self.configurations.current(), event.subject, event.pull
@@ -78,7 +79,7 @@ class FanOut:
             self.nudges.send(self.pulls, [pull])
 
     def _paths(self, event: Event, number: int, snapshot: PullSnapshot) -> Paths:
-        if event.subject.action != "closed":
+        if not event.subject.closes:
             return self.list_changed_files(number, snapshot, event.changed_files)
         return files.paths if (files := self.files.of(number, snapshot)) else None
 
@@ -113,7 +114,7 @@ class FanOut:
         if event.pull is None:
             return push_exclusion(filters, event.subject.ref or "", event.client_payload or "")
         exclusion = pull_exclusion(filters, event.pull, paths)
-        if exclusion and event.subject.action == "closed" and (pull := self.pulls.numbered(event.subject.pr_number)):
+        if exclusion and event.subject.closes and (pull := self.pulls.numbered(event.subject.pr_number)):
             # A run that began before the pull request was excluded must still be cancelled.
             earlier = (self.dispatches.get(self.dispatches.key(each, repo)) for each in pull.deliveries_to(repo))
             return None if any(dispatch and dispatch.dispatched_at for dispatch in earlier) else exclusion

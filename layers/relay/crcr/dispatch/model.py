@@ -1,4 +1,4 @@
-"""One event on its way to one repo, and the relay's standing with that repo."""
+"""One event on its way to one repo."""
 
 from enum import StrEnum
 
@@ -6,11 +6,10 @@ from msgspec import Struct
 
 from crcr.core.times import MINUTE
 from crcr.tasks.model import Workable
-from crcr.webhooks.events import Subject
+from crcr.webhooks.triggers import Subject
 
 # GitHub answers 404 for a moment after an installation changes, so a repo is not written off at once.
 UNREACHABLE_GRACE = 10 * MINUTE
-CREDENTIALS = "credentials"
 
 
 class Fate(StrEnum):
@@ -22,6 +21,11 @@ class Fate(StrEnum):
     SUPERSEDED = "superseded"
     PAUSED = "paused"
     NOT_SUBSCRIBED = "not_subscribed"
+
+    @classmethod
+    def for_unknown(cls) -> "Fate":
+        """It was dropped for some reason."""
+        return cls.FILTERED
 
 
 class Dispatch(Workable, frozen=True, kw_only=True):
@@ -58,17 +62,19 @@ class LastDispatch(Struct, frozen=True):
     at: float
 
 
-class Link(Struct, frozen=True, omit_defaults=True):
-    """How the App reaches a repo, or why it cannot."""
-
-    repo: str
-    installation_id: int | None = None
-    unreachable_since: float | None = None
-    cause: str | None = None
+# A dispatch does not tell the gate how it ended, so the gate looks this long after each try.
+AFTER_A_TRY = 5
 
 
-class Refusal(Struct, frozen=True):
-    """GitHub turns down the App's credentials, or a permission on the upstream, until a person mends it."""
+class Sending(Struct, frozen=True):
+    """How the head's latest dispatch to the repo went."""
 
-    what: str
-    cause: str | None  # None once it is mended
+    dispatch: Dispatch | None = None
+    labels: tuple[str, ...] = ()
+    expected_at: float | None = None  # with no dispatch yet: when to look for the one that is on its way
+    was_filtered: bool = False
+    was_retargeted: bool = False  # since the last dispatch, which therefore does not count
+
+    @property
+    def is_under_way(self) -> bool:
+        return self.dispatch is not None and self.dispatch.sent_at is None and self.dispatch.work.next_at is not None

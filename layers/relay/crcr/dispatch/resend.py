@@ -6,21 +6,21 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from crcr.app.platform import Clock
-from crcr.core.clock import is_recent
+from crcr.core.clock import Clock, is_recent
 from crcr.core.log import logger
+from crcr.core.repo_names import repo_key
 from crcr.dispatch.apply_filters import Screen
-from crcr.dispatch.model import Dispatch, Fate
-from crcr.dispatch.store import Dispatches, Events
-from crcr.gate.rules import AFTER_A_TRY, Sending
+from crcr.dispatch.model import AFTER_A_TRY, Dispatch, Fate, Sending
+from crcr.dispatch.store import Dispatches
 from crcr.github.budget import Priority
-from crcr.github.ports import Upstream
-from crcr.github.store import Paces
+from crcr.github.upstream import Upstream
 from crcr.pulls.model import PullRequest
 from crcr.pulls.store import PullRequests
 from crcr.tasks.enqueue import Nudges
 from crcr.tasks.model import Work
+from crcr.tasks.pace_store import Paces
 from crcr.webhooks.events import Event, own_event, read_pull_request
+from crcr.webhooks.store import Events
 
 # A head that is known only from a label event usually has its own webhook close behind.
 WEBHOOK_WAIT = 30
@@ -50,7 +50,7 @@ class ReadSending:
                     return Sending(was_filtered=was_filtered, was_retargeted=True)
                 return Sending(dispatch, sent.labels)
             if dispatch is not None and dispatch.dropped is Fate.FILTERED:
-                if dispatch.subject.action == "reopened":
+                if dispatch.subject.reopens:
                     # The closing has cancelled whatever was sent before.
                     return Sending(was_filtered=True)
                 was_filtered = True
@@ -91,7 +91,7 @@ class Resend:
             return
         screened = self.screen(repos, pull.number, truth, body.get("changed_files"))
         for repo in (repo for repo in repos if repo in screened or repo in despite_filters):
-            at = self.paces.book(f"resend#{repo.lower()}", per_minute, ahead=True) if per_minute else self.clock()
+            at = self.paces.book(f"resend#{repo_key(repo)}", per_minute) if per_minute else self.clock()
             event = own_event(_delivery_id(pull, head_sha, repo), body, cause, at)
             # It has the present base, even if GitHub's answer lags behind its webhooks.
             subject = replace(event.subject, updated_at=max(truth.updated_at, pull.retargeted_at or 0))
@@ -113,5 +113,5 @@ class Resend:
 def _delivery_id(pull: PullRequest, head_sha: str, repo: str) -> str:
     """The same however often it is tried, and new once the last one has been noted."""
     earlier = [sent.delivery_id for sent in pull.head.sent_to(repo)][:1]
-    parts = ["crcr", pull.number, head_sha, pull.head.since, repo.lower(), *earlier]
+    parts = ["crcr", pull.number, head_sha, pull.head.since, repo_key(repo), *earlier]
     return str(uuid.uuid5(uuid.NAMESPACE_URL, ":".join(map(str, parts))))

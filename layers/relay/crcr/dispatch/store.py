@@ -1,35 +1,19 @@
-"""In the Dispatches table: events, and their dispatches."""
+"""Dispatches, and the changed files that path filters go by."""
 
 from crcr.core.limits import DISPATCH_RETENTION, RESULT_RETENTION
-from crcr.core.times import WEEK
+from crcr.core.repo_names import RepoKey, repo_key
+from crcr.core.text import digest
+from crcr.dispatch.filters import ChangedFiles
 from crcr.dispatch.model import Dispatch, LastDispatch
-from crcr.repos.model import AccessChange
-from crcr.storage.records import Records, WorkRecords
-from crcr.storage.tables import Key
+from crcr.storage.records import Records
+from crcr.storage.tables import Key, TableName
 from crcr.tasks.queues import QueueName
-from crcr.webhooks.clicks import Click, Rerun
-from crcr.webhooks.events import Event
-
-
-class Events(WorkRecords[Event]):
-    shape = Event
-    kind = "event"
-    bears_on_checks = True
-    queue = QueueName.DISPATCH
-    due_shards = 4
-
-    @staticmethod
-    def key(delivery_id: str) -> Key:
-        return Key(f"event#{delivery_id}", "event")
-
-    def key_of(self, record: Event) -> Key:
-        return self.key(record.delivery_id)
-
-    def _expires_at(self, record: Event) -> float:
-        return record.subject.received_at + DISPATCH_RETENTION
+from crcr.tasks.store import WorkRecords
+from crcr.webhooks.events import PullSnapshot
 
 
 class Dispatches(WorkRecords[Dispatch]):
+    table = TableName.DISPATCHES
     shape = Dispatch
     kind = "dispatch"
     bears_on_checks = True
@@ -41,10 +25,9 @@ class Dispatches(WorkRecords[Dispatch]):
     def key(self, delivery_id: str, repo: str) -> Key:
         return Key(f"dispatch#{delivery_id}", f"repo#{self._filed(repo)}")
 
-    def of_event(self, delivery_id: str) -> dict[str, Dispatch]:
-        """By the repo's name in lower case."""
+    def of_event(self, delivery_id: str) -> dict[RepoKey, Dispatch]:
         items = self._table.query(f"dispatch#{delivery_id}", page_size=2_000)
-        return {dispatch.repo.lower(): dispatch for dispatch in self._all_live(items)}
+        return {repo_key(dispatch.repo): dispatch for dispatch in self._all_live(items)}
 
     def key_of(self, record: Dispatch) -> Key:
         return self.key(record.delivery_id, record.repo)
@@ -54,6 +37,7 @@ class Dispatches(WorkRecords[Dispatch]):
 
 
 class LastDispatches(Records[LastDispatch]):
+    table = TableName.DISPATCHES
     shape = LastDispatch
     names_a_repo = True
 
@@ -75,46 +59,15 @@ class LastDispatches(Records[LastDispatch]):
         return self.upsert(self.key_of(first), after).at
 
 
-class Clicks(WorkRecords[Click]):
-    shape = Click
-    kind = "click"
-    bears_on_checks = True
+class ChangedFileLists(Records[ChangedFiles]):
+    table = TableName.DISPATCHES
+    shape = ChangedFiles
 
-    @staticmethod
-    def key(delivery_id: str) -> Key:
-        return Key(f"click#{delivery_id}", "click")
+    def key_of(self, record: ChangedFiles) -> Key:
+        return Key(f"files#{record.pr_number}", digest(record.head_sha, record.base_ref))
 
-    def key_of(self, record: Click) -> Key:
-        return self.key(record.delivery_id)
+    def _expires_at(self, record: ChangedFiles) -> float:
+        return self._clock() + RESULT_RETENTION
 
-    def _expires_at(self, record: Click) -> float:
-        return record.received_at + DISPATCH_RETENTION
-
-
-class Reruns(WorkRecords[Rerun]):
-    shape = Rerun
-    kind = "rerun"
-    bears_on_checks = True
-    calls_a_backend = True
-    names_a_repo = True
-
-    def key_of(self, record: Rerun) -> Key:
-        return Key(f"click#{record.delivery_id}", f"repo#{self._filed(record.repo)}#{record.run_id}")
-
-    def _expires_at(self, record: Rerun) -> float:
-        return self._clock() + DISPATCH_RETENTION
-
-
-class AccessChanges(WorkRecords[AccessChange]):
-    shape = AccessChange
-    kind = "access_change"
-
-    @staticmethod
-    def key(delivery_id: str) -> Key:
-        return Key(f"access#{delivery_id}", "access")
-
-    def key_of(self, record: AccessChange) -> Key:
-        return self.key(record.delivery_id)
-
-    def _expires_at(self, record: AccessChange) -> float:
-        return self._clock() + WEEK
+    def of(self, number: int, pull: PullSnapshot) -> ChangedFiles | None:
+        return self.get(self.key_of(ChangedFiles(number, pull.head_sha, pull.base_ref, None)))

@@ -10,14 +10,31 @@ import requests
 from msgspec import Struct
 
 from crcr.config.github_file import GitHubFile, content_in
+from crcr.config.sources import File
 from crcr.core.errors import ConfigError, GitHubError
+from crcr.core.settings import BlobUrl, Settings
 from crcr.core.times import iso
 from crcr.github import comments
 from crcr.github.budget import Priority
 from crcr.github.comments import Written
 from crcr.github.http import Call, read
 from crcr.github.installations import Installations, Scope
-from crcr.github.ports import Base, File, Ticket
+
+
+class Ticket(Struct, frozen=True):
+    """An issue or a pull request."""
+
+    number: int
+    is_open: bool
+    body: str
+    head_sha: str | None = None
+
+
+class Base(Struct, frozen=True):
+    """The allowlist at the tip of its branch."""
+
+    commit: str
+    file: File
 
 
 class _Sha(Struct):
@@ -43,11 +60,14 @@ class _Ticket(Written):
         return Ticket(self.number, self.state == "open", self.body or "", self.head.sha if self.head else None)
 
 
-class GitHubOffice:
-    def __init__(self, installations: Installations, repo: str, allowlist: GitHubFile | None) -> None:
+class Office:
+    def __init__(self, installations: Installations, settings: Settings) -> None:
+        repo, source = settings.allowlist_repo, settings.allowlist_source
         self._installations = installations
         self._repo = repo
-        self._allowlist = allowlist
+        self._allowlist = (
+            GitHubFile(source, installations, settings.upstream_repo) if isinstance(source, BlobUrl) else None
+        )
         self._issues, self._pulls, self._contents = (
             Scope(repo, permission, "write") for permission in ("issues", "pull_requests", "contents")
         )
@@ -68,6 +88,7 @@ class GitHubOffice:
         return read(self._send("POST", "issues", self._issues, title=title, body=body), _Ticket).ticket()
 
     def issue(self, number: int) -> Ticket | None:
+        """None if it has been deleted."""
         try:
             response = self._send("GET", f"issues/{number}", self._issues, may_be_missing=True)
         except GitHubError as error:
@@ -81,6 +102,7 @@ class GitHubOffice:
         self._send("PATCH", f"issues/{number}", self._issues, state="closed")
 
     def base(self) -> Base:
+        """Raises ConfigError if the allowlist is not on a branch on GitHub."""
         branch, path = self._location()
         ref = self._send("GET", f"git/ref/heads/{quote(branch)}", self._contents, may_be_missing=True)
         if not ref.ok:

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from crcr.core.level import Level
+from crcr.core.repo_names import repo_key
 from crcr.history.model import Change, ChangeKind
-from crcr.levels.overrides import Target
 
 Period = tuple[float, float]
 
@@ -35,7 +35,7 @@ class Career(Struct, frozen=True):
         formal = [change for change in changes if change.kind is ChangeKind.FORMAL]
         imported = [change for change in changes if change.kind is ChangeKind.IMPORTED]
         earlier = [change for change in imported if not formal or change.act.at < formal[0].act.at]
-        return cls(tuple((each.act.at, Level(each.to_level) if each.to_level else None) for each in earlier + formal))
+        return cls(tuple((each.act.at, each.to_level) for each in earlier + formal))
 
     def since(self, levels: Iterable[Level], now: float) -> float | None:
         """When its present unbroken time at those levels began."""
@@ -55,10 +55,10 @@ def paused_periods(changes: list[Change]) -> tuple[Period, ...]:
     periods = []
     running: dict[tuple[str, str | None], Period] = {}
     for change in changes:
-        whose = change.repo.lower(), change.setter
+        whose = repo_key(change.repo), change.setter
         if change.setter and (period := running.pop(whose, None)):
             periods.append((period[0], min(period[1], change.act.at)))
-        if change.to_level == Target.PAUSED and change.until:
+        if change.to_level == Level.PAUSED and change.until:
             running[whose] = change.act.at, change.until
     return (*periods, *running.values())
 

@@ -7,9 +7,9 @@ from operator import attrgetter
 
 from msgspec import Struct
 
+from crcr.core.conclusion import Conclusion
 from crcr.evaluator.background import Period
 from crcr.evaluator.samples import LeftOut, Sample
-from crcr.results.model import Conclusion
 from crcr.results.probes import expected_of
 
 _PLAINLY_LEFT_OUT = {Conclusion.SKIPPED: LeftOut.SKIPPED, Conclusion.NEUTRAL: LeftOut.NEUTRAL}

@@ -1,22 +1,23 @@
 """Scores each repo on its own, and takes the steps that its scorecard calls for."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 from msgspec.structs import replace
 
-from crcr.app.platform import Clock
+from crcr.callbacks.counters import InvalidCallbacks
 from crcr.config.allowlist import Backend
 from crcr.config.policy import Mode, Policy
 from crcr.config.store import Configurations
+from crcr.core.clock import Clock
 from crcr.core.level import Level
 from crcr.core.log import log_context, logger
+from crcr.core.metrics import TellOperators
 from crcr.core.times import MINUTE, WEEK
 from crcr.evaluator import proposal_wording as wording
 from crcr.evaluator import scorecard_wording as scorecard
 from crcr.evaluator.background import Career, paused_periods, time_outside
-from crcr.evaluator.job_log import InvalidCallbacks, Ledger
+from crcr.evaluator.job_log import Ledger
 from crcr.evaluator.model import Evaluation, Scored
 from crcr.evaluator.propose import Pursue
 from crcr.evaluator.scorecard import Scorecard
@@ -24,15 +25,16 @@ from crcr.evaluator.scoring import score
 from crcr.evaluator.store import Evaluations, Scorecards
 from crcr.evaluator.trend import Trend, trend
 from crcr.history.model import Change, ChangeKind
-from crcr.history.store import History, Incidents
-from crcr.tasks.worker import Done
+from crcr.history.store import History
+from crcr.levels.store import Incidents
+from crcr.tasks.worker import Done, Task
 
 # A deadline that moves with the clock must not be chased second by second.
 LEAST_WAIT = 10 * MINUTE
 
 
 @dataclass(frozen=True)
-class EvaluateRepo:
+class EvaluateRepo(Task[Evaluation]):
     """Any read that fails ends the pass, so a failed query is never an empty window."""
 
     store: Evaluations
@@ -43,7 +45,7 @@ class EvaluateRepo:
     ledger: Ledger
     invalid_callbacks: InvalidCallbacks
     pursue: Pursue
-    tell_operators: Callable[[str, str], None]
+    tell_operators: TellOperators
     clock: Clock
 
     def __call__(self, evaluation: Evaluation) -> Done[Evaluation]:

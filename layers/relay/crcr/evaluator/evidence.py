@@ -1,13 +1,33 @@
 """The jobs behind a scorecard, each with the part that it plays. These shapes are public."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Annotated, TypedDict
+
+from msgspec import Meta
 
 from crcr.config.policy import Policy
-from crcr.core.times import iso_or_none
+from crcr.core.conclusion import Conclusion
+from crcr.core.times import IsoTime, iso_or_none
 from crcr.evaluator.background import Background
-from crcr.evaluator.samples import Sample
+from crcr.evaluator.samples import LeftOut, Sample
 from crcr.evaluator.scoring import sorted_for
+
+_PARTS = ["passed", "failed", "timed_out", "rerun", "running", *map(str, LeftOut)]
+
+
+class EvidenceRow(TypedDict):
+    at: IsoTime | None
+    pr_number: int
+    run_id: str
+    run_attempt: int
+    workflow_name: str
+    job_name: str
+    conclusion: Conclusion | None
+    hit_timeout: bool | None
+    counts_as: Annotated[str, Meta(extra_json_schema={"enum": _PARTS})]
+    execution_s: float | None
+    run_queue_s: float | None
+    run_end_to_end_s: float | None
 
 
 class Evidence:
@@ -24,11 +44,11 @@ class Evidence:
     def __len__(self) -> int:
         return len(self._entries)
 
-    def rows(self, start: int = 0, end: int | None = None) -> list[dict[str, Any]]:
+    def rows(self, start: int = 0, end: int | None = None) -> list[EvidenceRow]:
         """Newest first. A run's two samples stand with the first job of its first attempt."""
         return [self._row(job, part) for job, part in self._entries[start:end]]
 
-    def _row(self, job: Sample, part: str) -> dict[str, Any]:
+    def _row(self, job: Sample, part: str) -> EvidenceRow:
         run = self._runs.get(job.key)
         return {
             "at": iso_or_none(job.time),

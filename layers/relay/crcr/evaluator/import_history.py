@@ -1,28 +1,37 @@
 """Stores another relay's jobs and levels. They are history alone: nothing goes to GitHub or the HUD."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from crcr.app.platform import Clock
+from msgspec import Struct
+
 from crcr.config.store import Configurations
+from crcr.core.clock import Clock
 from crcr.core.limits import RESULT_RETENTION
 from crcr.core.times import HOUR
 from crcr.evaluator.imports import ImportedJob, ImportedLevel
 from crcr.evaluator.job_log import Ledger
 from crcr.evaluator.samples import sample_of
 from crcr.history.store import History
-from crcr.results.activity_store import Pulses
 from crcr.results.model import Job
-from crcr.results.self_run_store import SelfRuns
 from crcr.results.self_runs import SelfRun
-from crcr.results.store import Jobs
+from crcr.results.store import Jobs, Pulses, SelfRuns
 from crcr.tasks.enqueue import Nudges
 
 THREADS = 16
 # Keeps a page of the ledger within an item, whatever the jobs are called.
 PAGE_JOBS = 40
+
+
+class ImportCounts(Struct):
+    added: int = 0
+    known: int = 0
+    unlisted: int = 0
+    too_old: int = 0
+    in_the_future: int = 0
+    levels_added: int = 0
 
 
 @dataclass(frozen=True)
@@ -36,26 +45,25 @@ class ImportHistory:
     nudges: Nudges
     clock: Clock
 
-    def __call__(self, rows: Sequence[ImportedJob], levels: Sequence[ImportedLevel]) -> dict[str, int]:
-        """Returns what became of them."""
+    def __call__(self, rows: Sequence[ImportedJob], levels: Sequence[ImportedLevel]) -> ImportCounts:
         allowlist, now = self.configurations.current().allowlist, self.clock()
-        counts = Counter(dict.fromkeys(("added", "known", "unlisted", "too_old", "in_the_future", "levels_added"), 0))
+        counts = ImportCounts()
         wanted = []
         for row in rows:
             if (backend := allowlist.find(row.downstream_repo)) is None:
-                counts["unlisted"] += 1
+                counts.unlisted += 1
             elif (job := row.as_job(backend.repo, backend.level)).heard_at > now + HOUR:
-                counts["in_the_future"] += 1
+                counts.in_the_future += 1
             elif job.reported_at <= now - RESULT_RETENTION:
-                counts["too_old"] += 1
+                counts.too_old += 1
             else:
                 wanted.append(job)
-        counts["added"] = self._add(wanted)
-        counts["known"] = len(wanted) - counts["added"]
+        counts.added = self._add(wanted)
+        counts.known = len(wanted) - counts.added
         for level in levels:
             if (backend := allowlist.find(level.repo)) and 0 < level.since.timestamp() <= now:
-                counts["levels_added"] += self.history.create(level.as_change(backend.repo))
-        return dict(counts)
+                counts.levels_added += self.history.create(level.as_change(backend.repo))
+        return counts
 
     def _add(self, jobs: list[Job]) -> int:
         with ThreadPoolExecutor(THREADS) as pool:

@@ -6,13 +6,14 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from crcr.callbacks.reports import job_name
-from crcr.config.allowlist import REPO_PATTERN
-from crcr.core.level import Level
+from crcr.core.conclusion import Conclusion
+from crcr.core.level import FormalLevel, Level
+from crcr.core.repo_names import REPO_PATTERN
 from crcr.evaluator.samples import LeftOut
 from crcr.history.model import Act, Change, ChangeKind
-from crcr.results.model import Conclusion, Imported, Job, Result
+from crcr.results.model import Imported, Job, Result
 from crcr.results.triage import Category, Triage
-from crcr.webhooks.events import Subject
+from crcr.webhooks.triggers import Subject
 
 MOST_AT_ONCE = 500
 
@@ -32,7 +33,7 @@ class ImportedJob(Struct, frozen=True, kw_only=True):
     """A completed row of an export."""
 
     downstream_repo: Repo
-    downstream_repo_level: Level | None = None
+    downstream_repo_level: FormalLevel | None = None
     event_type: Identifier = "pull_request"
     delivery_id: Identifier = ""
     pr_number: Annotated[int, Meta(ge=0, le=MAX_PR_NUMBER)] = 0
@@ -51,6 +52,9 @@ class ImportedJob(Struct, frozen=True, kw_only=True):
     total_tests: Annotated[int, Meta(ge=0, le=MAX_TESTS)] = 0
     triage_category: Category | None = None
     hit_timeout: bool | None = None
+
+    def __post_init__(self) -> None:
+        _check_formal(self.downstream_repo_level)
 
     def as_job(self, repo: str, level: Level) -> Job:
         """`repo` and `level` are the allowlist's."""
@@ -85,10 +89,18 @@ class ImportedLevel(Struct, frozen=True):
     """The first row of an export that has the repo at this level."""
 
     repo: Repo
-    level: Level
+    level: FormalLevel
     since: Time
+
+    def __post_init__(self) -> None:
+        _check_formal(self.level)
 
     def as_change(self, repo: str) -> Change:
         """It names no person, so that it is the same whoever imports it."""
         act = Act("import", self.since.timestamp(), "the first job at this level in an imported export")
         return Change(ChangeKind.IMPORTED, repo, act, to_level=self.level)
+
+
+def _check_formal(level: Level | None) -> None:
+    if level is Level.PAUSED:
+        raise ValueError("the level must be one of L1 to L4")

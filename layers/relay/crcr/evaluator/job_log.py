@@ -4,20 +4,18 @@ Each new state of a job is a page of its own. The evaluator binds those into vol
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from crcr.app.platform import Clock
-from crcr.config.policy import MOST_WEEKS
+from crcr.config.promotion_criteria import MOST_WEEKS
 from crcr.core.clock import is_ahead
 from crcr.core.text import digest
-from crcr.core.times import HOUR, MINUTE, WEEK, sortable
-from crcr.evaluator.model import LedgerPage
-from crcr.evaluator.samples import Sample
+from crcr.core.times import MINUTE, WEEK, sortable
+from crcr.evaluator.samples import LedgerPage, Sample
 from crcr.storage.records import Records
-from crcr.storage.renames import Names
-from crcr.storage.tables import Key, Table
+from crcr.storage.session import Storage
+from crcr.storage.tables import Key, TableName
 
 RETENTION = (MOST_WEEKS + 1) * WEEK
 # A page's place is its writer's time, so one may still turn up among the most recent.
@@ -27,11 +25,9 @@ VOLUME_BYTES = 350_000
 
 
 class _Pages(Records[LedgerPage]):
+    table = TableName.JOBS
     shape = LedgerPage
-
-    def __init__(self, table: Table, clock: Clock, names: Callable[[], Names], name: str) -> None:
-        super().__init__(table, clock, names)
-        self._name = name
+    _name = "ledger-pages"
 
     def key_of(self, record: LedgerPage) -> Key:
         return Key(f"{self._name}#{self._filed(record.repo)}", record.place)
@@ -43,11 +39,15 @@ class _Pages(Records[LedgerPage]):
         return self._all_live(self._table.query(f"{self._name}#{self._filed(repo)}", above=place, page_size=2_000))
 
 
+class _Volumes(_Pages):
+    _name = "ledger-volumes"
+
+
 class Ledger:
-    def __init__(self, table: Table, clock: Clock, names: Callable[[], Names] = Names) -> None:
-        self._pages = _Pages(table, clock, names, "ledger-pages")
-        self._volumes = _Pages(table, clock, names, "ledger-volumes")
-        self._clock = clock
+    def __init__(self, storage: Storage) -> None:
+        self._pages = _Pages(storage)
+        self._volumes = _Volumes(storage)
+        self._clock = storage.clock
 
     def enter(self, repo: str, samples: Sequence[Sample], turn: int = 0, not_before: int | None = None) -> int:
         """`turn` orders the states of one job that are entered at one instant.
@@ -110,24 +110,3 @@ class Ledger:
         if not self._volumes.create(volume):
             # In the place of one that was discarded.
             self._volumes.upsert(self._volumes.key_of(volume), lambda stored: stored or volume)
-
-
-class InvalidCallbacks:
-    """How many each repo has sent, by the hour."""
-
-    def __init__(self, table: Table, clock: Clock, names: Callable[[], Names]) -> None:
-        self._table = table
-        self._clock = clock
-        self._names = names
-
-    def count(self, repo: str) -> None:
-        hour_end = (int(self._clock()) // HOUR + 1) * HOUR
-        self._table.add(Key(self._partition(repo), str(hour_end)), 1, hour_end + RETENTION)
-
-    def by_hour(self, repo: str, since: float) -> dict[int, int]:
-        """By the end of each hour."""
-        items = self._table.query(self._partition(repo), above=str(int(since)), page_size=400)
-        return {int(item.key.sort): item.total for item in items}
-
-    def _partition(self, repo: str) -> str:
-        return f"invalid#{self._names().filed(repo).lower()}"

@@ -12,10 +12,11 @@ from typing import Generic, TypeVar
 from msgspec import Struct
 
 from crcr.config.policy import Policy
+from crcr.core.conclusion import Conclusion
 from crcr.core.times import DAY
 from crcr.evaluator.counted_jobs import RunTimes, Sorted
 from crcr.evaluator.samples import LeftOut, Sample
-from crcr.results.model import HIDE_TIMEOUTS, Conclusion
+from crcr.results.model import HIDE_TIMEOUTS
 from crcr.results.triage import Category
 
 T = TypeVar("T")

@@ -4,7 +4,6 @@ from msgspec import Struct
 
 from crcr.evaluator.background import Background
 from crcr.evaluator.proposals import Docket
-from crcr.evaluator.samples import Sample
 from crcr.evaluator.scorecard import Scorecard
 from crcr.evaluator.trend import Trend
 from crcr.tasks.model import Workable
@@ -40,11 +39,3 @@ class Scored(Struct, frozen=True):
     card: Scorecard
     background: Background
     trend: Trend = Trend()
-
-
-class LedgerPage(Struct, frozen=True):
-    """States of a repo's jobs. One on a later page replaces an earlier one of the same job."""
-
-    repo: str
-    place: str
-    samples: tuple[Sample, ...]

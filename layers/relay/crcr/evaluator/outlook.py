@@ -5,7 +5,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from crcr.config.policy import Criteria
+from crcr.config.promotion_criteria import Criteria
 from crcr.core.times import DAY, WEEK
 from crcr.evaluator.background import Period
 from crcr.evaluator.counted_jobs import Sorted, why_left_out

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from crcr.config.policy import Mode, Policy
 from crcr.core.clock import is_ahead
 from crcr.core.level import Level
+from crcr.core.repo_names import repo_key
 from crcr.core.text import digest
 from crcr.core.times import DAY
 from crcr.evaluator.deadlines import working_days_later
@@ -41,7 +42,7 @@ class Case(Struct, frozen=True, omit_defaults=True):
 
     @property
     def id(self) -> str:
-        return digest(self.repo.lower(), self.target, str(self.opened_at))[:8]
+        return digest(repo_key(self.repo), self.target, str(self.opened_at))[:8]
 
     @property
     def move(self) -> str:

@@ -5,29 +5,30 @@ at any step leaves nothing that the next would make again.
 """
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from crcr.app.platform import Clock
 from crcr.config.allowlist import Backend
 from crcr.config.allowlist_editor import move_repo
 from crcr.config.allowlist_reader import read_allowlist
 from crcr.config.policy import Mode, Policy
+from crcr.core.clock import Clock
 from crcr.core.errors import ConfigError, GitHubError, NotYet
 from crcr.core.log import logger
+from crcr.core.metrics import TellOperators
+from crcr.core.repo_names import repo_key
 from crcr.core.text import digest
 from crcr.core.times import DAY, MINUTE, WEEK
 from crcr.evaluator import proposal_wording as wording
+from crcr.evaluator.allowlist_repo import Base, Office, Ticket
 from crcr.evaluator.model import Evaluation, Papers
 from crcr.evaluator.proposals import Case, Docket, Ending
 from crcr.evaluator.scorecard import Scorecard
 from crcr.evaluator.store import Evaluations
-from crcr.github.ports import Base, Office, Ticket
 from crcr.history.model import Act
 from crcr.levels.downgrade import Downgrades
-from crcr.levels.overrides import EVALUATOR, Override, Target
+from crcr.levels.overrides import EVALUATOR, Override
 
 # GitHub's listings take a moment to show what was just made.
 LISTING_LAG = MINUTE
@@ -40,7 +41,7 @@ class Pursue:
     evaluations: Evaluations
     office: Office
     downgrades: Downgrades
-    tell_operators: Callable[[str, str], None]
+    tell_operators: TellOperators
     clock: Clock
 
     def __call__(
@@ -187,7 +188,7 @@ class _Pass:
                     delivery_id=f"case-{case.id}",
                     repo=case.repo,
                     setter=EVALUATOR,
-                    target=Target(case.target),
+                    target=case.target,
                     act=Act("crcr", self._now, wording.hold_reason(case)),
                     since=self._now,
                     until=self._now + HOLD_FOR,
@@ -213,7 +214,7 @@ class _Pass:
 
 
 def _branch_of(case: Case) -> str:
-    return f"crcr/{re.sub('[^a-z0-9]+', '-', case.repo.lower())}-{case.target}-{case.id}"
+    return f"crcr/{re.sub('[^a-z0-9]+', '-', repo_key(case.repo))}-{case.target}-{case.id}"
 
 
 def _digest_of(body: str) -> str:

@@ -4,7 +4,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from crcr.results.model import Conclusion, Job
+from crcr.core.conclusion import Conclusion
+from crcr.results.model import Job
 from crcr.results.triage import Category
 
 
@@ -62,3 +63,11 @@ def sample_of(job: Job) -> Sample:
         triage=job.triage.category if job.triage else None,
         hit_timeout=job.hit_timeout if job.may_hide_timeout else None,
     )
+
+
+class LedgerPage(Struct, frozen=True):
+    """States of a repo's jobs. One on a later page replaces an earlier one of the same job."""
+
+    repo: str
+    place: str
+    samples: tuple[Sample, ...]

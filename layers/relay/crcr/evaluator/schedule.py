@@ -3,15 +3,14 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from crcr.app.platform import Clock
-from crcr.config.model import Heartbeat
-from crcr.config.store import Configurations, Heartbeats
-from crcr.core.clock import is_recent
+from crcr.config.store import Configurations
+from crcr.core.clock import Clock, is_recent
 from crcr.core.metrics import Measure, Meter
 from crcr.core.times import HOUR
 from crcr.evaluator.model import Evaluation
 from crcr.evaluator.store import Evaluations
 from crcr.tasks.enqueue import Nudges
+from crcr.tasks.heartbeats import Heartbeat, Heartbeats
 
 NAME = "evaluate"
 INTERVAL = HOUR
@@ -30,7 +29,7 @@ class ScheduleEvaluations:
     def __call__(self) -> None:
         # A repo that has left the allowlist may still have an issue to close.
         repos = {name: each.repo for name, each in self.evaluations.by_repo().items() if each.docket.case}
-        repos |= {backend.repo.lower(): backend.repo for backend in self.configurations.current().allowlist.backends}
+        repos |= {backend.key: backend.repo for backend in self.configurations.current().allowlist.backends}
         with ThreadPoolExecutor(THREADS) as pool:
             list(pool.map(self._mark, repos.values()))
         self.heartbeats.save(Heartbeat(NAME, self.clock()))

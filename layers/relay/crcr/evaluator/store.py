@@ -1,4 +1,4 @@
-"""In the Levels table: each repo's latest scorecard, and its case."""
+"""Each repo's latest scorecard, and its proposal."""
 
 from collections.abc import Callable
 
@@ -6,11 +6,14 @@ from msgspec.structs import replace
 
 from crcr.core.limits import RESULT_RETENTION
 from crcr.evaluator.model import Evaluation, Scored
-from crcr.storage.records import OnePerRepo, WorkRecords
+from crcr.storage.records import OnePerRepo
+from crcr.storage.tables import TableName
 from crcr.tasks.queues import QueueName
+from crcr.tasks.store import WorkRecords
 
 
 class Evaluations(OnePerRepo[Evaluation], WorkRecords[Evaluation]):
+    table = TableName.LEVELS
     shape = Evaluation
     partition = "evaluations"
     prefix = "repo#"
@@ -20,6 +23,7 @@ class Evaluations(OnePerRepo[Evaluation], WorkRecords[Evaluation]):
 
 
 class Scorecards(OnePerRepo[Scored]):
+    table = TableName.LEVELS
     shape = Scored
     partition = "scorecards"
 

@@ -8,12 +8,14 @@ from crcr.checks import button_wording as buttons
 from crcr.checks.wording import REPLACED_TITLE
 from crcr.config.policy import Policy
 from crcr.core.clock import is_ahead
+from crcr.core.conclusion import Conclusion
+from crcr.core.text import digest
 from crcr.core.times import DAY
 from crcr.gate import wording
-from crcr.gate.rules import Finding, State
+from crcr.gate.rules import Finding, State, conclusion_of
 from crcr.github.check_runs import Button, Check, Identity
 from crcr.pulls.model import PullRequest
-from crcr.results.model import Checked, Conclusion
+from crcr.results.model import Checked, Job
 from crcr.webhooks.clicks import CHECK_PREFIX
 
 NAME = f"{CHECK_PREFIX}gate"
@@ -33,6 +35,8 @@ class Gate(Checked, frozen=True, kw_only=True):
     queued_until: dict[str, float] = {}  # by repo
     since: float | None = None
     touched_at: float = 0  # the latest activity on a pull request after which its check was looked for
+    # By attempt of a run: a job that settles the backend's state, whatever the others of that attempt report.
+    deciding_jobs: dict[str, str] = {}
 
     @property
     def blocked_by(self) -> list[str]:
@@ -43,6 +47,21 @@ class Gate(Checked, frozen=True, kw_only=True):
         # Cancelled, since a neutral gate would pass.
         replaced = Check(NAME, self._external_id, Conclusion.CANCELLED, REPLACED_TITLE, wording.REPLACED)
         return Identity(self.head_sha, _MARK, replaced)
+
+    def is_unchanged_by(self, job: Job) -> bool:
+        """Each pass reads all of the commit's jobs, so a large run must not bring one for every report."""
+        # A gate at work may have read too early.
+        if self.work.is_unsettled or self.work.given_up_at is not None or job.was_cancelled:
+            return False
+        state, deciding = self.states.get(job.repo), self.deciding_jobs.get(_attempt_of(job))
+        if deciding not in (None, _name_of(job)):
+            return state is State.JOB_FAILED or not job.has_failed
+        is_first_of_its_run = job.reported_at < job.run_reported_at + 1
+        return state is State.RUNNING and job.result is None and job.run_attempt == 1 and not is_first_of_its_run
+
+    def decided_by(self, findings: Sequence[Finding]) -> "Gate":
+        jobs = (job for finding in findings for job in finding.deciding_jobs)
+        return replace(self, deciding_jobs={_attempt_of(job): _name_of(job) for job in jobs})
 
     def shared_with(self, pr_number: int) -> "Gate":
         return replace(self, pr_numbers=tuple(sorted({*self.pr_numbers, pr_number})))
@@ -96,17 +115,17 @@ class Gate(Checked, frozen=True, kw_only=True):
         return f"gate:{(self.open_prs or self.pr_numbers)[0]}"
 
 
-def conclusion_of(states: Sequence[State]) -> Conclusion | None:
-    if any(state.fails for state in states):
-        return Conclusion.FAILURE
-    if State.NOT_SENT in states:
-        return Conclusion.ACTION_REQUIRED
-    return None if any(state.blocks for state in states) else Conclusion.SUCCESS
-
-
 def _buttons(findings: Sequence[Finding], policy: Policy) -> tuple[Button, ...]:
     failing = [finding.repo for finding in findings if finding.state.fails]
     start = (buttons.START,) if any(finding.state is State.NOT_SENT for finding in findings) else ()
     # A label has no room for a repo's name, so with several failing the buttons are on their own checks.
     waive = buttons.waive(failing[0]) if policy.allow_waivers and len(failing) == 1 else ()
     return (*start, *waive)[: buttons.MOST]
+
+
+def _attempt_of(job: Job) -> str:
+    return digest(job.repo, job.run_id, str(job.run_attempt))
+
+
+def _name_of(job: Job) -> str:
+    return job.name_id + job.leg

@@ -12,11 +12,12 @@ from crcr.dispatch.resend import ReadSending
 from crcr.gate import rules as findings
 from crcr.gate.model import Gate
 from crcr.gate.rules import Evidence, Finding, State
+from crcr.gate.store import Gates
 from crcr.github.check_runs import Check
 from crcr.levels.effective_level import Standing, Standings
 from crcr.pulls.model import PullRequest, waiver_among
 from crcr.pulls.store import PullRequests
-from crcr.results.store import Gates, Jobs, Runs
+from crcr.results.store import Jobs, Runs
 from crcr.runs.select_runs import SelectRuns
 
 

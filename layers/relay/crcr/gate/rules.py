@@ -1,4 +1,4 @@
-"""Where one L4 backend stands on one head. The gate is the sum of these."""
+"""The gate's rule: the state of each L4 backend on one head, and what those add up to."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import StrEnum
@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from crcr.config.policy import Policy
 from crcr.core.clock import is_ahead, unless_ahead
+from crcr.core.conclusion import Conclusion
 from crcr.core.times import DAY, HOUR, MINUTE
-from crcr.dispatch.model import Dispatch
+from crcr.dispatch.model import AFTER_A_TRY, Dispatch, Sending
 from crcr.levels.effective_level import Standing
-from crcr.providers.model import GITHUB
 from crcr.pulls.model import Waiver
-from crcr.results.model import Conclusion, Job, Run
+from crcr.results.model import Job, Run
 
 # The last report comes just before a run ends, so GitHub is asked again soon, and then less and less often.
 SHORTEST_POLL = 2
@@ -23,8 +23,6 @@ LONGEST_POLL = 30 * MINUTE
 ALIVE_FOR = HOUR
 # How long a run that has failed a gate is still asked about.
 HOPE_FOR = DAY
-# A dispatch does not tell the gate how it ended, so the gate looks this long after each try.
-AFTER_A_TRY = 5
 
 
 class State(StrEnum):
@@ -42,6 +40,11 @@ class State(StrEnum):
     NOT_APPLICABLE = "not_applicable"
     PASSED = "passed"
 
+    @classmethod
+    def for_unknown(cls) -> "State":
+        """It blocks until the gate is next worked out."""
+        return cls.NOT_STARTED
+
     @property
     def rank(self) -> int:
         return list(State).index(self)
@@ -51,22 +54,12 @@ class State(StrEnum):
         return self.rank <= State.SILENT.rank
 
     @property
-    def blocks(self) -> bool:
-        return self.rank <= State.RUNNING.rank
-
-
-class Sending(Struct, frozen=True):
-    """How the head's latest dispatch to the repo went."""
-
-    dispatch: Dispatch | None = None
-    labels: tuple[str, ...] = ()
-    expected_at: float | None = None  # with no dispatch yet: when to look for the one that is on its way
-    was_filtered: bool = False
-    was_retargeted: bool = False  # since the last dispatch, which therefore does not count
+    def fails_without_a_job(self) -> bool:
+        return self.fails and self is not State.JOB_FAILED
 
     @property
-    def is_under_way(self) -> bool:
-        return self.dispatch is not None and self.dispatch.sent_at is None and self.dispatch.work.next_at is not None
+    def blocks(self) -> bool:
+        return self.rank <= State.RUNNING.rank
 
 
 class Evidence(Struct, frozen=True):
@@ -100,6 +93,7 @@ class Finding(Struct, frozen=True):
     unidentified: Sequence[str] = ()  # runs whose workflow GitHub must be asked for
     despite_filters: bool = False  # they exclude the head, but it has failed there
     pr_number: int | None = None  # of those at this head, the one to send it
+    deciding_jobs: Sequence[Job] = ()  # see `Gate.deciding_jobs`
 
     @property
     def repo(self) -> str:
@@ -133,7 +127,9 @@ def judge(standing: Standing, evidence: Evidence, policy: Policy, now: float) ->
     jobs = evidence.jobs
     if failed := [job for job in jobs if job.has_failed]:
         first = min(failed, key=lambda job: job.heard_at)
-        return Finding(standing, State.JOB_FAILED, first.heard_at, first)
+        # Whether a cancelled run counts depends on its other jobs.
+        deciding: Sequence[Job] = () if first.was_cancelled else (first,)
+        return Finding(standing, State.JOB_FAILED, first.heard_at, first, deciding_jobs=deciding)
     runs = [_RunView(run, [job for job in jobs if job.run_id == run_id], now) for run_id, run in evidence.runs.items()]
     for view in runs:
         if view.conclusion and not view.conclusion.passes:
@@ -146,6 +142,10 @@ def judge(standing: Standing, evidence: Evidence, policy: Policy, now: float) ->
     required = policy.of(standing.backend.repo).required_workflows
     seen = {name for run_id in evidence.runs for name in evidence.names[run_id]}
     unfinished = {name for view in runs if not view.is_over for name in evidence.names[view.run.run_id]}
+    # Its run is not over before it is. The last to start is likely to be the last to end.
+    deciding = tuple(
+        {job.run_id: job for job in sorted(jobs, key=lambda job: job.reported_at) if not job.result}.values()
+    )
     finding = Finding(
         standing,
         State.RUNNING if jobs else State.NOT_STARTED,
@@ -153,13 +153,14 @@ def judge(standing: Standing, evidence: Evidence, policy: Policy, now: float) ->
         cause=next((view.run.no_access for view in runs if view.is_idle and view.run.no_access), None),
         missing_workflows=tuple(name for name in required if name not in seen),
         may_pass_early=not required,
+        deciding_jobs=deciding,
         awaits_final=any(view.awaits_final for view in runs),
         had_final=any(job.final for view in runs if view.awaits_final for job in view.jobs),
     )
     timeout = policy.timeout_of(standing.backend.repo)
     if jobs and not finding.missing_workflows and not unfinished & set(required or seen):
         polls = {view.run.run_id: view.next_poll for view in runs if view.is_idle and now < view.heard_at + timeout}
-        return Finding(standing, State.PASSED, may_pass_early=not required, polls=polls)
+        return Finding(standing, State.PASSED, may_pass_early=not required, polls=polls, deciding_jobs=deciding)
     finding = replace(finding, polls={view.run.run_id: view.next_poll for view in runs if view.is_idle})
     needs_dispatch = not jobs or finding.missing_workflows or evidence.sending.is_under_way
     if needs_dispatch and (undelivered := _undelivered(finding, evidence, timeout, now)):
@@ -220,16 +221,15 @@ class _RunView:
         self.conclusion: Conclusion | None = (
             run.state.conclusion if run.state and run.state.attempt >= attempt else None
         )
-        is_on_github = run.provider == GITHUB
         has_ended = self.conclusion is not None or any(self._is_ended_by(job, attempt) for job in jobs if job.final)
         is_quiet = all(job.result is not None for job in jobs)
         self.is_over = is_quiet and has_ended
         # Between a build and its tests, or about to end: only GitHub knows which.
-        self.is_idle = is_quiet and not has_ended and is_on_github
-        self.awaits_final = is_quiet and not has_ended and not is_on_github
+        self.is_idle = is_quiet and not has_ended and run.ci.can_be_asked
+        self.awaits_final = is_quiet and not has_ended and not run.ci.can_be_asked
 
     def _is_ended_by(self, final: Job, attempt: int) -> bool:
-        if self.run.provider != GITHUB:
+        if not self.run.ci.can_be_asked:
             # There it is a job that is tried again, which can set off others that never started.
             return not any(job.run_attempt > 1 and job.heard_at > final.heard_at for job in self.jobs)
         # Only GitHub knows of a job that died before its first report, so this counts only where it will not say.
@@ -246,3 +246,11 @@ class _RunView:
         idle = asked_at - self.heard_at
         slowest = min(max(idle / 12, USUAL_POLL), LONGEST_POLL)
         return asked_at + (slowest if self.run.no_access else min(max(idle / 2, SHORTEST_POLL), slowest))
+
+
+def conclusion_of(states: Sequence[State]) -> Conclusion | None:
+    if any(state.fails for state in states):
+        return Conclusion.FAILURE
+    if State.NOT_SENT in states:
+        return Conclusion.ACTION_REQUIRED
+    return None if any(state.blocks for state in states) else Conclusion.SUCCESS

@@ -1,13 +1,13 @@
-"""The gate's check. Each new wording costs a write, so it says nothing that changes with every job."""
+"""The words on the gate. Each new wording costs a write, so it says nothing that changes with every job."""
 
 from collections.abc import Sequence
 
 from crcr.checks.wording import MAX_TEXT_BYTES, downgraded, waived, whom_to_ask, workflow_of
+from crcr.core.conclusion import Conclusion
 from crcr.core.markdown import code, link
 from crcr.core.text import clip
 from crcr.core.times import for_people
 from crcr.gate.rules import Finding, State
-from crcr.results.model import Conclusion
 
 REPLACED = "A newer check of the same name is the gate."
 OFF_TITLE = "The gate is off"

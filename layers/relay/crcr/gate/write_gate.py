@@ -1,51 +1,63 @@
 """Keeps a gate equal to what is stored, and sets off whatever it is waiting for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Protocol
 
 from msgspec.structs import replace
 
-from crcr.buttons import wording as notes
 from crcr.checks.writer import CheckRuns, noted
-from crcr.comments.post_comment import Commenter
-from crcr.core.errors import GitHubError
+from crcr.core.conclusion import Conclusion
+from crcr.core.errors import GitHubError, NotYet, QuotaShort
 from crcr.core.log import logger
 from crcr.core.times import MINUTE
+from crcr.dispatch.model import AFTER_A_TRY
 from crcr.dispatch.resend import Resend
-from crcr.gate.model import Gate, conclusion_of
+from crcr.gate import priority as priorities
+from crcr.gate.identify_runs import IdentifyRuns
+from crcr.gate.model import Gate
 from crcr.gate.read_gate import ReadGate, Verdict
-from crcr.gate.rules import AFTER_A_TRY, ALIVE_FOR, Finding, State
-from crcr.github.ports import Downstream
+from crcr.gate.rules import ALIVE_FOR, Finding, State, conclusion_of
+from crcr.gate.store import Gates
+from crcr.github.budget import Priority
+from crcr.github.check_runs import Check, Write, write_for
+from crcr.github.quota import UpstreamQuota
 from crcr.levels.effective_level import Standings
 from crcr.levels.read_levels import ReadStandings
+from crcr.providers.actions_api import ActionsApi
 from crcr.pulls.model import PullRequest
-from crcr.results.model import Conclusion, Run
-from crcr.results.store import Gates, Runs
-from crcr.resync.counted_runs import IdentifyRuns
+from crcr.results.model import Run
+from crcr.results.store import Runs
 from crcr.tasks.enqueue import Nudges
-from crcr.tasks.worker import Done
+from crcr.tasks.worker import Done, Task
 
 # A run does not say which dispatch it is for, but appears within seconds of it.
 RUN_APPEARS = (-MINUTE, 5 * MINUTE)
 QUEUE_POLL = 15 * MINUTE
 
 
+class OnCalls(Protocol):
+    def mention_oncalls(self, pull: PullRequest, repo: str, standings: Standings) -> None: ...
+
+
 @dataclass(frozen=True)
-class ReportGate:
+class ReportGate(Task[Gate]):
     store: Gates
     runs: Runs
     read_standings: ReadStandings
     read_gate: ReadGate
     check_runs: CheckRuns
     resend: Resend
-    commenter: Commenter
+    quota: UpstreamQuota
+    oncalls: OnCalls
     identify_runs: IdentifyRuns
-    downstream: Downstream
+    actions: ActionsApi
     nudges: Nudges
 
     def __call__(self, gate: Gate) -> Done[Gate]:
         # Before the inputs are read, so that no call to GitHub stands between that read and the write.
-        gate = self.check_runs.recover(gate, gate.identity)
+        gate = self.check_runs.recover(gate, gate.identity, Priority.BLOCK)
         standings = self.read_standings()
         verdict = self.read_gate(gate, standings)
         if queued := self._still_queued(gate, verdict, standings):
@@ -58,7 +70,7 @@ class ReportGate:
             is_passing = conclusion_of([finding.state for finding in verdict.findings]) is Conclusion.SUCCESS
             if is_passing and (error := next(filter(None, errors), None)):
                 raise error
-        gate, reword_at = self.check_runs.write_gate(gate, verdict.wanted, verdict.findings)
+        gate, reword_at = self._write(gate, verdict.wanted, verdict.findings)
         note = partial(_noted, written=gate, verdict=verdict)
         looks = [reword_at, gate.look_for_strays_at, *(finding.look_at for finding in verdict.findings)]
         for finding in verdict.findings:
@@ -67,16 +79,31 @@ class ReportGate:
                     self.runs, self.runs.key(finding.repo, run_id), partial(Run.to_be_polled, at=at), at=at
                 )
         owing = list(verdict.to_send(lambda finding: finding.needs_catch_up))
-        unheard = [finding.repo for finding in verdict.findings if finding.state in notes.WITHOUT_A_JOB]
+        unheard = [finding.repo for finding in verdict.findings if finding.state.fails_without_a_job]
         if owing or unheard:
             # Noted now, or a failure below would lose the check run's id.
             self.store.update(self.store.key_of(gate), note)
         for repo in unheard:
-            self.commenter.mention_oncalls(verdict.pulls[0], repo, standings)
+            self.oncalls.mention_oncalls(verdict.pulls[0], repo, standings)
         for pull, repos in owing:
             self._send(pull, repos, verdict, standings)
             looks.append(standings.now + AFTER_A_TRY)
         return Done(note, again_at=min(filter(None, looks), default=None))
+
+    def _write(self, gate: Gate, wanted: Check | None, findings: Sequence[Finding]) -> tuple[Gate, float | None]:
+        """Also says when to come back, if new words on a gate that blocks have to wait."""
+        states, written = {finding.repo: finding.state for finding in findings}, gate
+        while wanted and (write := write_for(written.check, wanted)) is not Write.NOTHING:
+            priority = priorities.of_gate(written, wanted, states)
+            try:
+                written = self.check_runs.write(written, gate.head_sha, wanted, write, priority)
+            except (QuotaShort, NotYet) as error:
+                if priority > Priority.RESULT or wanted.only_rewords(written.check):
+                    raise
+                # The pass must go on, since it sets off what the gate is waiting for.
+                return written, error.retry_at
+        self.quota.note_gate(priorities.freed_of(gate.check, gate.states), priorities.freed_of(written.check, states))
+        return written, None
 
     def _send(self, pull: PullRequest, repos: list[str], verdict: Verdict, standings: Standings) -> None:
         """A new base is one person's act, and does not wait in line behind the catch-ups."""
@@ -99,7 +126,7 @@ class ReportGate:
         if dispatch is None or dispatch.sent_at is None:
             return False
         try:
-            live = self.downstream.live_runs(finding.repo, *(dispatch.sent_at + offset for offset in RUN_APPEARS))
+            live = self.actions.live_runs(finding.repo, *(dispatch.sent_at + offset for offset in RUN_APPEARS))
         except GitHubError as error:
             logger.warning("Could not ask for live runs", repo=finding.repo, error=str(error))
             deadline = (finding.since or 0) + standings.rules.policy.timeout_of(finding.repo)
@@ -111,7 +138,7 @@ class ReportGate:
 def _noted(stored: Gate, written: Gate, verdict: Verdict) -> Gate:
     states = {finding.repo: finding.state for finding in verdict.findings}
     return replace(
-        noted(stored, written),
+        noted(stored, written).decided_by(verdict.findings),
         open_prs=tuple(sorted(pull.number for pull in verdict.pulls)),
         states=states,
         queued_until=written.queued_until,

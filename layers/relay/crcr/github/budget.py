@@ -3,15 +3,17 @@
 import math
 from collections.abc import Collection, Sequence
 from enum import IntEnum
+from typing import Protocol
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from crcr.core.clock import is_ahead
 from crcr.core.errors import QuotaShort, RateLimited
+from crcr.core.repo_names import RepoKey
 from crcr.core.times import HOUR, MINUTE, for_people
 from crcr.github.creations import Creations
-from crcr.tasks.model import LONGEST_RETRY
+from crcr.tasks.retries import LONGEST_RETRY
 
 # Far from the reserve it is enough to store every so many readings, which keeps the record from being a busy one.
 COARSE_STEP = 50
@@ -70,8 +72,10 @@ class Budget(Struct, frozen=True):
     urgent_from: float = 0
     short_until: float = 0
     quota: Quota | None = None
-    freed: dict[str, int] = {}  # by repo: the gates that are green while it is downgraded
-    retrying: tuple[str, ...] = ()  # of those repos, the ones that are back, and whose gates have failed to be written
+    freed: dict[RepoKey, int] = {}  # by repo: the gates that are green while it is downgraded
+    retrying: tuple[
+        RepoKey, ...
+    ] = ()  # of those repos, the ones that are back, and whose gates have failed to be written
     creations: Creations = Creations()
 
     @classmethod
@@ -163,14 +167,14 @@ class Budget(Struct, frozen=True):
         leaves = min(max(half, _leaves(Priority.BLOCK, self.quota.limit)), _leaves(Priority.FREE, self.quota.limit))
         return replace(self, quota=replace(self.quota, downgrade_leaves=leaves))
 
-    def with_gate(self, was_freed_of: Collection[str], is_freed_of: Collection[str]) -> "Budget":
+    def with_gate(self, was_freed_of: Collection[RepoKey], is_freed_of: Collection[RepoKey]) -> "Budget":
         counts = {
             repo: self.freed.get(repo, 0) + (repo in is_freed_of) - (repo in was_freed_of)
             for repo in (*self.freed, *is_freed_of)
         }
         return replace(self, freed={repo: count for repo, count in counts.items() if count > 0})
 
-    def after_walk(self, restored: Collection[str], *, has_gates_left: bool) -> "Budget":
+    def after_walk(self, restored: Collection[RepoKey], *, has_gates_left: bool) -> "Budget":
         """No quota need be kept for the repos that are back, once all their gates are red again."""
         if has_gates_left:
             return replace(self, retrying=tuple(restored))
@@ -192,3 +196,9 @@ def _beyond(costs: Sequence[int], spare: float) -> list[int]:
 def _leaves(priority: Priority, limit: int) -> int:
     share, least = _LEAVES[priority]
     return max(round(limit * share), least)
+
+
+class CreationLimit(Protocol):
+    """How many new checks and comments the policy allows in an hour. 0 is no limit."""
+
+    def __call__(self) -> int: ...

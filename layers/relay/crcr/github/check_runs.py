@@ -5,8 +5,17 @@ from enum import Enum, auto
 import msgspec
 from msgspec import Struct
 
+from crcr.core.conclusion import Conclusion
 from crcr.core.text import digest
-from crcr.results.model import Conclusion, PostedCheck
+
+
+class PostedCheck(Struct, frozen=True, omit_defaults=True):
+    """What the relay last wrote to a check run."""
+
+    id: int
+    conclusion: Conclusion | None = None
+    fingerprint: str = ""
+    name_id: str | None = None
 
 
 class Button(Struct, frozen=True):

@@ -8,9 +8,10 @@ import msgspec
 import requests
 from msgspec import Struct
 
-from crcr.app.platform import Clock
+from crcr.core.clock import Clock
 from crcr.core.errors import GitHubError, RateLimited, SecondaryLimit, Throttled
 from crcr.core.http_sessions import LONGEST_WAIT, again_if_dropped, pooled_session, seconds_to_wait
+from crcr.core.settings import Settings
 from crcr.core.text import clip, one_line
 from crcr.core.times import MINUTE
 from crcr.github.budget import Priority, Quota
@@ -36,10 +37,10 @@ class Call(Struct, frozen=True):
 
 
 class GitHubHttp:
-    def __init__(self, api_url: str, clock: Clock) -> None:
-        self._api_url = api_url
+    def __init__(self, settings: Settings, clock: Clock) -> None:
+        self._api_url = settings.api_url
         self._clock = clock
-        self._session = pooled_session(api_url)
+        self._session = pooled_session(self._api_url)
         self._session.headers.update({"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"})
 
     def send(self, call: Call, token: str) -> requests.Response:

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from http import HTTPStatus
 from itertools import count
@@ -14,18 +14,18 @@ import requests
 from msgspec import Struct
 from msgspec.structs import replace
 
-from crcr.app.platform import Clock
+from crcr.core.clock import Clock
 from crcr.core.errors import GitHubError, NotGranted, RateLimited, Unreachable
 from crcr.core.metrics import Measure, Meter
+from crcr.core.settings import PRIVATE_KEY, Secrets, Settings
 from crcr.core.times import MINUTE
-from crcr.dispatch.model import CREDENTIALS, Link, Refusal
 from crcr.github.app_key import app_jwt
 from crcr.github.budget import Priority
 from crcr.github.http import Call, read
+from crcr.github.model import CREDENTIALS, Link, Refusal
 from crcr.github.pacing import THE_APP, PacedHttp
 from crcr.github.pins import Pin, RepoIdentity
-from crcr.github.store import Links, Refusals
-from crcr.repos.store import Pins
+from crcr.github.store import Links, Pins, Refusals
 
 RENEW_BEFORE_EXPIRY = 5 * MINUTE
 PAGE_SIZE = 100
@@ -76,10 +76,8 @@ class Installations:
     def __init__(
         self,
         http: PacedHttp,
-        *,
-        app_id: str,
-        pem: Callable[[], str],
-        upstream: str,
+        settings: Settings,
+        secrets: Secrets,
         links: Links,
         pins: Pins,
         refusals: Refusals,
@@ -87,9 +85,9 @@ class Installations:
         clock: Clock,
     ) -> None:
         self._http = http
-        self._app_id = app_id
-        self._pem = pem
-        self._upstream = upstream
+        self._app_id = settings.app_id
+        self._secrets = secrets
+        self._upstream = settings.upstream_repo
         self._links = links
         self._pins = pins
         self._refusals = refusals
@@ -272,4 +270,4 @@ class Installations:
         return pin
 
     def _jwt(self) -> str:
-        return app_jwt(self._app_id, self._pem(), self._clock())
+        return app_jwt(self._app_id, self._secrets(*PRIVATE_KEY), self._clock())

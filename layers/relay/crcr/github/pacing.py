@@ -1,14 +1,12 @@
 """Keeps every call within its installation's budget, across all workers, without any of them sleeping."""
 
-from collections.abc import Callable
-
 import requests
 from msgspec.structs import replace
 
-from crcr.app.platform import Clock
+from crcr.core.clock import Clock
 from crcr.core.errors import RateLimited, Unavailable
 from crcr.core.log import logger
-from crcr.github.budget import Budget, Priority, Quota
+from crcr.github.budget import Budget, CreationLimit, Priority, Quota
 from crcr.github.http import Call, GitHubHttp
 from crcr.github.store import Pauses
 
@@ -17,7 +15,7 @@ THE_APP = "app"
 
 
 class PacedHttp:
-    def __init__(self, http: GitHubHttp, pauses: Pauses, creation_limit: Callable[[], int], clock: Clock) -> None:
+    def __init__(self, http: GitHubHttp, pauses: Pauses, creation_limit: CreationLimit, clock: Clock) -> None:
         self._http = http
         self._pauses = pauses
         self._creation_limit = creation_limit

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from crcr.core.errors import GitHubError, RateLimited, Unauthenticated
 from crcr.core.markdown import code
+from crcr.core.settings import Settings
 from crcr.github.budget import Priority
 from crcr.github.http import Call, GitHubHttp, read
 from crcr.github.installations import Installations, Scope
@@ -30,10 +31,11 @@ class _Membership(Struct):
     state: str
 
 
-class GitHubPeople:
+class People:
     """The role is asked with the App's token, so that a caller's own needs no permission at all."""
 
-    def __init__(self, http: GitHubHttp, installations: Installations, upstream: str, team: str | None) -> None:
+    def __init__(self, http: GitHubHttp, installations: Installations, settings: Settings) -> None:
+        upstream, team = settings.upstream_repo, settings.admin_team
         self._http = http
         self._installations = installations
         self._upstream = upstream

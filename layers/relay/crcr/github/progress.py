@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from crcr.results.model import Conclusion
+from crcr.core.conclusion import Conclusion
 
 
 class Progress(Struct, kw_only=True):

@@ -1,25 +1,25 @@
 """The budget of the upstream's installation, for those who plan with it. It makes no call to GitHub."""
 
-import random
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal, TypedDict
 
-from crcr.app.platform import Clock
-from crcr.config.store import Configurations
-from crcr.core.clock import is_recent
-from crcr.core.errors import NotYet, RateLimited
-from crcr.core.times import HOUR, MINUTE, iso, iso_or_none
-from crcr.github.budget import Budget, Priority
+from crcr.core.clock import Clock, is_recent
+from crcr.core.errors import RateLimited
+from crcr.core.repo_names import RepoKey
+from crcr.core.settings import Settings
+from crcr.core.times import MINUTE, IsoTime, iso, iso_or_none
+from crcr.github.budget import Budget, CreationLimit, Priority
 from crcr.github.store import Links, Pauses
-from crcr.levels.effective_level import Standings
-from crcr.levels.read_levels import ReadStandings
+from crcr.storage.tables import Address
 
-# Jobs' checks wait no longer than this for the gates, whatever has become of the mending.
-GATES_FIRST_FOR = HOUR
-GATES_PER_SECOND = 3
+Waiting = Literal["start_notices", "job_checks", "passing_gates", "new_gates", "everything"]
 
-_WAITING = {
+
+# It changes only when the App is installed afresh. Each call is held to its own installation's budget in any case.
+REMEMBER_INSTALLATION = 10 * MINUTE
+
+_WAITING: dict[Priority, Waiting] = {
     Priority.START: "start_notices",
     Priority.RESULT: "job_checks",
     Priority.GATE: "passing_gates",
@@ -28,13 +28,23 @@ _WAITING = {
 }
 
 
+class QuotaRow(TypedDict):
+    short: bool
+    waiting: list[Waiting]
+    short_until: IsoTime | None
+    left: int | None
+    limit: int | None
+    resets_at: IsoTime | None
+    kept_for_freed_gates: int
+    new_checks_limited: bool
+
+
 @dataclass
 class UpstreamQuota:
-    upstream: str
+    settings: Settings
     links: Links
     pauses: Pauses
-    configurations: Configurations
-    read_standings: ReadStandings
+    creation_limit: CreationLimit
     clock: Clock
     _installation: tuple[float, str] | None = None  # with when it was read
 
@@ -42,33 +52,25 @@ class UpstreamQuota:
         installation = self._installation_id()
         return self.pauses.of(installation) if installation else Budget.unused("")
 
-    def creation_limit(self) -> int:
-        return self.configurations.recent().policy.pace.creation_limit
+    def addresses(self) -> list[Address]:
+        """Of the budget, if this process knows which it is."""
+        return [self.pauses.address(self.pauses.key(self._installation[1]))] if self._installation else []
 
     def refusal(self, budget: Budget, priority: Priority, *, creates: bool, calls: int = 1) -> RateLimited | None:
         limit = self.creation_limit() if creates else 0
         return budget.refusal(priority, self.clock(), calls=calls, creation_limit=limit)
 
-    def require(self, priority: Priority, *, creates: bool) -> None:
-        """Raises unless a check of that priority may be written now."""
-        budget = self.budget()
-        if refusal := self.refusal(budget, priority, creates=creates):
-            raise refusal
-        if priority <= Priority.RESULT and budget.freed and (gates := _to_block(budget, self.read_standings())):
-            wait = (1 + gates / GATES_PER_SECOND) * random.uniform(1, 1.2)
-            raise NotYet("the gates that a downgrade freed are written first", self.clock() + wait)
-
     def open_reserve(self) -> None:
         self._change(lambda budget: budget.with_reserve_opened(self.clock()))
 
-    def note_gate(self, was_freed_of: Collection[str], is_freed_of: Collection[str]) -> None:
+    def note_gate(self, was_freed_of: Collection[RepoKey], is_freed_of: Collection[RepoKey]) -> None:
         if was_freed_of != is_freed_of:
             self._change(lambda budget: budget.with_gate(was_freed_of, is_freed_of))
 
-    def note_walk(self, restored: Collection[str], *, has_gates_left: bool) -> None:
+    def note_walk(self, restored: Collection[RepoKey], *, has_gates_left: bool) -> None:
         self._change(lambda budget: budget.after_walk(restored, has_gates_left=has_gates_left))
 
-    def row(self) -> dict[str, Any]:
+    def row(self) -> QuotaRow:
         budget, now = self.budget(), self.clock()
         quota = budget.quota if budget.quota and budget.quota.holds(now) else None
         refusals = {name: self.refusal(budget, priority, creates=True) for priority, name in _WAITING.items()}
@@ -90,15 +92,7 @@ class UpstreamQuota:
 
     def _installation_id(self) -> str | None:
         known, now = self._installation, self.clock()
-        if known is None or not is_recent(known[0], MINUTE, now):
-            link = self.links.of(self.upstream)
+        if known is None or not is_recent(known[0], REMEMBER_INSTALLATION, now):
+            link = self.links.of(self.settings.upstream_repo)
             known = self._installation = (now, str(link.installation_id)) if link and link.installation_id else None
         return known[1] if known else None
-
-
-def _to_block(budget: Budget, standings: Standings) -> int:
-    """How many gates are still green because of a downgrade that has just ended. Nothing waits for failing ones."""
-    repos = (repo for repo in budget.freed if repo not in budget.retrying)
-    required = (standing for repo in repos if (standing := standings.of(repo)) and standing.is_required)
-    just_back = (each for each in required if 0 <= standings.now - each.raised_at < GATES_FIRST_FOR)
-    return max((budget.freed.get(each.backend.repo.lower(), 0) for each in just_back), default=0)

@@ -2,21 +2,21 @@
 
 import base64
 import hashlib
-from collections.abc import Callable
 from urllib.parse import urlencode
 
 import requests
 
 from crcr.core.errors import Unauthenticated, Unavailable
+from crcr.core.settings import CLIENT_SECRET, Secrets, Settings
 from crcr.core.text import quoted
 from crcr.github.http import TIMEOUTS
 
 
 class GitHubSignIn:
-    def __init__(self, server_url: str, client_id: str, client_secret: Callable[[], str]) -> None:
-        self._url = f"{server_url}/login/oauth"
-        self._client_id = client_id
-        self._client_secret = client_secret
+    def __init__(self, settings: Settings, secrets: Secrets) -> None:
+        self._url = f"{settings.server_url}/login/oauth"
+        self._client_id = settings.required("GITHUB_APP_CLIENT_ID", "the GitHub App's client id, for signing in")
+        self._secrets = secrets
 
     def start_url(self, redirect_uri: str, state: str, verifier: str) -> str:
         challenge = base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).rstrip(b"=").decode()
@@ -26,7 +26,7 @@ class GitHubSignIn:
         )
 
     def user_token(self, redirect_uri: str, code: str, verifier: str) -> str:
-        client = {"client_id": self._client_id, "client_secret": self._client_secret()}
+        client = {"client_id": self._client_id, "client_secret": self._secrets(*CLIENT_SECRET)}
         try:
             response = requests.post(
                 f"{self._url}/access_token",

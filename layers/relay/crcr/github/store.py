@@ -1,26 +1,26 @@
-"""In the Dispatches table: the App's standing with GitHub."""
+"""How the App reaches each repo, and each installation's budget of calls."""
 
-import threading
 from collections.abc import Callable
 from functools import cached_property
 
 from msgspec.structs import replace
 
-from crcr.core.times import DAY
-from crcr.diagnostics.inspections import Inspection
-from crcr.dispatch.model import Link, Refusal
 from crcr.github.budget import Budget
+from crcr.github.model import Link, Refusal
+from crcr.github.pins import Pin, PinnedId, RepoIdentity
 from crcr.storage.records import OnePerRepo, Records
-from crcr.storage.tables import Key
-from crcr.tasks.pace import Pace
+from crcr.storage.tables import Key, TableName
+from crcr.tasks.store import WorkRecords
 
 
 class Links(OnePerRepo[Link]):
+    table = TableName.DISPATCHES
     shape = Link
     partition = "links"
 
     def note_reached(self, repo: str) -> None:
-        self.update(self.key(repo), lambda link: Link(link.repo, link.installation_id))
+        if (known := self.of(repo)) and known.cause:
+            self.update(self.key(repo), lambda link: Link(link.repo, link.installation_id))
 
     def note_unreachable(self, repo: str, cause: str) -> float:
         """Returns since when it has been so."""
@@ -33,17 +33,10 @@ class Links(OnePerRepo[Link]):
         return self.upsert(self.key(repo), note).unreachable_since or now
 
 
-class Inspections(OnePerRepo[Inspection]):
-    shape = Inspection
-    partition = "inspections"
-
-    def _expires_at(self, record: Inspection) -> float:
-        return record.at + 30 * DAY
-
-
 class Pauses(Records[Budget]):
     """They do not expire: the count of freed gates lasts as long as a downgrade."""
 
+    table = TableName.DISPATCHES
     shape = Budget
 
     @staticmethod
@@ -61,6 +54,7 @@ class Pauses(Records[Budget]):
 
 
 class Refusals(Records[Refusal]):
+    table = TableName.DISPATCHES
     shape = Refusal
 
     def key_of(self, record: Refusal) -> Key:
@@ -74,34 +68,47 @@ class Refusals(Records[Refusal]):
         return {each.what: each.cause for each in self._all_live(self._table.query("refusals")) if each.cause}
 
 
-class Paces(Records[Pace]):
-    shape = Pace
+class _PinnedIds(Records[PinnedId]):
+    table = TableName.DISPATCHES
+    shape = PinnedId
+    names_a_repo = True
+
+    def key_of(self, record: PinnedId) -> Key:
+        return Key(Pins.partition, f"id#{record.id}")
+
+
+class Pins(OnePerRepo[Pin], WorkRecords[Pin]):
+    """They have a partition to themselves, since it is all that the callback function may write in their table."""
+
+    table = TableName.DISPATCHES
+    shape = Pin
+    partition = "pins"
+    prefix = "repo#"
+    kind = "pin"
+
+    def with_id(self, repo_id: int) -> Pin | None:
+        pinned = self._ids.get(self._ids.key_of(PinnedId(repo_id, "")))
+        pin = self.of(pinned.repo) if pinned else None
+        return pin if pin and pin.id == repo_id else None
+
+    def see(self, repo: str, seen: RepoIdentity) -> Pin:
+        """Notes which repo was found for an entry. The first is pinned, and any other is a claimant."""
+
+        def noted(pin: Pin | None) -> Pin:
+            if pin is None:
+                return self._pinned(repo, seen)
+            return replace(pin, name=seen.full_name) if pin.id == seen.id else replace(pin, claimant=seen.id)
+
+        return self.upsert(self.key(repo), noted)
+
+    def move(self, repo: str, seen: RepoIdentity, change: Callable[[Pin, Pin | None], Pin]) -> Pin:
+        """`change` is given the new pin and the old."""
+        return self.upsert(self.key(repo), lambda old: change(self._pinned(repo, seen), old))
+
+    def _pinned(self, repo: str, seen: RepoIdentity) -> Pin:
+        self._ids.save(PinnedId(seen.id, repo))
+        return Pin(delivery_id="pin", repo=repo, id=seen.id, name=seen.full_name)
 
     @cached_property
-    def _turn(self) -> threading.Lock:
-        """Threads that take turns do not conflict."""
-        return threading.Lock()
-
-    def key_of(self, record: Pace) -> Key:
-        return Key(f"pace#{record.name}", "pace")
-
-    def _expires_at(self, record: Pace) -> float:
-        return max(record.booked) + DAY
-
-    def used(self, name: str) -> int:
-        pace = self.get(self.key_of(Pace(name)))
-        return pace.used(self._clock()) if pace else 0
-
-    def book(self, name: str, per_minute: int, *, ahead: bool) -> float:
-        """Returns when there is room for one more call. Room in the future is booked only if `ahead`."""
-        at = 0.0
-
-        def booked(stored: Pace | None) -> Pace:
-            nonlocal at
-            pace, now = stored or Pace(name), self._clock()
-            at = pace.next_free(per_minute, now)
-            return pace.with_call(at, now) if ahead or at <= now else pace
-
-        with self._turn:
-            self.upsert(self.key_of(Pace(name)), booked)
-        return at
+    def _ids(self) -> _PinnedIds:
+        return _PinnedIds(self._storage)

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from crcr.core.errors import GitHubError
+from crcr.core.settings import Settings
 from crcr.core.times import iso_or_none
 from crcr.github import comments
 from crcr.github.budget import Priority
@@ -16,7 +17,6 @@ from crcr.github.check_runs import Check, FoundCheck
 from crcr.github.http import Call, read
 from crcr.github.installations import PAGE_SIZE, Installations, Scope
 from crcr.github.progress import Progress
-from crcr.webhooks.events import PullSnapshot, read_pull_request
 
 
 class _Output(Struct):
@@ -29,16 +29,16 @@ class _CheckRun(Progress):
     external_id: str | None = None
 
 
-class UpstreamClient:
-    def __init__(
-        self, installations: Installations, repo: str, app_id: str, server_url: str, public_url: str | None
-    ) -> None:
-        self._server_url = server_url
-        self._public_url = public_url
+class Upstream:
+    """A call raises QuotaShort, and is not made, if what is left of the quota is kept for higher priorities."""
+
+    def __init__(self, installations: Installations, settings: Settings) -> None:
+        self._server_url = settings.server_url
+        self._public_url = settings.public_url
         self._installations = installations
-        self._repo = repo
+        self._app_id = settings.app_id
+        repo = settings.upstream_repo
         self._path = f"/repos/{repo}"
-        self._app_id = app_id
         self._checks = Scope(repo, "checks", "write")
         self._pulls = Scope(repo, "pull_requests", "read")
         self._comments = Scope(repo, "pull_requests", "write")
@@ -48,14 +48,16 @@ class UpstreamClient:
         response = self._installations.send(call, self._pulls)
         return read(response, dict[str, Any]) if response.ok else None
 
-    def open_pull_requests(self, page: int) -> tuple[dict[int, PullSnapshot], bool]:
+    def open_pull_requests(self, page: int) -> tuple[list[dict[str, Any]], bool]:
+        """Also says whether there may be another page."""
         params: dict[str, str | int] = {"state": "open", "per_page": PAGE_SIZE, "page": page}
         call = Call("GET", f"{self._path}/pulls", params=params, priority=Priority.FREE)
         response = self._installations.send(call, self._pulls)
         listed = read(response, list[dict[str, Any]])
-        return {pull["number"]: read_pull_request(pull) for pull in listed}, len(listed) == PAGE_SIZE
+        return listed, len(listed) == PAGE_SIZE
 
     def changed_files(self, number: int) -> Iterator[tuple[str, ...]]:
+        """The names of each: two for one that was moved."""
         # They decide what a new gate waits for, and are not asked for a second time.
         path = f"{self._path}/pulls/{number}/files"
         for file in self._installations.pages(path, {}, self._pulls, priority=Priority.NEW_GATE):
@@ -81,6 +83,7 @@ class UpstreamClient:
         return read(self._installations.send(call, self._checks), _CheckRun).id
 
     def update_check(self, check_run_id: int, check: Check, priority: Priority) -> bool:
+        """False if the check run no longer exists."""
         path, body = f"{self._path}/check-runs/{check_run_id}", _check_body(self._linked(check))
         call = Call("PATCH", path, body, may_be_missing=True, priority=priority)
         try:

@@ -4,6 +4,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from crcr.core.level import Level
 from crcr.tasks.model import Workable
 
 ALL_REPOS = "*"
@@ -38,8 +39,8 @@ class Change(Struct, frozen=True, omit_defaults=True):
     kind: ChangeKind
     repo: str
     act: Act
-    from_level: str | None = None
-    to_level: str | None = None
+    from_level: Level | None = None
+    to_level: Level | None = None
     since: float | None = None
     until: float | None = None
     pr_number: int | None = None

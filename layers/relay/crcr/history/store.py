@@ -1,22 +1,24 @@
-"""In the Levels table: the history and the incidents. Neither expires."""
+"""The history, which never expires."""
 
 import heapq
 from collections.abc import Iterator
 
 import msgspec
 
+from crcr.core.errors import Unreadable
+from crcr.core.log import logger
 from crcr.core.text import digest
 from crcr.core.times import sortable
 from crcr.history.model import ALL_REPOS, Change
-from crcr.levels.incidents import Incident
-from crcr.storage.records import Records, WorkRecords
+from crcr.storage.records import Records
 from crcr.storage.renames import Names
-from crcr.storage.tables import Index, Key
+from crcr.storage.tables import Index, Item, Key, TableName
 
 
 class History(Records[Change]):
     """A change's key comes from its content, so adding it twice changes nothing."""
 
+    table = TableName.LEVELS
     shape = Change
     names_a_repo = True
 
@@ -30,6 +32,14 @@ class History(Records[Change]):
     def _listing(self, record: Change) -> Key:
         return Key("history", self.place_of(record))
 
+    def _live(self, item: Item | None) -> Change | None:
+        try:
+            return super()._live(item)
+        except Unreadable as error:
+            # It stays stored, and must not hide the changes around it.
+            logger.warning("Left a change out of the history", error=str(error))
+            return None
+
     def knows(self, repo: str) -> bool:
         return any(self._table.query(f"history#{self._filed(repo)}", page_size=1))
 
@@ -42,22 +52,3 @@ class History(Records[Change]):
             for name in dict.fromkeys((self._filed(repo), ALL_REPOS))
         )
         return heapq.merge(*streams, key=self.place_of, reverse=True)
-
-
-class Incidents(WorkRecords[Incident]):
-    shape = Incident
-    kind = "incident"
-
-    @staticmethod
-    def key(incident_id: str) -> Key:
-        return Key("incidents", incident_id)
-
-    def key_of(self, record: Incident) -> Key:
-        return self.key(record.id)
-
-    def all(self) -> list[Incident]:
-        """Newest first."""
-        return sorted(self._all_live(self._table.query("incidents")), key=lambda incident: -incident.since)
-
-    def periods(self) -> tuple[tuple[float, float], ...]:
-        return tuple((incident.since, incident.until) for incident in self.all() if not incident.withdrawn)

@@ -1,6 +1,5 @@
 """PyTorch's HUD."""
 
-from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any
 
@@ -8,10 +7,10 @@ import msgspec
 import requests
 from msgspec import Struct
 
-from crcr.app.platform import Clock
-from crcr.core.clock import is_ahead
+from crcr.core.clock import Clock, is_ahead
 from crcr.core.errors import HudError
 from crcr.core.http_sessions import pooled_session, seconds_to_wait
+from crcr.core.settings import HUD_KEY, Secrets, Settings
 from crcr.hud.rows import Attachment
 
 # A check waits for its row, so these are short, and after a call without an answer nothing is sent for a moment.
@@ -30,15 +29,17 @@ class _Outcomes(Struct):
 
 
 class HudClient:
-    def __init__(self, url: str, key: Callable[[], str], clock: Clock) -> None:
+    def __init__(self, settings: Settings, secrets: Secrets, clock: Clock) -> None:
+        url = settings.hud_url or ""
         self._url = f"{url}/crcr/results"
-        self._key = key
+        self._secrets = secrets
         self._clock = clock
         self._session = pooled_session(url)
         self._trouble: tuple[float, str, float | None] = 0, "", None
         self._troubled_at = 0.0
 
     def send(self, row: dict[str, Any]) -> bool:
+        """False if the row was completed before, and keeps what it had."""
         return self._post(row).status_code != HTTPStatus.CONFLICT
 
     def attach(self, late_report: dict[str, Any]) -> Attachment:
@@ -52,7 +53,7 @@ class HudClient:
         until, cause, retry_at = self._trouble
         if self._clock() < until and not is_ahead(self._troubled_at, self._clock()):
             raise HudError(cause, retry_at=retry_at)
-        headers = {"x-hud-internal-bot": self._key(), "Content-Type": "application/json"}
+        headers = {"x-hud-internal-bot": self._secrets(*HUD_KEY), "Content-Type": "application/json"}
         try:
             response = self._session.post(
                 self._url, msgspec.json.encode(body), headers=headers, timeout=TIMEOUTS, allow_redirects=False

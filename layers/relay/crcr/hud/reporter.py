@@ -4,43 +4,47 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from crcr.app.platform import Clock
 from crcr.config.store import Configurations
+from crcr.core.clock import Clock
 from crcr.core.errors import HudError, Unavailable
 from crcr.core.level import Level
 from crcr.core.log import logger
+from crcr.core.settings import Settings
 from crcr.core.text import digest
 from crcr.hud import rows as hud
-from crcr.hud.ports import Hud
+from crcr.hud.client import HudClient
 from crcr.hud.rows import Attachment, Forward, RowLog
-from crcr.hud.store import RowLogs
+from crcr.hud.store import Forwards, RowLogs
+from crcr.levels.effective_level import Standings
 from crcr.results.model import Job
-from crcr.results.store import Forwards, Jobs
-from crcr.storage.tables import Key
+from crcr.results.reporter import Reporter
+from crcr.results.store import Jobs
 from crcr.tasks.enqueue import Nudges
-from crcr.tasks.model import FIRST_RETRY
-from crcr.tasks.worker import Done, GiveUp
+from crcr.tasks.retries import FIRST_RETRY
 
 
 @dataclass(frozen=True)
-class ForwardJob:
-    store: Forwards
+class HudReporter(Reporter):
+    forwards: Forwards
     jobs: Jobs
     row_logs: RowLogs
     configurations: Configurations
-    hud: Hud | None
-    upstream: str
+    hud: HudClient
+    settings: Settings
     nudges: Nudges
     clock: Clock
 
-    def first_try(self, job: Job) -> Job:
-        """Returns the job with what the HUD now has of it. Trouble there does not fail the caller's pass."""
+    def should_report(self, job: Job, standings: Standings) -> bool:
+        if (level := self._level_to_send(job)) is None:
+            return False
+        return hud.forwarded_so_far(job).queued not in (hud.queued_state_of(job, level), hud.state_of(job, level))
+
+    def report(self, job: Job, standings: Standings) -> Job:
+        """Trouble at the HUD does not fail the job's pass."""
         if (level := self._level_to_send(job)) is None:
             return job
-        so_far, state, at = hud.forwarded_so_far(job), hud.queued_state_of(job, level), self.clock()
-        if so_far.queued in (state, hud.state_of(job, level)):
-            return job
-        if so_far.queued is None:
+        state, at = hud.queued_state_of(job, level), self.clock()
+        if hud.forwarded_so_far(job).queued is None:
             try:
                 # In two steps, so that the check is written from a row that was taken even if the verdict fails.
                 job = self._send_row(job, level)
@@ -49,32 +53,21 @@ class ForwardJob:
                 logger.warning("The HUD will get the row later", error=str(error))
                 at = (error.retry_at if isinstance(error, HudError) else None) or at + FIRST_RETRY
         forward = Forward(delivery_id=job.delivery_id, repo=job.repo, job_key=self.jobs.key_of(job))
-        self.nudges.mark(self.store, self.store.key_of(forward), at=at, or_create=forward)
+        self.nudges.mark(self.forwards, self.forwards.key_of(forward), at=at, or_create=forward)
         return self._note(job, queued=state)
 
-    def __call__(self, forward: Forward) -> Done[Forward]:
-        key = Key(*forward.job_key)
-        job = self.jobs.get(key)
-        if job and (level := self._level_to_send(job)):
-            try:
-                self._send_verdict(self._send_row(job, level), level)
-            except HudError as error:
-                if error.is_final:
-                    raise GiveUp(str(error)) from error
-                raise
-        # Its check may have been waiting for the row.
-        self.nudges.mark(self.jobs, key)
-        return Done()
+    def send(self, job: Job) -> None:
+        if level := self._level_to_send(job):
+            self._send_verdict(self._send_row(job, level), level)
 
     def _level_to_send(self, job: Job) -> Level | None:
-        level = self.configurations.recent().level_of(job.repo) if self.hud else None
+        level = self.configurations.recent().level_of(job.repo) if self.settings.hud_url else None
         if level is None or level is Level.L1:
             return None
         return level if hud.needs_row(job, level) or hud.needs_verdict(job) else None
 
     def _send_row(self, job: Job, level: Level) -> Job:
         """To the first row that is this job's, and does not hold another result."""
-        assert self.hud is not None
         if not hud.needs_row(job, level):
             return job
         owner, result = digest(*self.jobs.key_of(job)), hud.result_of(job)
@@ -85,8 +78,9 @@ class ForwardJob:
             if before.results and result is None:
                 # A worker that took over from this one has sent the job's end.
                 return job
-            facts = {"check_run_id": row_id, "taken": hud.state_of(job, level), "result": result}
-            if self.hud.send(hud.row_of(job, row_id, level, self.upstream)):
+            facts: dict[str, object] = {"check_run_id": row_id, "taken": hud.state_of(job, level), "result": result}
+            facts["has_blank_log"] = result is None and not (job.forwarded or before.results or before.has_other_writer)
+            if self.hud.send(hud.row_of(job, row_id, level, self.settings.upstream_repo)):
                 return self._note(job, **facts, final_level=result and level, verdict=result and hud.verdict_of(job))
             if before.can_only_hold(result):
                 # An earlier try got through, with the stamp that it had then, and perhaps before the verdict came.
@@ -106,11 +100,13 @@ class ForwardJob:
             before, result = stored or new, hud.result_of(job)
             return before.offered(result, level) if result and before.job == owner else before
 
-        self.row_logs.upsert(self.row_logs.key_of(new), logged)
+        if job.forwarded and job.forwarded.has_blank_log and job.forwarded.check_run_id == row_id:
+            self.row_logs.update_from(self.row_logs.as_first_written(new), logged)
+        else:
+            self.row_logs.upsert(self.row_logs.key_of(new), logged, is_likely_new=job.forwarded is None)
         return before
 
     def _send_verdict(self, job: Job, level: Level) -> Job:
-        assert self.hud is not None
         if not hud.needs_verdict(job):
             return job
         answer = self.hud.attach(hud.late_report_of(job))

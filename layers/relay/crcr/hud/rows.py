@@ -7,11 +7,12 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from crcr.core.level import Level
-from crcr.core.text import digest
+from crcr.core.level import FORMAL_LEVELS, Level
+from crcr.core.text import digest, short_digest
 from crcr.core.times import iso, iso_or_none
 from crcr.results.model import Forwarded, Job
 from crcr.tasks.model import Workable
+from crcr.webhooks.triggers import PullRequestEvent, Push, SelfReported, Trigger
 
 NO_COMMIT = "0" * 40
 # Stands for a result that a row may hold, where the relay cannot say which.
@@ -56,7 +57,7 @@ class RowLog(Struct, frozen=True, omit_defaults=True):
 
 
 def state_of(job: Job, level: Level) -> str:
-    return _digest_of((job.result, job.triage, level))
+    return short_digest((job.result, job.triage, level))
 
 
 def queued_state_of(job: Job, level: Level) -> str:
@@ -68,11 +69,11 @@ def result_of(job: Job) -> str | None:
     """Names what a row shows of it, which does not include where it came from."""
     if (result := job.result) is None:
         return None
-    return _digest_of((result.conclusion, result.tests, result.failed_tests, result.artifact_url))
+    return short_digest((result.conclusion, result.tests, result.failed_tests, result.artifact_url))
 
 
 def verdict_of(job: Job) -> str | None:
-    return _digest_of(job.triage) if job.triage else None
+    return short_digest(job.triage) if job.triage else None
 
 
 def forwarded_so_far(job: Job) -> Forwarded:
@@ -81,7 +82,7 @@ def forwarded_so_far(job: Job) -> Forwarded:
         return so_far
     # The first release kept only the digest of the whole state, and its late verdicts never got through.
     for then in job, replace(job, triage=None):
-        if any(state_of(then, level) == so_far.taken for level in Level):
+        if any(state_of(then, level) == so_far.taken for level in FORMAL_LEVELS):
             return replace(so_far, result=result_of(job), verdict=None if job.triage_is_late else verdict_of(then))
     return replace(so_far, result=UNKNOWN)
 
@@ -115,7 +116,7 @@ def ids_of(job: Job) -> tuple[str, str]:
 def row_ids(job: Job, owner: str) -> list[str]:
     """The `check_run_id`s to try, in order. The last is this job's and this result's alone."""
     so_far = forwarded_so_far(job)
-    of_job, of_result = (f"{_senders_id(job)}-{_digest_of(part)}" for part in (owner, (owner, result_of(job))))
+    of_job, of_result = (f"{_senders_id(job)}-{short_digest(part)}" for part in (owner, (owner, result_of(job))))
     if so_far.result:
         return [of_result]
     return list(dict.fromkeys((so_far.check_run_id, of_job, *([of_result] if job.result else []))))
@@ -131,7 +132,7 @@ def new_log(job: Job, owner: str, row_id: str) -> RowLog:
 def as_first_release_left(log: RowLog, job: Job) -> RowLog:
     """It kept no log, so the state that it was still retrying is what may be in the row."""
     so_far, result = forwarded_so_far(job), result_of(job)
-    level = next((each for each in Level if state_of(job, each) == so_far.queued), None)
+    level = next((each for each in FORMAL_LEVELS if state_of(job, each) == so_far.queued), None)
     return log.offered(result, level) if result and level else log
 
 
@@ -173,8 +174,8 @@ def row_of(job: Job, row_id: str, level: Level, upstream: str) -> dict[str, Any]
     callback = {
         "event_type": subject.event_type,
         "delivery_id": job.delivery_id,
-        **({"release_tag": subject.ref} if subject.event_type == "release" and subject.ref else {}),
-        "payload": {"repository": {"full_name": upstream}, **_cause_of(job)},
+        **({"release_tag": subject.release_tag} if subject.release_tag else {}),
+        "payload": {"repository": {"full_name": upstream}, **_payload_of(subject.trigger)},
         "workflow": workflow | {name: value for name, value in details.items() if value},
     }
     metrics = {"queue_time": job.queue_time, "execution_time": job.execution_time}
@@ -184,19 +185,16 @@ def row_of(job: Job, row_id: str, level: Level, upstream: str) -> dict[str, Any]
     }
 
 
-def _cause_of(job: Job) -> dict[str, Any]:
-    subject = job.subject
-    if subject.is_self_report:
-        return {"head_sha": subject.head_sha} if subject.head_sha else {}
-    if subject.event_type == "push":
-        ref = subject.ref or f"refs/tags/ciflow/trunk/{subject.pr_number}"
-        return {"ref": ref, "after": subject.head_sha or NO_COMMIT, "deleted": subject.head_sha is None}
-    return {"action": subject.action, "pull_request": {"number": subject.pr_number, "head": {"sha": subject.head_sha}}}
+def _payload_of(trigger: Trigger) -> dict[str, Any]:
+    match trigger:
+        case PullRequestEvent(number, sha, action):
+            return {"action": action, "pull_request": {"number": number, "head": {"sha": sha}}}
+        case Push(ref, sha, number):
+            return {"ref": ref or f"refs/tags/ciflow/trunk/{number}", "after": sha or NO_COMMIT, "deleted": sha is None}
+        case SelfReported(head_sha=str(sha)):
+            return {"head_sha": sha}
+    return {}
 
 
 def _senders_id(job: Job) -> str:
     return job.check_run_id or f"{job.run_id}-{job.run_attempt}"
-
-
-def _digest_of(value: object) -> str:
-    return digest(msgspec.json.encode(value).decode())[:8]

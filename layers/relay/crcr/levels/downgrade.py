@@ -3,15 +3,17 @@
 import uuid
 from dataclasses import dataclass
 
-from crcr.app.platform import Clock
 from crcr.config.model import Rules
 from crcr.config.store import Configurations
+from crcr.core.clock import Clock
 from crcr.core.errors import Malformed, MissingField, NotFound
+from crcr.core.level import DOWNGRADE_LEVELS, Level
 from crcr.core.log import logger
+from crcr.core.repo_names import is_same_repo
 from crcr.core.times import duration
 from crcr.github.quota import UpstreamQuota
 from crcr.history.model import ALL_REPOS, Act
-from crcr.levels.overrides import EVALUATOR, MAINTAINER, Override, Target
+from crcr.levels.overrides import EVALUATOR, MAINTAINER, Override
 from crcr.levels.store import Overrides
 from crcr.tasks.enqueue import Nudges
 
@@ -21,10 +23,10 @@ class Downgrades:
     overrides: Overrides
     configurations: Configurations
     nudges: Nudges
+    quota: UpstreamQuota
     clock: Clock
-    quota: UpstreamQuota | None = None  # for people's downgrades, which may use the reserve
 
-    def plan(self, repo: str, by: str, target: Target | None, seconds: float | None, reason: str | None) -> Override:
+    def plan(self, repo: str, by: str, target: Level | None, seconds: float | None, reason: str | None) -> Override:
         """Stores nothing. A downgrade that holds already supplies the level and the reason if they are left out."""
         rules, now = self.configurations.current(), self.clock()
         name = repo if repo == ALL_REPOS else rules.allowlist.require(repo).repo
@@ -34,10 +36,10 @@ class Downgrades:
         if not reason:
             raise MissingField("reason", "it is shown on every pull request that the downgrade frees")
         formal = rules.allowlist.level_of(name)
-        target = target or Target.L2
-        if formal and not target.is_below(formal):
-            lower = ", ".join(each for each in reversed(Target) if each.is_below(formal))
-            mend = "it can only be paused" if lower == Target.PAUSED else f"the level must be one of {lower}"
+        target = target or Level.L2
+        if formal and not target < formal:
+            lower = ", ".join(each for each in reversed(DOWNGRADE_LEVELS) if each < formal)
+            mend = "it can only be paused" if lower == Level.PAUSED else f"the level must be one of {lower}"
             raise Malformed(f"{name} is at {formal}, so {target} is no downgrade: {mend}")
         return Override(
             delivery_id=f"override-{uuid.uuid4()}",
@@ -51,7 +53,8 @@ class Downgrades:
 
     def apply(self, override: Override) -> Override:
         formal = self.configurations.current().allowlist.level_of(override.repo)
-        if self.quota:
+        if override.setter != EVALUATOR:
+            # Only a person's downgrade may use the reserve.
             self.quota.open_reserve()
         stored = self.overrides.upsert(self.overrides.key_of(override), lambda old: override.replacing(old, formal))
         self.nudges.send(self.overrides, [stored])
@@ -70,7 +73,7 @@ class Downgrades:
     def clear(self, repo: str, by: str, reason: str | None) -> bool:
         """Ends what maintainers have set for just this repo, or for all. False if there was nothing."""
         act = Act(by, self.clock(), reason or "restored early")
-        own = [each for each in self.overrides.all() if each.repo.lower() == repo.lower() and each.setter != EVALUATOR]
+        own = [each for each in self.overrides.all() if is_same_repo(each.repo, repo) and each.setter != EVALUATOR]
         ended = [self.end(repo, override.setter, act) for override in own]
         if not any(ended) and repo != ALL_REPOS:
             self.configurations.current().allowlist.require(repo)

@@ -9,7 +9,7 @@ from crcr.config.model import Rules
 from crcr.core.clock import is_ahead
 from crcr.core.errors import Forbidden
 from crcr.core.level import Level
-from crcr.levels.overrides import EVALUATOR, Override, Target
+from crcr.levels.overrides import EVALUATOR, Override
 
 
 class Standing(Struct, frozen=True):
@@ -18,12 +18,12 @@ class Standing(Struct, frozen=True):
     raised_at: float = 0  # its latest restore, or its promotion to L4
 
     @property
-    def effective(self) -> str:
+    def effective(self) -> Level:
         return self.overrides[0].target if self.overrides else self.backend.level
 
     @property
     def is_paused(self) -> bool:
-        return self.effective == Target.PAUSED
+        return self.effective == Level.PAUSED
 
     @property
     def is_required(self) -> bool:
@@ -66,11 +66,11 @@ class Standings(Struct, frozen=True):
         return [self.of_backend(backend) for backend in self.rules.allowlist.backends if backend.level is level]
 
     def of_backend(self, backend: Backend) -> Standing:
-        lower = [each for each in self.overrides if each.covers(backend.repo) and each.target.is_below(backend.level)]
+        lower = [each for each in self.overrides if each.covers(backend.repo) and each.target < backend.level]
         if backend.level is Level.L4:
             # Only people move a repo to or from L4, so a hold from before that no longer stands.
             lower = [each for each in lower if each.setter != EVALUATOR]
-        holding = sorted((each for each in lower if each.holds(self.now)), key=lambda o: (o.target.rank, -o.until))
+        holding = sorted((each for each in lower if each.holds(self.now)), key=lambda o: (o.target, -o.until))
         ends = [each.until for each in lower if not each.holds(self.now)]
-        raises = (at for at in (self.rules.l4_since.get(backend.repo.lower(), 0), *ends) if not is_ahead(at, self.now))
+        raises = (at for at in (self.rules.l4_since.get(backend.key, 0), *ends) if not is_ahead(at, self.now))
         return Standing(backend, tuple(holding), max(raises, default=0))

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from crcr.app.platform import Clock
 from crcr.config.store import Configurations
+from crcr.core.clock import Clock
 from crcr.core.errors import Malformed, NotFound
+from crcr.core.level import Level
 from crcr.core.text import digest, quoted
 from crcr.core.times import MINUTE, duration
+from crcr.history.journal import CopyToHistory
 from crcr.history.model import ALL_REPOS, Act
-from crcr.history.store import Incidents
 from crcr.levels.downgrade import Downgrades
 from crcr.levels.incidents import Incident
-from crcr.levels.overrides import Target
+from crcr.levels.store import Incidents
 from crcr.tasks.enqueue import Nudges
 
 
@@ -27,7 +28,7 @@ class ManageIncidents:
     clock: Clock
 
     def declare(
-        self, by: str, reason: str, since: float | None, until: float | None, downgrade_to: Target | None
+        self, by: str, reason: str, since: float | None, until: float | None, downgrade_to: Level | None
     ) -> Incident:
         """With no end it lasts as long as a downgrade would, so that a forgotten one cannot excuse jobs for ever."""
         now, limits = self.clock(), self.configurations.current().policy.downgrades
@@ -65,3 +66,8 @@ class ManageIncidents:
         self.nudges.send(self.incidents, [incident])
         self.downgrades.end(ALL_REPOS, incident.setter, act)
         return incident
+
+
+@dataclass(frozen=True)
+class RecordIncident(CopyToHistory[Incident]):
+    store: Incidents

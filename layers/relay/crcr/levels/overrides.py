@@ -1,12 +1,11 @@
 """Temporary downgrades."""
 
-from enum import StrEnum
-
 from msgspec import Struct
 from msgspec.structs import replace
 
 from crcr.core.clock import is_ahead, last_look
 from crcr.core.level import Level
+from crcr.core.repo_names import is_same_repo, repo_key
 from crcr.core.times import MINUTE
 from crcr.history.model import ALL_REPOS, Act, Change, ChangeKind, Journaled
 
@@ -18,22 +17,6 @@ EVALUATOR = "evaluator"
 _TICK = 0.001
 # A clock that is behind for a moment must not cut a downgrade short.
 STEP_LASTS = 5 * MINUTE
-
-
-class Target(StrEnum):
-    """From lowest to highest."""
-
-    PAUSED = "paused"
-    L1 = "L1"
-    L2 = "L2"
-    L3 = "L3"
-
-    @property
-    def rank(self) -> int:
-        return list(Target).index(self)
-
-    def is_below(self, level: Level) -> bool:
-        return self is Target.PAUSED or self < level
 
 
 class Expiry(Struct, frozen=True):
@@ -49,7 +32,7 @@ class Override(Journaled, frozen=True, kw_only=True):
 
     repo: str  # or ALL_REPOS
     setter: str
-    target: Target
+    target: Level
     act: Act
     since: float
     until: float
@@ -82,20 +65,20 @@ class Override(Journaled, frozen=True, kw_only=True):
         return replace(self, act=act, since=min(self.since, began), until=until, ahead_since=None)
 
     def covers(self, repo: str) -> bool:
-        return self.repo == ALL_REPOS or self.repo.lower() == repo.lower()
+        return self.repo == ALL_REPOS or is_same_repo(self.repo, repo)
 
     def takes_place_of(self, other: "Override") -> bool:
-        return (self.setter, self.repo.lower()) == (other.setter, other.repo.lower())
+        return (self.setter, repo_key(self.repo)) == (other.setter, repo_key(other.repo))
 
     def replacing(self, earlier: "Override | None", formal: Level | None) -> "Override":
         """`formal` is the repo's level in the allowlist, for the history."""
-        override, kind, before = self, ChangeKind.DOWNGRADE, formal and str(formal)
+        override, kind, before = self, ChangeKind.DOWNGRADE, formal
         if earlier is not None:
             earlier = earlier.as_of(self.act.at).after_expiry(self.act.at, formal)
             override = replace(self, act=earlier._in_turn(self.act), unrecorded=earlier.unrecorded, work=earlier.work)
             if not earlier.ended:
                 override = replace(override, since=earlier.since)
-                kind, before = ChangeKind.DOWNGRADE_CHANGED, str(earlier.target)
+                kind, before = ChangeKind.DOWNGRADE_CHANGED, earlier.target
         change = Change(kind, self.repo, override.act, before, self.target, until=self.until, setter=self.setter)
         return replace(override, unrecorded=(*override.unrecorded, change), work=override.work.marked(self.act.at))
 

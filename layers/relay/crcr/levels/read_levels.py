@@ -1,9 +1,10 @@
-"""Reads every repo's standing as it is now."""
+"""Reads every repo's effective level as it is now."""
 
 from dataclasses import dataclass
 
-from crcr.app.platform import Clock
 from crcr.config.store import Configurations
+from crcr.core.clock import Clock
+from crcr.core.settings import Settings
 from crcr.levels.effective_level import Standings
 from crcr.levels.store import Overrides
 
@@ -12,8 +13,9 @@ from crcr.levels.store import Overrides
 class ReadStandings:
     configurations: Configurations
     overrides: Overrides
+    settings: Settings
     clock: Clock
-    has_hud: bool
 
-    def __call__(self) -> Standings:
-        return Standings(self.configurations.current(), self.overrides.all(), self.clock(), self.has_hud)
+    def __call__(self, *, with_overrides: bool = True) -> Standings:
+        rules, overrides = self.configurations.current(), self.overrides.all() if with_overrides else ()
+        return Standings(rules, overrides, self.clock(), self.settings.hud_url is not None)

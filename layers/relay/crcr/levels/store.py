@@ -1,12 +1,16 @@
-"""The Overrides table. It is small, and is read whole and uncached, so that a downgrade holds at once."""
+"""Temporary downgrades and incidents."""
 
 from crcr.core.times import WEEK
+from crcr.levels.incidents import Incident
 from crcr.levels.overrides import MAINTAINER, Override
-from crcr.storage.records import WorkRecords
-from crcr.storage.tables import Key
+from crcr.storage.tables import Key, TableName
+from crcr.tasks.store import WorkRecords
 
 
 class Overrides(WorkRecords[Override]):
+    """They are few, and are read whole and uncached, so that a downgrade holds at once."""
+
+    table = TableName.OVERRIDES
     shape = Override
     kind = "override"
     bears_on_checks = True
@@ -25,3 +29,23 @@ class Overrides(WorkRecords[Override]):
 
     def all(self) -> list[Override]:
         return list(self._all_live(self._table.query("overrides")))
+
+
+class Incidents(WorkRecords[Incident]):
+    table = TableName.LEVELS
+    shape = Incident
+    kind = "incident"
+
+    @staticmethod
+    def key(incident_id: str) -> Key:
+        return Key("incidents", incident_id)
+
+    def key_of(self, record: Incident) -> Key:
+        return self.key(record.id)
+
+    def all(self) -> list[Incident]:
+        """Newest first."""
+        return sorted(self._all_live(self._table.query("incidents")), key=lambda incident: -incident.since)
+
+    def periods(self) -> tuple[tuple[float, float], ...]:
+        return tuple((incident.since, incident.until) for incident in self.all() if not incident.withdrawn)

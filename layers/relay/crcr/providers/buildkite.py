@@ -1,46 +1,43 @@
 """Buildkite, whose token names a pipeline. `ci_providers.yml` says which repo that reports for."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 
-from crcr.config.model import Rules
-from crcr.config.store import Configurations
 from crcr.core.errors import Forbidden, NotLoaded, Unauthenticated
+from crcr.core.settings import Settings
 from crcr.core.text import quoted
-from crcr.providers.model import Caller, Sender
-from crcr.providers.pipelines import Pipeline
-from crcr.providers.tokens import Claims, claim
+from crcr.providers.callers import Caller, Claims, Sender, claim
+from crcr.providers.model import Provider
+from crcr.providers.pipelines import Pipeline, Pipelines
 
 NAME = "buildkite"
 
 
-@dataclass(frozen=True)
-class Buildkite:
-    issuer: str
-    configurations: Configurations
+class Buildkite(Provider):
+    name = NAME
+    pipeline_key = "<organization_id>/<pipeline_id>"
 
-    def sender(self, claims: Claims) -> Sender:
-        pipeline = _mapped(claims, self.configurations.recent())
+    def issuer(self, settings: Settings) -> str:
+        return settings.url("BUILDKITE_OIDC_ISSUER", "https://agent.buildkite.com")
+
+    def sender(self, claims: Claims, pipelines: Callable[[], Pipelines | None]) -> Sender:
+        pipeline = _mapped(claims, pipelines())
         name = f"Buildkite pipeline {_pair(claims, 'slug') or _pair(claims, 'id') or 'without a name'}"
         return Sender(name, pipeline.repo if pipeline else None)
 
-    def caller(self, claims: Claims) -> Caller:
+    def caller(self, claims: Claims, pipelines: Callable[[], Pipelines | None]) -> Caller:
         if _pair(claims, "id") is None:
             raise Unauthenticated(
                 "the token does not say which pipeline it is for: request it with --claim organization_id,pipeline_id"
             )
-        try:
-            return _caller(claims, self.configurations.recent())
-        except (Forbidden, NotLoaded):
-            # No refusal comes from the cache.
-            return _caller(claims, self.configurations.current())
+        return _caller(claims, pipelines())
 
 
-def _caller(claims: Claims, rules: Rules) -> Caller:
-    if rules.pipelines is None:
+def _caller(claims: Claims, pipelines: Pipelines | None) -> Caller:
+    if pipelines is None:
         raise NotLoaded("ci_providers.yml has not been loaded yet; /health says why")
-    if not rules.pipelines.has_file:
+    if not pipelines.has_file:
         raise Forbidden("this relay has no ci_providers.yml, so no Buildkite pipeline may report: set CI_PROVIDERS_URL")
-    if (pipeline := _mapped(claims, rules)) is None:
+    if (pipeline := _mapped(claims, pipelines)) is None:
         raise Forbidden(f"ci_providers.yml does not map the pipeline {_pair(claims, 'id')}; slugs do not count")
     for name, allowed in pipeline.required_claims.items():
         if name not in claims:
@@ -62,9 +59,9 @@ def _caller(claims: Claims, rules: Rules) -> Caller:
     )
 
 
-def _mapped(claims: Claims, rules: Rules) -> Pipeline | None:
-    pipelines = rules.pipelines.by_provider.get(NAME, {}) if rules.pipelines else {}
-    return pipelines.get((_pair(claims, "id") or "").lower())
+def _mapped(claims: Claims, pipelines: Pipelines | None) -> Pipeline | None:
+    by_id = pipelines.by_provider.get(NAME, {}) if pipelines else {}
+    return by_id.get((_pair(claims, "id") or "").lower())
 
 
 def _pair(claims: Claims, kind: str) -> str | None:

@@ -1,28 +1,45 @@
 """GitHub Actions, whose token names the repo and the run."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from posixpath import basename
 
-from crcr.config.allowlist import REPO_PATTERN
 from crcr.core.errors import Unauthenticated
+from crcr.core.repo_names import REPO_PATTERN
+from crcr.core.settings import Settings
 from crcr.core.text import one_line
-from crcr.providers.model import GITHUB, Caller, Sender
-from crcr.providers.tokens import Claims, claim
+from crcr.providers.callers import GITHUB, Caller, Claims, Sender, claim
+from crcr.providers.model import Provider
+from crcr.providers.pipelines import Pipelines
 
 UNTRUSTED_TRIGGERS = ("pull_request", "pull_request_target")
 
 
-@dataclass(frozen=True)
-class GitHubActions:
-    issuer: str
+class GitHubActions(Provider):
+    name = GITHUB
+    can_be_asked = True
+    has_annotations = True
+    has_growing_run_ids = True
+    may_omit_workflow = True
+    starts_once_per_dispatch = True
+    jobs_report_for_others = True
 
-    def sender(self, claims: Claims) -> Sender:
+    def issuer(self, settings: Settings) -> str:
+        return settings.url("GITHUB_OIDC_ISSUER", "https://token.actions.githubusercontent.com")
+
+    def path_on_github(self, repo: str, run_id: str) -> str:
+        return f"/{repo}/actions/runs/{run_id}"
+
+    def workflow_file(self, workflow_id: str) -> str:
+        return basename(workflow_id)
+
+    def sender(self, claims: Claims, pipelines: Callable[[], Pipelines | None]) -> Sender:
         repo = claim(claims, "repository", REPO_PATTERN)
         return Sender(
             repo or "a job on GitHub Actions", repo, claims.get("repository_visibility", "public") != "public"
         )
 
-    def caller(self, claims: Claims) -> Caller:
+    def caller(self, claims: Claims, pipelines: Callable[[], Pipelines | None]) -> Caller:
         repo_id = claim(claims, "repository_id", "[0-9]{1,18}")
         return Caller(
             GITHUB,
@@ -34,7 +51,7 @@ class GitHubActions:
             job_workflow_ref=claim(claims, "job_workflow_ref", ".{1,1000}"),
             job_id=claim(claims, "check_run_id", "[0-9]{1,20}"),
             untrusted_trigger=claim(claims, "event_name", "|".join(UNTRUSTED_TRIGGERS)),
-            private=self.sender(claims).private,
+            private=self.sender(claims, pipelines).private,
         )
 
 

@@ -2,7 +2,8 @@
 
 from msgspec import Struct
 
-from crcr.providers.model import Caller
+from crcr.core.repo_names import is_same_repo, repo_key
+from crcr.providers.callers import Caller
 
 
 class Pipeline(Struct, frozen=True, omit_defaults=True):
@@ -19,7 +20,7 @@ class Delegate(Struct, frozen=True):
 
     @property
     def workflow(self) -> tuple[str, str | None]:
-        return self.repository.lower(), self.job_workflow_ref
+        return repo_key(self.repository), self.job_workflow_ref
 
 
 class Pipelines(Struct, frozen=True):
@@ -36,7 +37,7 @@ class Pipelines(Struct, frozen=True):
         return mapped | {delegate.on_behalf_of for delegate in self.delegates}
 
     def delegate(self, caller: Caller) -> Delegate | None:
-        workflow = caller.repo.lower(), caller.job_workflow_ref
+        workflow = repo_key(caller.repo), caller.job_workflow_ref
         return next((delegate for delegate in self.delegates if delegate.workflow == workflow), None)
 
     def of_repo(self, repo: str) -> list[str]:
@@ -44,5 +45,5 @@ class Pipelines(Struct, frozen=True):
             f"{provider} {key}"
             for provider, pipelines in self.by_provider.items()
             for key, pipeline in pipelines.items()
-            if pipeline.repo.lower() == repo.lower()
+            if is_same_repo(pipeline.repo, repo)
         ]

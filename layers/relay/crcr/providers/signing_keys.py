@@ -4,8 +4,7 @@ import threading
 
 import jwt
 
-from crcr.app.platform import Clock
-from crcr.core.clock import is_ahead
+from crcr.core.clock import Clock, is_ahead
 from crcr.core.errors import Unauthenticated, Unavailable
 from crcr.core.log import logger
 from crcr.core.text import clip, quoted

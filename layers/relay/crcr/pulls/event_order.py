@@ -63,7 +63,7 @@ class Succession(Struct, frozen=True, omit_defaults=True):
 
 def place_of(event: Event) -> Relayed:
     at = event.pull.updated_at if event.pull else event.subject.received_at
-    return Relayed(event.delivery_id, at, event.subject.head_sha, closes=event.subject.action == "closed")
+    return Relayed(event.delivery_id, at, event.subject.head_sha, closes=event.subject.closes)
 
 
 def _same_state(one: Relayed, other: Relayed) -> bool:

@@ -6,9 +6,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from crcr.config.allowlist import LABEL_PREFIX
+from crcr.core.repo_names import RepoKey, repo_key
 from crcr.history.model import Act, Change, ChangeKind, Journaled
 from crcr.pulls.event_order import Succession, place_of
-from crcr.webhooks.events import Event, PullSnapshot, Subject
+from crcr.webhooks.events import Event, PullSnapshot
+from crcr.webhooks.triggers import Subject
 
 # A head is sent again only when its pull request is reopened, and only the latest few of those can matter.
 MOST_SENT_TO_ALL = 5
@@ -22,7 +24,7 @@ class Sent(Struct, frozen=True, omit_defaults=True):
 
     delivery_id: str
     labels: tuple[str, ...] = ()  # the relay's own among those that it carried, in lower case
-    repo: str | None = None  # in lower case; None for all
+    repo: RepoKey | None = None  # None for all
 
 
 class Waiver(Struct, frozen=True):
@@ -35,18 +37,18 @@ class Head(Struct, frozen=True, omit_defaults=True):
 
     since: float = 0
     sent: tuple[Sent, ...] = ()
-    waivers: dict[str, Waiver] = {}  # by repo, in lower case
+    waivers: dict[RepoKey, Waiver] = {}
 
     def sent_to(self, repo: str) -> list[Sent]:
         """Newest first."""
-        return [sent for sent in reversed(self.sent) if sent.repo in (None, repo.lower())]
+        return [sent for sent in reversed(self.sent) if sent.repo in (None, repo_key(repo))]
 
     def renamed(self, rename: Callable[[str], str]) -> "Head":
         waivers = (replace(waiver, repo=rename(waiver.repo)) for waiver in self.waivers.values())
         return replace(
             self,
-            sent=tuple(replace(sent, repo=sent.repo and rename(sent.repo).lower()) for sent in self.sent),
-            waivers={waiver.repo.lower(): waiver for waiver in waivers},
+            sent=tuple(replace(sent, repo=sent.repo and repo_key(rename(sent.repo))) for sent in self.sent),
+            waivers={repo_key(waiver.repo): waiver for waiver in waivers},
         )
 
     @property
@@ -56,7 +58,7 @@ class Head(Struct, frozen=True, omit_defaults=True):
     def was_sent_again(self, repo: str, after: str) -> bool:
         return after in [sent.delivery_id for sent in self.sent_to(repo)][1:]
 
-    def with_delivery(self, event: Event, repo: str | None) -> "Head":
+    def with_delivery(self, event: Event, repo: RepoKey | None) -> "Head":
         if any(sent.delivery_id == event.delivery_id for sent in self.sent):
             return self
         labels = (label.lower() for label in (event.pull.labels if event.pull else ()))
@@ -120,17 +122,17 @@ class PullRequest(Journaled, frozen=True, kw_only=True):
         return max(subject.received_at, subject.updated_at or 0) < self.retargeted_at + 1
 
     def waiver_of(self, repo: str, sha: str | None) -> Waiver | None:
-        return self.head.waivers.get(repo.lower()) if self.has_head(sha) else None
+        return self.head.waivers.get(repo_key(repo)) if self.has_head(sha) else None
 
     def deliveries_to(self, repo: str) -> list[str]:
         return list(dict.fromkeys((*self.deliveries, *(sent.delivery_id for sent in self.head.sent_to(repo)))))
 
     def succession_of(self, subject: Subject) -> Succession:
-        return self.trunk_pushes if subject.event_type == "push" else self.events
+        return self.trunk_pushes if subject.is_push else self.events
 
     def has_event_after(self, subject: Subject, delivery_id: str, repo: str) -> bool:
         """Whether the repo has been sent something later, which cancels the run for that delivery."""
-        others = self.events if subject.event_type == "push" else self.trunk_pushes
+        others = self.events if subject.is_push else self.trunk_pushes
         return (
             self.succession_of(subject).supersedes(delivery_id)
             or self.head.was_sent_again(repo, after=delivery_id)
@@ -161,10 +163,10 @@ class PullRequest(Journaled, frozen=True, kw_only=True):
             pull = replace(pull, events=self.events.joined_by(place_of(event), truth, now))
             if event.subject.tests_a_pull_request and pull.has_head(event.pull.head_sha):
                 pull = replace(pull, head=pull.head.with_delivery(event, None))
-        if event.subject.action == "edited":
+        if event.subject.changes_base:
             # There and back again, with the webhooks out of order, shows no change of base.
             pull = replace(pull, retargeted_at=max(pull.retargeted_at or 0, event.pull.updated_at))
-        if event.subject.action == "synchronize":
+        if event.subject.changes_head:
             # Two pushes that arrive out of order can bring a head back without the relay seeing it leave.
             waivers = {repo: each for repo, each in pull.head.waivers.items() if each.act.at >= event.pull.updated_at}
             pull = replace(pull, head=replace(pull.head, waivers=waivers))
@@ -198,19 +200,19 @@ class PullRequest(Journaled, frozen=True, kw_only=True):
     def after_sending(self, event: Event, repo: str) -> "PullRequest":
         if not self.has_head(event.subject.head_sha):
             return self
-        return replace(self, head=self.head.with_delivery(event, repo.lower()))
+        return replace(self, head=self.head.with_delivery(event, repo_key(repo)))
 
     def waived(self, repo: str, act: Act) -> "PullRequest":
-        if repo.lower() in self.head.waivers:
+        if repo_key(repo) in self.head.waivers:
             return self
-        return self._with_waivers(self.head.waivers | {repo.lower(): Waiver(repo, act)}, ChangeKind.WAIVER, repo, act)
+        return self._with_waivers(self.head.waivers | {repo_key(repo): Waiver(repo, act)}, ChangeKind.WAIVER, repo, act)
 
     def unwaived(self, repo: str, act: Act) -> "PullRequest":
         rest = dict(self.head.waivers)
-        waiver = rest.pop(repo.lower(), None)
+        waiver = rest.pop(repo_key(repo), None)
         return self._with_waivers(rest, ChangeKind.WAIVER_WITHDRAWN, waiver.repo, act) if waiver else self
 
-    def _with_waivers(self, waivers: dict[str, Waiver], kind: ChangeKind, repo: str, act: Act) -> "PullRequest":
+    def _with_waivers(self, waivers: dict[RepoKey, Waiver], kind: ChangeKind, repo: str, act: Act) -> "PullRequest":
         sha = self.snapshot.head_sha if self.snapshot else None
         return replace(
             self,

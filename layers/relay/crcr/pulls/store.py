@@ -1,21 +1,20 @@
-"""In the Dispatches table: pull requests, and the comments on them."""
+"""Pull requests, by number and by commit."""
 
 from collections.abc import Callable, Iterator
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from crcr.comments.model import Comment
 from crcr.core.limits import RESULT_RETENTION
-from crcr.core.text import digest
 from crcr.core.times import sortable
-from crcr.dispatch.filters import ChangedFiles
 from crcr.pulls.model import PullRequest
-from crcr.storage.records import Records, WorkRecords
-from crcr.storage.tables import Index, Key
-from crcr.webhooks.events import PullSnapshot
+from crcr.storage.records import Records
+from crcr.storage.tables import Index, Key, TableName
+from crcr.tasks.store import WorkRecords
 
 
 class PullRequests(WorkRecords[PullRequest]):
+    table = TableName.DISPATCHES
     shape = PullRequest
     kind = "pull"
     bears_on_checks = True
@@ -49,25 +48,20 @@ class PullRequests(WorkRecords[PullRequest]):
         return ((item.listing.sort, int(item.listing.sort.partition("-")[2])) for item in items if item.listing)
 
 
-class Comments(WorkRecords[Comment]):
-    shape = Comment
-    kind = "comment"
-
-    def key_of(self, record: Comment) -> Key:
-        return Key(f"comments#{record.pr_number}", record.topic)
-
-    def _expires_at(self, record: Comment) -> float:
-        return self._clock() + 4 * RESULT_RETENTION
+class _SharedHead(Struct, frozen=True):
+    pr_numbers: tuple[int, ...] = ()
 
 
-class ChangedFileLists(Records[ChangedFiles]):
-    shape = ChangedFiles
+class SharedHeads(Records[_SharedHead]):
+    """Reads the one field of a commit's gate that the checks need too. Only the gate writes the record."""
 
-    def key_of(self, record: ChangedFiles) -> Key:
-        return Key(f"files#{record.pr_number}", digest(record.head_sha, record.base_ref))
+    table = TableName.JOBS
+    shape = _SharedHead
 
-    def _expires_at(self, record: ChangedFiles) -> float:
-        return self._clock() + RESULT_RETENTION
+    @staticmethod
+    def key(head_sha: str) -> Key:
+        return Key(f"commit#{head_sha}", "gate")
 
-    def of(self, number: int, pull: PullSnapshot) -> ChangedFiles | None:
-        return self.get(self.key_of(ChangedFiles(number, pull.head_sha, pull.base_ref, None)))
+    def numbers_at(self, head_sha: str) -> tuple[int, ...]:
+        """The pull requests that have had it as their head while there was a gate."""
+        return (self.get(self.key(head_sha)) or _SharedHead()).pr_numbers

@@ -7,6 +7,7 @@ from crcr.config.store import Configurations
 from crcr.core.errors import Forbidden, Malformed, NotFound, Stale, UnseenPullRequest
 from crcr.core.level import Level
 from crcr.core.log import logger
+from crcr.core.repo_names import repo_key
 from crcr.history.model import Act
 from crcr.pulls.model import PullRequest
 from crcr.pulls.store import PullRequests
@@ -41,7 +42,7 @@ class Waivers:
 
     def withdraw(self, number: int, repo: str, act: Act) -> PullRequest:
         def unwaived(pull: PullRequest) -> PullRequest:
-            if repo.lower() not in pull.head.waivers:
+            if repo_key(repo) not in pull.head.waivers:
                 raise NotFound(f"that repo is not waived on the head of pull request {number}")
             return pull.unwaived(repo, act)
 

@@ -7,12 +7,13 @@ from msgspec.structs import replace
 from crcr.config.store import Configurations
 from crcr.core.errors import Stale
 from crcr.core.log import logger
-from crcr.dispatch.model import Link
+from crcr.core.repo_names import is_same_repo
+from crcr.github.downstream import Downstream
+from crcr.github.model import Link
 from crcr.github.pins import Pin, RepoIdentity
-from crcr.github.ports import Downstream
-from crcr.github.store import Links
+from crcr.github.store import Links, Pins
+from crcr.history.journal import CopyToHistory
 from crcr.history.model import Act, Change, ChangeKind
-from crcr.repos.store import Pins
 from crcr.tasks.enqueue import Nudges
 from crcr.tasks.model import Work
 
@@ -34,7 +35,7 @@ class Accept:
             seen = RepoIdentity(held.claimant, name)
         if seen is None:
             raise Stale(f"GitHub shows the App no repo called {name}")
-        if seen.full_name.lower() != name.lower():
+        if not is_same_repo(seen.full_name, name):
             raise Stale(f"{name} only leads to {seen.full_name}; put that name in the allowlist")
         if repo_id not in (None, seen.id):
             raise Stale(f"{name} has the id {seen.id}, not {repo_id}")
@@ -52,3 +53,8 @@ class Accept:
         self.nudges.send(self.pins, [pin])
         logger.info("Accepted a repo", repo=name, id=seen.id, by=act.by)
         return pin
+
+
+@dataclass(frozen=True)
+class RecordAcceptance(CopyToHistory[Pin]):
+    store: Pins

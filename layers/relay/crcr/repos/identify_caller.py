@@ -6,8 +6,8 @@ from crcr.config.allowlist import Backend
 from crcr.config.store import Configurations
 from crcr.core.errors import Forbidden
 from crcr.github.pins import RepoIdentity
-from crcr.providers.model import Caller
-from crcr.repos.store import Pins
+from crcr.github.store import Pins
+from crcr.providers.callers import Caller
 
 
 @dataclass(frozen=True)

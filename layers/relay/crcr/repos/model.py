@@ -5,9 +5,9 @@ from typing import Any
 from msgspec import Struct
 
 from crcr.core import limits
+from crcr.core.json_body import convert_payload
 from crcr.github.pins import RepoIdentity
 from crcr.tasks.model import Work, Workable
-from crcr.webhooks.events import convert_payload
 
 
 class AccessChange(Workable, frozen=True, kw_only=True):

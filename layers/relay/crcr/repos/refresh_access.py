@@ -6,16 +6,16 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from crcr.app.platform import Clock
 from crcr.config.allowlist import Backend
 from crcr.config.store import Configurations
+from crcr.core.clock import Clock
 from crcr.core.errors import Unreachable
-from crcr.dispatch.store import AccessChanges
-from crcr.github.ports import Downstream
-from crcr.github.store import Links
+from crcr.core.repo_names import repo_key
+from crcr.github.downstream import Downstream
+from crcr.github.store import Links, Pins
 from crcr.repos.model import AccessChange
-from crcr.repos.store import Pins
-from crcr.tasks.worker import Done
+from crcr.repos.store import AccessChanges
+from crcr.tasks.worker import Done, Task
 
 THREADS = 8
 # The others are looked up by their next dispatch.
@@ -23,7 +23,7 @@ MOST_TRIED = 200
 
 
 @dataclass(frozen=True)
-class RefreshAccess:
+class RefreshAccess(Task[AccessChange]):
     store: AccessChanges
     configurations: Configurations
     pins: Pins
@@ -42,10 +42,10 @@ class RefreshAccess:
     def _concerned(self, change: AccessChange) -> list[Backend]:
         pins, links = self.pins.by_repo(), self.links.by_repo()
         by_id = {repo.id: repo for repo in change.repos}
-        by_name = {repo.full_name.lower(): repo for repo in change.repos}
+        by_name = {repo_key(repo.full_name): repo for repo in change.repos}
         concerned = []
         for backend in self.configurations.current().allowlist.backends:
-            name = backend.repo.lower()
+            name = backend.key
             pin, link = pins.get(name), links.get(name)
             seen = [repo for repo in (by_id.get(pin.id if pin else 0), by_name.get(name)) if repo]
             for repo in seen:

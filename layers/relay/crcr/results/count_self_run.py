@@ -2,20 +2,21 @@
 
 from dataclasses import dataclass
 
-from crcr.app.platform import Clock
-from crcr.core.clock import is_recent
-from crcr.results.activity_store import Pulses
-from crcr.results.self_run_store import SelfRuns
+from crcr.core.clock import Clock, is_recent
+from crcr.levels.effective_level import Standings
+from crcr.results.model import Job
+from crcr.results.reporter import Reporter
 from crcr.results.self_runs import SelfRun
-from crcr.results.store import Jobs
-from crcr.tasks.worker import Done
+from crcr.results.store import Jobs, Pulses, SelfRuns
+from crcr.tasks.enqueue import Nudges
+from crcr.tasks.worker import Done, Task
 
 # Each count reads the whole run, so a burst of reports into a large one shares a count.
 LARGE_RUN, PAUSE = 100, 5
 
 
 @dataclass(frozen=True)
-class CountSelfRun:
+class CountSelfRun(Task[SelfRun]):
     store: SelfRuns
     jobs: Jobs
     pulses: Pulses
@@ -29,3 +30,16 @@ class CountSelfRun:
             self.store.update(self.store.key_of(run), lambda stored: stored.counting(jobs, now))
             self.pulses.beat(max(jobs, key=lambda job: job.heard_at))
         return Done()
+
+
+@dataclass(frozen=True)
+class SelfRunReporter(Reporter):
+    self_runs: SelfRuns
+    nudges: Nudges
+
+    def should_report(self, job: Job, standings: Standings) -> bool:
+        return job.subject.is_self_report
+
+    def report(self, job: Job, standings: Standings) -> Job:
+        self.nudges.mark(self.self_runs, self.self_runs.key(job.repo, job.run_id), or_create=SelfRun.of(job))
+        return job

@@ -6,7 +6,8 @@ from msgspec.structs import replace
 from crcr.config.allowlist import SUBSCRIPTION_OF_EVENT, Backend, Subscription
 from crcr.config.policy import Policy
 from crcr.core.clock import unless_ahead
-from crcr.results.model import Conclusion, Job
+from crcr.core.conclusion import Conclusion
+from crcr.results.model import Job
 
 # Keeps the record within one write unit. A pull request that drops out costs its open pages one rendering.
 MOST_PULLS = 40

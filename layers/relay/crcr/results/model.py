@@ -2,41 +2,29 @@
 
 from collections.abc import Iterable
 from enum import StrEnum
-from typing import Self
+from typing import Literal, Self
 from urllib.parse import urlencode
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from crcr.comparison.rules import Comparison, Outcome, fingerprint
+from crcr.core.conclusion import Conclusion
 from crcr.core.level import Level
-from crcr.core.text import digest
+from crcr.core.text import digest, short_digest
+from crcr.core.times import HOUR
+from crcr.github.check_runs import PostedCheck
 from crcr.levels.incidents import Incident, IncidentBrief, incident_during
-from crcr.providers.model import GITHUB
+from crcr.providers.callers import GITHUB
+from crcr.providers.model import Provider, RunState
+from crcr.providers.registry import provider_named
+from crcr.results.outcomes import Comparison, Outcome, fingerprint
 from crcr.results.triage import Triage
 from crcr.tasks.model import Workable
-from crcr.webhooks.events import Subject
+from crcr.webhooks.triggers import Subject
 
-
-class Conclusion(StrEnum):
-    """From worst to best."""
-
-    FAILURE = "failure"
-    TIMED_OUT = "timed_out"
-    ACTION_REQUIRED = "action_required"
-    CANCELLED = "cancelled"
-    SUCCESS = "success"
-    NEUTRAL = "neutral"
-    SKIPPED = "skipped"
-
-    @property
-    def rank(self) -> int:
-        return list(Conclusion).index(self)
-
-    @property
-    def passes(self) -> bool:
-        return self.rank >= Conclusion.SUCCESS.rank
+# Between two questions about a run whose jobs are silent.
+LONGEST_GAP = HOUR
 
 
 # What a job reports when its CI system has stopped it for taking too long.
@@ -49,6 +37,11 @@ class Source(StrEnum):
     REPORT = "report"
     GITHUB = "github"
     SILENCE = "silence"
+
+    @classmethod
+    def for_unknown(cls) -> "Source":
+        """A report can still replace it."""
+        return cls.GITHUB
 
 
 class TestCounts(Struct, frozen=True):
@@ -92,15 +85,6 @@ class Result(Struct, frozen=True, omit_defaults=True):
         return list(Source).index(self.source), self.conclusion.rank, -self.failures, -len(encoded), encoded
 
 
-class PostedCheck(Struct, frozen=True, omit_defaults=True):
-    """What the relay last wrote to a check run."""
-
-    id: int
-    conclusion: Conclusion | None = None
-    fingerprint: str = ""
-    name_id: str | None = None
-
-
 class Imported(Struct, frozen=True):
     """What an export gave. Its times may not follow from its timestamps."""
 
@@ -119,6 +103,7 @@ class Forwarded(Struct, frozen=True, omit_defaults=True):
     queued: str | None = None  # likewise. After a failed try, a record of its own sends every state, in order
     result: str | None = None  # names the one in its completed row. The first release did not keep this
     verdict: str | None = None  # names the last one that it was offered for that row
+    has_blank_log: bool = False  # it made the row's log for its start, so its end need not read that
 
 
 class Checked(Workable, frozen=True, kw_only=True):
@@ -177,11 +162,28 @@ class Job(Checked, frozen=True, kw_only=True):
     compared_as: str | None = None  # names the result that was compared
     incident: IncidentBrief | None = None  # that it failed in, as of the last look at its check
     forwarded: Forwarded | None = None
+    reported: dict[str, str] = {}  # by reporter: names the state that it last reported
 
     @property
     def name_id(self) -> str:
         """The same for every run and attempt of this job."""
         return digest(self.workflow, self.name)
+
+    @property
+    def ci(self) -> Provider:
+        return provider_named(self.provider)
+
+    @property
+    def result_digest(self) -> str | None:
+        return short_digest(self.result) if self.result else None
+
+    @property
+    def was_cancelled(self) -> bool:
+        return self.result is not None and self.result.conclusion is Conclusion.CANCELLED
+
+    @property
+    def may_have_written_check(self) -> bool:
+        return self.check is not None or self.work.in_doubt or self.look_for_strays_at is not None
 
     @property
     def commit_id(self) -> str:
@@ -192,7 +194,7 @@ class Job(Checked, frozen=True, kw_only=True):
         return f"/crcr/{self.repo}/job?{urlencode({'commit': self.commit_id, 'name': self.name_id})}"
 
     @property
-    def status(self) -> str:
+    def status(self) -> Literal["in_progress", "completed"]:
         return "in_progress" if self.result is None else "completed"
 
     @property
@@ -217,8 +219,8 @@ class Job(Checked, frozen=True, kw_only=True):
 
     @property
     def recency(self) -> tuple[float, int, float, int, str, int]:
-        # Inherited runs have no time of dispatch, but GitHub's run ids grow.
-        first_heard = 0 if self.inherited and self.provider == GITHUB else self.run_reported_at
+        # Inherited runs have no time of dispatch, so they go by their ids where those grow.
+        first_heard = 0 if self.inherited and self.ci.has_growing_run_ids else self.run_reported_at
         return self.ordered_at, self.run_number or 0, first_heard, len(self.run_id), self.run_id, self.run_attempt
 
     @property
@@ -332,13 +334,6 @@ class Job(Checked, frozen=True, kw_only=True):
         return replace(self, result=result, completed_at=self.completed_at if same_end else now)
 
 
-class RunState(Struct, frozen=True):
-    """GitHub's word on the latest attempt of a run."""
-
-    attempt: int
-    conclusion: Conclusion | None  # None while it is running
-
-
 class Run(Workable, frozen=True, kw_only=True):
     """A downstream run, bound to the first delivery that it reported. It is due when GitHub should be asked."""
 
@@ -362,6 +357,10 @@ class Run(Workable, frozen=True, kw_only=True):
     state_since: float | None = None
     no_access: str | None = None  # why GitHub would not say
     lacks_permission: bool = False  # to ask, at the last try. Other refusals may pass in a moment
+
+    @property
+    def ci(self) -> Provider:
+        return provider_named(self.provider)
 
     def to_be_asked(self, at: float) -> "Run":
         return replace(self, ask_at=min(at, self.ask_at or at))

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from crcr.results.model import Conclusion
+from crcr.core.conclusion import Conclusion
 
 _EXPECTED = {"fail": Conclusion.FAILURE, "cancel": Conclusion.CANCELLED, "timeout": Conclusion.TIMED_OUT}
 

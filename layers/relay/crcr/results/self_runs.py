@@ -7,8 +7,15 @@ from statistics import median_high
 from msgspec import Struct
 from msgspec.structs import replace
 
-from crcr.results.model import Conclusion, Job
+from crcr.core.conclusion import Conclusion
+from crcr.results.model import Job
 from crcr.tasks.model import Workable
+
+MOST_SHOWN = 20
+
+# The older ones say how large a run usually is.
+MOST_READ = 50
+
 
 # A run is possibly partial with under half of the jobs that the last few like it had.
 LAST_FEW, FEWEST = 5, 2
@@ -51,7 +58,7 @@ class SelfRun(Workable, frozen=True, kw_only=True):
         return min(self.conclusions, key=lambda conclusion: conclusion.rank)
 
     def counting(self, jobs: Sequence[Job], now: float) -> "SelfRun":
-        current = latest_attempts(jobs)
+        current = last_attempts(jobs)
         return replace(
             self,
             head_sha=_commonest([job.subject.head_sha for job in current]),
@@ -70,7 +77,7 @@ class SizedRun(Struct, frozen=True):
         return self.usual_jobs is not None and self.run.jobs < self.usual_jobs / 2
 
 
-def latest_attempts(jobs: Sequence[Job]) -> list[Job]:
+def last_attempts(jobs: Sequence[Job]) -> list[Job]:
     attempts = {job.name_id: job.run_attempt for job in sorted(jobs, key=lambda job: job.run_attempt)}
     return [job for job in jobs if job.run_attempt == attempts[job.name_id]]
 

@@ -1,25 +1,36 @@
-"""The Jobs table: results, runs, gates, and the counters behind the callback's limits."""
+"""Jobs, runs, and each repo's last activity."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from typing import Any
 
-from msgspec import Struct
+from msgspec.structs import replace
 
-from crcr.core.limits import DISPATCH_RETENTION, RESULT_RETENTION
+from crcr.core.clock import is_ahead
+from crcr.core.limits import RESULT_RETENTION
 from crcr.core.text import digest
-from crcr.core.times import HOUR, MINUTE, sortable
-from crcr.gate.model import Gate
-from crcr.hud.rows import Forward
-from crcr.results.model import Job, Run, commit_id
-from crcr.runs.selection import CountedRuns
-from crcr.storage.records import Records, Versioned, WorkRecords
-from crcr.storage.tables import Index, Item, Key, Table
-from crcr.timeouts.silence import run_as_of
+from crcr.core.times import sortable
+from crcr.results.last_activity import Pulse
+from crcr.results.model import LONGEST_GAP, Job, Run, commit_id
+from crcr.results.self_runs import MOST_READ, MOST_SHOWN, SelfRun, SizedRun, sized
+from crcr.storage.records import OnePerRepo, Versioned
+from crcr.storage.tables import Index, Item, Key, TableName
+from crcr.tasks.store import WorkRecords
+
+
+def _give_reporters_their_own_state(job: dict[str, Any]) -> None:
+    """In the first release `compared_as` stood for these two as well."""
+    if "compared_as" in job:
+        job["reported"] = dict.fromkeys(("superseded", "timeout"), job["compared_as"]) | job.get("reported", {})
 
 
 class Jobs(WorkRecords[Job]):
     """Filed by upstream commit, so that a head's jobs can be read consistently."""
 
+    table = TableName.JOBS
     shape = Job
+    upgrades = (_give_reporters_their_own_state,)
     kind = "job"
     bears_on_checks = True
     due_shards = 4
@@ -31,6 +42,21 @@ class Jobs(WorkRecords[Job]):
         leg = record.leg and f"#{record.leg}"
         sort = f"{self._prefix(record.repo, record.name_id)}{record.run_id}#{record.run_attempt}{delivery}{leg}"
         return Key(_partition(record.commit_id), sort)
+
+    @staticmethod
+    def run_of(key: Key) -> tuple[str, str]:
+        """The repo, as it is filed, and the run's id."""
+        _, repo, _, run_id, *_ = key.sort.split("#")
+        return repo, run_id
+
+    def note(self, job: Job, **facts: Any) -> Job:
+        """For a reporter. The facts are stored at the end of the pass, so a crash may lose them."""
+        self.update_soon(self.key_of(job), partial(replace, **facts))
+        return replace(job, **facts)
+
+    def note_now(self, job: Job, **facts: Any) -> Job:
+        self.update(self.key_of(job), partial(replace, **facts))
+        return replace(job, **facts)
 
     def _expires_at(self, record: Job) -> float:
         return record.reported_at + RESULT_RETENTION
@@ -55,7 +81,7 @@ class Jobs(WorkRecords[Job]):
 
     def namesakes(self, commit: str, repo: str, name_id: str) -> list[Versioned[Job]]:
         items = self._table.query(_partition(commit), prefix=self._prefix(repo, name_id))
-        return [Versioned(item.version, job) for item in items if (job := self._live(item))]
+        return [Versioned(item, job) for item in items if (job := self._live(item))]
 
     def rivals_of(self, job: Job) -> list[Job]:
         """The other runs and attempts whose checks would have this job's name, on its commit."""
@@ -77,6 +103,7 @@ class Jobs(WorkRecords[Job]):
 
 
 class Runs(WorkRecords[Run]):
+    table = TableName.JOBS
     shape = Run
     kind = "run"
     has_deadlines = True
@@ -97,96 +124,48 @@ class Runs(WorkRecords[Run]):
         return record.reported_at + RESULT_RETENTION
 
 
-class CountedRunLists(WorkRecords[CountedRuns]):
-    shape = CountedRuns
-    kind = "counted_runs"
-    bears_on_checks = True
-    calls_a_backend = True
-    names_a_repo = True
-
-    def key(self, head_sha: str, repo: str) -> Key:
-        return Key(f"commit#{head_sha}", f"runs#{self._filed(repo)}")
-
-    def key_of(self, record: CountedRuns) -> Key:
-        return self.key(record.head_sha, record.repo)
-
-    def _expires_at(self, record: CountedRuns) -> float:
-        return self._clock() + RESULT_RETENTION
-
-    def of(self, job: Job) -> CountedRuns:
-        return self.get(self.key(job.commit_id, job.repo)) or CountedRuns.unknown(job)
-
-
-class Build(Struct, frozen=True):
-    name: str
-    delivery_id: str
-
-
-class Builds(Records[Build]):
-    shape = Build
-
-    def key_of(self, record: Build) -> Key:
-        return Key(f"build#{record.name}", "build")
-
-    def _expires_at(self, record: Build) -> float:
-        return self._clock() + RESULT_RETENTION
-
-    def bind(self, name: str, delivery_id: str) -> str:
-        """Returns the delivery that it reported first."""
-        first = Build(name, delivery_id)
-        return self.upsert(self.key_of(first), lambda stored: stored or first).delivery_id
-
-
-class Forwards(WorkRecords[Forward]):
-    shape = Forward
-    kind = "forward"
-    names_a_repo = True
-
-    def key_of(self, record: Forward) -> Key:
-        return Key(f"forward#{digest(*record.job_key)}", "forward#hud")
-
-    def _expires_at(self, record: Forward) -> float:
-        return self._clock() + DISPATCH_RETENTION
-
-
-class Gates(WorkRecords[Gate]):
-    shape = Gate
-    kind = "gate"
-    has_deadlines = True
-    bears_on_checks = True
-
-    @staticmethod
-    def key(head_sha: str) -> Key:
-        return Key(f"commit#{head_sha}", "gate")
-
-    def key_of(self, record: Gate) -> Key:
-        return self.key(record.head_sha)
-
-    def _expires_at(self, record: Gate) -> float | None:
-        return None if record.open_prs else self._clock() + RESULT_RETENTION
-
-    def _listing(self, record: Gate) -> Key | None:
-        return Key("blocking-gates", record.head_sha) if record.blocked_by else None
-
-    def blocking(self) -> list[Gate]:
-        return list(self._all_live(self._table.query("blocking-gates", index=Index.LISTING, page_size=1_000)))
-
-
-class Counters:
-    def __init__(self, table: Table) -> None:
-        self._table = table
-
-    def count_callback(self, repo: str, now: float) -> int:
-        """How many the repo has sent in this minute of the clock."""
-        return self._table.add(Key(f"rate#{repo.lower()}#{int(now // MINUTE)}", "count"), 1, int(now + HOUR))
-
-    def count_jobs(self, job: Job, amount: int, *, is_rerun: bool = False) -> int:
-        """How many the job's dispatch has, or the run if there was none."""
-        cause = job.commit_id if job.subject.is_self_report else job.delivery_id
-        key = Key(f"jobs#{job.repo.lower()}#{cause}", "reruns" if is_rerun else "count")
-        return self._table.add(key, amount, int(job.subject.received_at + DISPATCH_RETENTION))
-
-
 def _partition(commit: str) -> str:
     kind = {"~": "delivery", "@": "self-run"}.get(commit[:1])
     return f"{kind}#{commit[1:]}" if kind else f"commit#{commit}"
+
+
+class SelfRuns(WorkRecords[SelfRun]):
+    table = TableName.JOBS
+    shape = SelfRun
+    kind = "self_run"
+    names_a_repo = True
+
+    def key(self, repo: str, run_id: str) -> Key:
+        return Key(f"self-run#{run_id}", f"repo#{self._filed(repo)}")
+
+    def key_of(self, record: SelfRun) -> Key:
+        return self.key(record.repo, record.run_id)
+
+    def _expires_at(self, record: SelfRun) -> float:
+        return record.reported_at + RESULT_RETENTION
+
+    def _listing(self, record: SelfRun) -> Key | None:
+        return Key(f"self-runs#{self._filed(record.repo)}", sortable(record.reported_at)) if record.jobs else None
+
+    def latest(self, repo: str) -> list[SizedRun]:
+        partition = f"self-runs#{self._filed(repo)}"
+        items = self._table.query(partition, index=Index.LISTING, descending=True, page_size=MOST_READ)
+        return sized(list(self._all_live(islice(items, MOST_READ))))[:MOST_SHOWN]
+
+
+class Pulses(OnePerRepo[Pulse]):
+    table = TableName.JOBS
+    shape = Pulse
+    partition = "pulses"
+
+    def beat(self, job: Job) -> None:
+        self.upsert(self.key(job.repo), lambda pulse: (pulse or Pulse(job.repo)).after(job, self._clock()))
+
+
+def run_as_of(run: Run, now: float) -> Run:
+    """Without the questions and answers of a clock that has since gone back, so that GitHub is asked afresh."""
+    if is_ahead(run.asked_at, now):
+        run = replace(run, asked_at=None, ask_at=run.ask_at and min(run.ask_at, now))
+    if is_ahead(run.alive_at, now):
+        run = replace(run, alive_at=now)
+    return replace(run, next_question=None) if is_ahead(run.next_question, now + LONGEST_GAP) else run

@@ -25,6 +25,10 @@ class Category(StrEnum):
     FLAKE = "flake"
     UNKNOWN = "unknown"
 
+    @classmethod
+    def for_unknown(cls) -> "Category":
+        return cls.UNKNOWN
+
 
 class Triage(Struct, frozen=True, omit_defaults=True):
     """Its fields are those of the wire. Only the later ones have defaults, so that stored digests still hold."""

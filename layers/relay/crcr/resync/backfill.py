@@ -5,19 +5,19 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from crcr.app.platform import Clock
-from crcr.config.store import Censuses
-from crcr.github.ports import Upstream
+from crcr.core.clock import Clock
+from crcr.github.upstream import Upstream
 from crcr.pulls.model import PullRequest
 from crcr.pulls.store import PullRequests
-from crcr.resync.level_changes import AskForMending
 from crcr.resync.model import Census
-from crcr.tasks.worker import Done
-from crcr.webhooks.events import PullSnapshot
+from crcr.resync.request import AskForMending
+from crcr.resync.store import Censuses
+from crcr.tasks.worker import Done, Task
+from crcr.webhooks.events import PullSnapshot, read_pull_request
 
 
 @dataclass(frozen=True)
-class TakeCensus:
+class TakeCensus(Task[Census]):
     store: Censuses
     pulls: PullRequests
     upstream: Upstream
@@ -28,7 +28,8 @@ class TakeCensus:
         if not census.has_gate:
             return Done()
         listed, has_more = self.upstream.open_pull_requests(census.page)
-        for number, snapshot in listed.items():
+        for body in listed:
+            number, snapshot = body["number"], read_pull_request(body)
             self.pulls.upsert(self.pulls.key(number), partial(self._seen, number, snapshot))
         if has_more:
             return Done(partial(replace, page=census.page + 1), again_at=self.clock())

@@ -1,52 +1,21 @@
 """Keeps the stored selection of a commit's runs true, and has the checks follow it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from msgspec.structs import replace
-
 from crcr.checks.read_checks import ReadChecks
-from crcr.core.errors import GitHubError, Unreachable
-from crcr.core.log import logger
-from crcr.github.ports import Downstream
+from crcr.gate.identify_runs import IdentifyRuns
 from crcr.levels.read_levels import ReadStandings
-from crcr.results.store import CountedRunLists, Gates, Jobs, Runs
+from crcr.results.store import Jobs
 from crcr.runs.select_runs import SelectRuns
 from crcr.runs.selection import CountedRuns
+from crcr.runs.store import CountedRunLists
 from crcr.tasks.enqueue import Nudges
-from crcr.tasks.worker import Done
+from crcr.tasks.worker import Done, Task
 
 
 @dataclass(frozen=True)
-class IdentifyRuns:
-    """Asks GitHub for the workflow file of runs that were stored without one."""
-
-    runs: Runs
-    counted_runs: CountedRunLists
-    gates: Gates
-    downstream: Downstream
-    nudges: Nudges
-
-    def __call__(self, head_sha: str, repo: str, run_ids: Sequence[str]) -> GitHubError | None:
-        """Returns the error if it is worth asking again."""
-        for run_id in run_ids:
-            try:
-                workflow_id = self.downstream.workflow_of(repo, run_id)
-            except GitHubError as error:
-                logger.warning("Could not ask for a run's workflow", repo=repo, run_id=run_id, error=str(error))
-                if not (error.is_final or isinstance(error, Unreachable)):
-                    return error
-                workflow_id = ""
-            run = self.runs.update(self.runs.key(repo, run_id), partial(replace, workflow_id=workflow_id))
-            new = CountedRuns(delivery_id=run.delivery_id, head_sha=head_sha, repo=repo) if run else None
-            self.nudges.mark(self.counted_runs, self.counted_runs.key(head_sha, repo), or_create=new)
-            self.nudges.mark(self.gates, self.gates.key(head_sha))
-        return None
-
-
-@dataclass(frozen=True)
-class ReportRuns:
+class ReportRuns(Task[CountedRuns]):
     store: CountedRunLists
     jobs: Jobs
     read_standings: ReadStandings

@@ -1,62 +1,23 @@
 """Carries a change of level or policy to the history, and to the open pull requests."""
 
 from dataclasses import dataclass
-from functools import partial
-from typing import Generic, TypeVar
 
-from msgspec.structs import replace
-
-from crcr.app.platform import Clock
 from crcr.config.model import Configuration
-from crcr.config.store import Censuses, Configurations, Mendings
-from crcr.history.model import Change, Journaled
-from crcr.history.store import History
+from crcr.config.store import Configurations
+from crcr.core.clock import Clock
+from crcr.history.journal import Journal
 from crcr.levels.overrides import Override
 from crcr.levels.store import Overrides
-from crcr.resync.model import Census, Mending
-from crcr.storage.records import WorkRecords
+from crcr.resync.model import Census
+from crcr.resync.request import AskForMending
+from crcr.resync.store import Censuses
 from crcr.tasks.enqueue import Nudges
 from crcr.tasks.model import Work
-from crcr.tasks.worker import Done
-
-# A first allowlist can bring 2,000 changes, which are noted as they go in case the time runs out.
-BATCH = 200
-
-J = TypeVar("J", bound=Journaled)
+from crcr.tasks.worker import Done, Task
 
 
 @dataclass(frozen=True)
-class Journal:
-    history: History
-
-    def record(self, store: WorkRecords[J], record: J) -> None:
-        for start in range(0, len(record.unrecorded), BATCH):
-            batch = record.unrecorded[start : start + BATCH]
-            for change in batch:
-                # It is there already after a failed pass, and may have been discarded since.
-                if not self.history.create(change):
-                    self.history.save(change)
-            store.update(store.key_of(record), partial(_without, recorded=set(batch)))
-
-
-@dataclass(frozen=True)
-class AskForMending:
-    mendings: Mendings
-    nudges: Nudges
-    clock: Clock
-
-    def __call__(self, delivery_id: str) -> None:
-        now = self.clock()
-
-        def afresh(last: Mending | None) -> Mending:
-            generation, work = (last.generation + 1, last.work) if last else (1, Work())
-            return Mending(delivery_id=delivery_id, generation=generation, asked_at=now, work=work.marked(now))
-
-        self.nudges.send(self.mendings, [self.mendings.upsert(self.mendings.KEY, afresh)])
-
-
-@dataclass(frozen=True)
-class AnnounceOverride:
+class AnnounceOverride(Task[Override]):
     store: Overrides
     configurations: Configurations
     ask_for_mending: AskForMending
@@ -80,19 +41,7 @@ class AnnounceOverride:
 
 
 @dataclass(frozen=True)
-class Announce(Generic[J]):
-    """For a change that only the history needs to hear of."""
-
-    store: WorkRecords[J]
-    journal: Journal
-
-    def __call__(self, record: J) -> Done[J]:
-        self.journal.record(self.store, record)
-        return Done()
-
-
-@dataclass(frozen=True)
-class AnnounceConfiguration:
+class AnnounceConfiguration(Task[Configuration]):
     store: Configurations
     censuses: Censuses
     ask_for_mending: AskForMending
@@ -115,7 +64,3 @@ class AnnounceConfiguration:
             return Census(delivery_id="census", has_gate=has_gate, work=work)
 
         self.nudges.send(self.censuses, [self.censuses.upsert(self.censuses.KEY, change)])
-
-
-def _without(record: J, recorded: set[Change]) -> J:
-    return replace(record, unrecorded=tuple(change for change in record.unrecorded if change not in recorded))

@@ -2,8 +2,10 @@
 
 from msgspec.structs import replace
 
+from crcr.core.repo_names import RepoKey
 from crcr.core.times import HOUR, MINUTE
-from crcr.tasks.model import LONGEST_RETRY, RETRY_PERIOD, Workable
+from crcr.tasks.model import Workable
+from crcr.tasks.retries import LONGEST_RETRY, RETRY_PERIOD
 
 # The index of open pull requests lags, so the walk is repeated this long after the change.
 LATER_LOOKS = (15, 10 * MINUTE)
@@ -22,7 +24,7 @@ class Mending(Workable, frozen=True, kw_only=True):
     # Before that, one walk leaves out the jobs' results, so that all the gates come first.
     writes_results: bool = False
     has_results_left: bool = False
-    restored: tuple[str, ...] = ()  # repos whose freed gates this walk turns red again
+    restored: tuple[RepoKey, ...] = ()  # repos whose freed gates this walk turns red again
     has_gates_left: bool = False  # it has let go of one that is still green
     cursor: str | None = None
     in_hand: dict[int, float] = {}  # pull requests whose checks have been marked, and when

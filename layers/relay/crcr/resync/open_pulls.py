@@ -13,16 +13,18 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from crcr.app.platform import Clock
 from crcr.checks import priority as priorities
 from crcr.checks.read_checks import ReadChecks
 from crcr.checks.writer import SHARES, CheckRuns
 from crcr.config.allowlist import LABEL_PREFIX
-from crcr.config.store import Mendings
+from crcr.core.clock import Clock
 from crcr.core.level import Level
+from crcr.core.repo_names import RepoKey
 from crcr.core.times import MINUTE
 from crcr.gate.model import Gate
+from crcr.gate.priority import of_gate
 from crcr.gate.read_gate import ReadGate
+from crcr.gate.store import Gates
 from crcr.github.budget import Budget, Priority
 from crcr.github.check_runs import Check, Write, write_for
 from crcr.github.quota import UpstreamQuota
@@ -31,12 +33,13 @@ from crcr.levels.read_levels import ReadStandings
 from crcr.pulls.model import PullRequest
 from crcr.pulls.store import PullRequests
 from crcr.results.model import Checked
-from crcr.results.store import Gates, Jobs
+from crcr.results.store import Jobs
 from crcr.resync.model import Mending
+from crcr.resync.store import Mendings
 from crcr.tasks.enqueue import Nudges
 from crcr.tasks.model import Work
 from crcr.tasks.pace import WINDOW
-from crcr.tasks.worker import Done
+from crcr.tasks.worker import Done, Task
 
 # The rest of the write limit is left for results that come in meanwhile.
 SHARE_OF_LIMIT = 0.95
@@ -64,7 +67,7 @@ class _Need(Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Mend:
+class Mend(Task[Mending]):
     store: Mendings
     pulls: PullRequests
     jobs: Jobs
@@ -199,7 +202,7 @@ class Mend:
             shared = partial(Gate.shared_with, pr_number=pull.number)
             mark_gate = partial(self.nudges.mark, self.gates, key, shared, or_create=gate)
             states = {finding.repo: finding.state for finding in verdict.findings}
-            priority = priorities.of_gate(gate, verdict.wanted, states) if verdict.wanted else Priority.GATE
+            priority = of_gate(gate, verdict.wanted, states) if verdict.wanted else Priority.GATE
             needs.append(_Need(write, gate.work, mark_gate, _rewords(gate, verdict.wanted), priority))
         return needs
 
@@ -226,9 +229,9 @@ def _share_for(mending: Mending) -> float:
     return SHARES[Priority.RESULT] if mending.writes_results else SHARE_OF_LIMIT
 
 
-def _restored(budget: Budget, standings: Standings) -> tuple[str, ...]:
+def _restored(budget: Budget, standings: Standings) -> tuple[RepoKey, ...]:
     """Of the repos that quota is kept for, those that are no longer below a formal L4."""
-    lowered = {each.backend.repo.lower() for each in standings.at_formal(Level.L4) if not each.is_required}
+    lowered = {each.backend.key for each in standings.at_formal(Level.L4) if not each.is_required}
     return tuple(repo for repo in budget.freed if repo not in lowered)
 
 

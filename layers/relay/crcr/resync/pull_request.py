@@ -9,26 +9,29 @@ from crcr.checks.read_checks import ReadChecks
 from crcr.config.allowlist import Backend
 from crcr.config.policy import Filters
 from crcr.core.level import Level
+from crcr.core.repo_names import repo_key
 from crcr.dispatch.apply_filters import ReadExclusion
+from crcr.dispatch.model import AFTER_A_TRY
 from crcr.dispatch.resend import ReadSending, Resend
 from crcr.gate.model import Gate
-from crcr.gate.rules import AFTER_A_TRY
-from crcr.github.ports import Upstream
+from crcr.gate.store import Gates
+from crcr.github.upstream import Upstream
+from crcr.history.journal import Journal
 from crcr.levels.effective_level import Standings
 from crcr.levels.read_levels import ReadStandings
 from crcr.pulls.model import PullRequest
 from crcr.pulls.store import PullRequests
 from crcr.results.model import Job
-from crcr.results.store import CountedRunLists, Gates, Jobs
-from crcr.resync.level_changes import Journal
+from crcr.results.store import Jobs
 from crcr.runs.selection import CountedRuns
+from crcr.runs.store import CountedRunLists
 from crcr.tasks.enqueue import Nudges
-from crcr.tasks.worker import Done
+from crcr.tasks.worker import Done, Task
 from crcr.webhooks.events import read_pull_request
 
 
 @dataclass(frozen=True)
-class ReportPullRequest:
+class ReportPullRequest(Task[PullRequest]):
     store: PullRequests
     jobs: Jobs
     gates: Gates
@@ -95,7 +98,7 @@ class ReportPullRequest:
         """Their checks may still show this one's labels or waivers."""
         for sha in pull.left_heads:
             if standings.rules.has_gate:
-                numbers: set[int | None] = {*self.read_checks.numbers_at(sha)}
+                numbers: set[int | None] = {*self.read_checks.shared_heads.numbers_at(sha)}
             else:
                 numbers = {job.subject.pr_number for job in self.jobs.of_commit(sha)}
             for number in numbers - {pull.number}:
@@ -121,7 +124,7 @@ class ReportPullRequest:
         if not pull.was_active(standings.now - policy.catch_up.active_within):
             return None
         reporting = {
-            job.repo.lower()
+            repo_key(job.repo)
             for job in jobs
             if job.subject.pr_number == pull.number and not pull.was_retargeted_after(job.subject)
         }
@@ -129,7 +132,7 @@ class ReportPullRequest:
         looks = []
         for backend, is_labelled in _candidates(pull, standings):
             filters = policy.of(backend.repo).filters
-            has_reported = backend.repo.lower() in reporting
+            has_reported = backend.key in reporting
             if (has_reported and not filters.can_exclude_pulls) or not backend.subscribes_to("pull_request"):
                 continue
             sending = self.read_sending(pull, backend.repo)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from crcr.config.policy import Policy
 from crcr.dispatch.apply_filters import ReadExclusion
 from crcr.pulls.model import PullRequest
-from crcr.pulls.store import PullRequests
+from crcr.pulls.store import PullRequests, SharedHeads
 from crcr.results.model import Job
-from crcr.results.store import Gates, Runs
+from crcr.results.store import Runs
 from crcr.runs.selection import Selection, select
 
 
@@ -16,7 +16,7 @@ from crcr.runs.selection import Selection, select
 class SelectRuns:
     runs: Runs
     pulls: PullRequests
-    gates: Gates
+    shared_heads: SharedHeads
     read_exclusion: ReadExclusion
 
     def __call__(self, attempts: Sequence[Job], policy: Policy, known: Sequence[PullRequest] = ()) -> Selection:
@@ -27,8 +27,8 @@ class SelectRuns:
         run_ids = sorted({job.run_id for job in attempts})
         stored = (self.runs.get(self.runs.key(repo, run_id)) for run_id in run_ids if len(run_ids) > 1)
         numbers = {job.subject.pr_number or 0 for job in attempts}
-        if not known and (gate := self.gates.get(self.gates.key(sha))):
-            numbers.update(gate.pr_numbers)
+        if not known:
+            numbers.update(self.shared_heads.numbers_at(sha))
         others = map(self.pulls.numbered, sorted(numbers - {pull.number for pull in known}))
         pulls = [pull for pull in (*known, *others) if pull and pull.is_open_at(sha)]
         own = policy.of(repo)

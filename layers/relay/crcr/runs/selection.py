@@ -9,11 +9,11 @@ from typing import Self
 from msgspec import Struct
 from msgspec.structs import replace
 
+from crcr.core.conclusion import Conclusion
 from crcr.core.times import MINUTE
-from crcr.providers.model import GITHUB
 from crcr.pulls.model import PullRequest
 from crcr.results.attempts import latest_attempts
-from crcr.results.model import Conclusion, Job, Run, Source
+from crcr.results.model import Job, Run, Source
 from crcr.tasks.model import Workable
 
 # At most, until a cancelled job has reported it.
@@ -155,7 +155,7 @@ class _RunFacts:
             return self.workflow_id == other.workflow_id
         # It was renamed, unless one pipeline is started twice to report under two names.
         own, others = self.jobs[0], other.jobs[0]
-        is_started_twice = own.provider != GITHUB and own.delivery_id == others.delivery_id
+        is_started_twice = not own.ci.starts_once_per_dispatch and own.delivery_id == others.delivery_id
         is_still_required = name in required and name not in other.shared_names
         return not is_started_twice and (not is_still_required or self.names.isdisjoint(required))
 
@@ -163,7 +163,7 @@ class _RunFacts:
         """The first release stored no workflow's file, but GitHub can still say which it was."""
         if other is self:
             return []
-        return [run for run in (self, other) if run.workflow_id is None and run.jobs[0].provider == GITHUB]
+        return [run for run in (self, other) if run.workflow_id is None and run.jobs[0].ci.may_omit_workflow]
 
     def all_names(self, runs: Iterable["_RunFacts"], required: Collection[str]) -> set[str]:
         """Its file's, and every name that the file has had on this commit and that this run stands for."""
@@ -203,4 +203,4 @@ def _state_of(job: Job) -> str:
 
 def _is_cancelled(job: Job) -> bool:
     """A job that ran into its `timeout-minutes` reports that too, but has failed."""
-    return job.result is not None and job.result.conclusion is Conclusion.CANCELLED and not job.hit_timeout
+    return job.was_cancelled and not job.hit_timeout

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import TypeVar
 
+from msgspec import to_builtins
+
 from crcr.core.errors import Malformed
 from crcr.core.json_body import compact
 
@@ -31,7 +33,7 @@ def as_many_as_fit(rows: Iterable[T]) -> list[T]:
     taken: list[T] = []
     size = 0
     for row in rows:
-        size += len(json.dumps(compact(row).decode()))
+        size += len(json.dumps(compact(to_builtins(row)).decode()))
         if taken and size > PAGE_BYTES:
             break
         taken.append(row)

@@ -1,6 +1,6 @@
 """The table seam: what DynamoDB and SQLite both provide. Any call may raise Unavailable."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple, Protocol
 
@@ -27,6 +27,11 @@ class Index(StrEnum):
 class Key(NamedTuple):
     partition: str
     sort: str
+
+
+class Address(NamedTuple):
+    table: TableName
+    key: Key
 
 
 class Item(Struct, frozen=True):
@@ -65,3 +70,10 @@ class Table(Protocol):
         page_size: int = 200,
     ) -> Iterator[Item]:
         """Items in sort-key order, fetched page by page. One of `prefix`, `below` and `above` narrows the sort key."""
+
+
+class Database(Protocol):
+    def table(self, name: TableName) -> Table: ...
+
+    def get_many(self, addresses: Sequence[Address]) -> dict[Address, Item | None]:
+        """In one request, each strongly consistent. It may leave some out, which says nothing of them."""

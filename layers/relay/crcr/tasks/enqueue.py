@@ -8,12 +8,12 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from crcr.app.platform import Clock
+from crcr.core.clock import Clock
 from crcr.core.errors import Unavailable
 from crcr.core.log import logger
-from crcr.storage.records import W, WorkRecords
 from crcr.storage.tables import Key
-from crcr.tasks.queues import MAX_DELAY, Message, Queue, QueueName
+from crcr.tasks.queues import MAX_DELAY, Message, Queues
+from crcr.tasks.store import W, WorkRecords
 
 
 class Nudge(Struct, frozen=True, omit_defaults=True):
@@ -23,7 +23,7 @@ class Nudge(Struct, frozen=True, omit_defaults=True):
 
 
 class Nudges:
-    def __init__(self, queue: Callable[[QueueName], Queue], clock: Clock) -> None:
+    def __init__(self, queue: Queues, clock: Clock) -> None:
         self._queue = queue
         self._clock = clock
 

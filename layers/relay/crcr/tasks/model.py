@@ -10,13 +10,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from crcr.core.clock import is_ahead
-from crcr.core.times import HOUR, MINUTE, WEEK
+from crcr.core.times import WEEK
+from crcr.tasks.retries import RETRY_PERIOD, longest_backoff
 
 # Longer than the workers' Lambda timeout, so that a lapsed claim means a dead worker.
 CLAIM_SECONDS = 90
-FIRST_RETRY = 1
-LONGEST_RETRY = 15 * MINUTE
-RETRY_PERIOD = 24 * HOUR
 
 STOPPED = "a worker stopped midway"
 
@@ -34,6 +32,7 @@ class Work(Struct, frozen=True, omit_defaults=True):
     given_up_at: float | None = None
     written_at: int | None = None  # the clock's highest reading at a write, which tells a wait from a step back
     was_abandoned: bool = False  # by the last worker
+    turn: tuple[str, float] | None = None  # the line of paced calls that it waits in, and its time there
 
     @property
     def next_at(self) -> float | None:
@@ -66,7 +65,7 @@ class Work(Struct, frozen=True, omit_defaults=True):
 
     def failing_for(self, now: float) -> float:
         """In a pass. At most the backoffs of the failures before it, so that a wait for a rate limit does not count."""
-        backoffs = sum(map(_longest_backoff, range(1, self.attempts)))
+        backoffs = sum(map(longest_backoff, range(1, self.attempts)))
         return 0 if self.failing_since is None else min(now - self.failing_since, backoffs)
 
     def _has_failed_too_long(self, at: float) -> bool:
@@ -157,17 +156,13 @@ class Work(Struct, frozen=True, omit_defaults=True):
             return work.given_up(error, now)
         if not_before is not None:
             return work.marked(max(now, not_before) + jitter)
-        return work.marked(now + _longest_backoff(self.attempts) * (1 + jitter) / 2)
+        return work.marked(now + longest_backoff(self.attempts) * (1 + jitter) / 2)
 
     def given_up(self, error: str, now: float) -> "Work":
         """A later mark starts afresh, with a full period of retries."""
         given_up_at = now if self.due_at is None else None
         work = replace(self, last_error=error, was_abandoned=False)
         return replace(work, claimed_until=None, failing_since=None, given_up_at=given_up_at)
-
-
-def _longest_backoff(attempts: int) -> float:
-    return min(LONGEST_RETRY, FIRST_RETRY * 2.0 ** min(attempts - 1, 20))
 
 
 class Workable(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -1,38 +1,63 @@
 """A sliding minute of calls, by which the relay stays under a limit instead of running into it."""
 
 import math
+from collections import Counter
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from crcr.core.clock import is_ahead
 from crcr.core.times import MINUTE
 
 # A call reaches GitHub a little after it is booked.
 WINDOW = MINUTE + 1
+# And one that has waited is booked a little after its turn.
+SLIP = 3
+
+Calls = dict[int, int]  # by second
 
 
-class Pace(Struct, frozen=True):
+class Pace(Struct, frozen=True, omit_defaults=True):
     name: str
-    booked: dict[int, int] = {}  # calls by second, some perhaps in the future
+    booked: Calls = {}  # some perhaps in the future
+    # The end of each line of calls that wait for room. Each is given its own time, so that it wakes only once.
+    lines: dict[str, Calls] = {}
 
     def used(self, now: float) -> int:
         return sum(self._recent(now).values())
 
     def next_free(self, limit: int, now: float) -> float:
         """When one more call fits."""
-        count = 0
-        for second, calls in sorted(self._recent(now).items(), reverse=True):
-            count += calls
-            if count >= limit:
-                return second + WINDOW
-        return now
+        return _next_free(self._recent(now), limit, now)
 
     def with_call(self, at: float, now: float) -> "Pace":
         recent, second = self._recent(now), math.ceil(at)
-        return Pace(self.name, recent | {second: recent.get(second, 0) + 1})
+        lines = {line: calls for line, calls in self.lines.items() if now < max(calls) and not self._is_ahead(now)}
+        return Pace(self.name, recent | {second: recent.get(second, 0) + 1}, lines)
 
-    def _recent(self, now: float) -> dict[int, int]:
-        # Calls are booked ahead only behind one of this minute, so this means that the clock has gone back.
-        if is_ahead(min(self.booked, default=None), now):
-            return {}
-        return {second: calls for second, calls in self.booked.items() if now < second + WINDOW}
+    def with_one_waiting(self, line: str, limit: int, now: float) -> tuple["Pace", float]:
+        """Also says when its turn comes. That books nothing: a more urgent call may have taken the room by then."""
+        waiting = Counter({second: calls for second, calls in self.lines.get(line, {}).items() if second > now})
+        turn = _next_free(waiting + Counter(self._recent(now)), limit, now)
+        waiting[math.ceil(turn) + SLIP] += 1
+        end = {second: calls for second, calls in waiting.items() if second >= turn - WINDOW}
+        return replace(self, lines=self.lines | {line: end}), turn
+
+    def has_turn(self, line: str, at: float, now: float) -> bool:
+        return now < at <= max(self.lines.get(line, ()), default=0)
+
+    def _recent(self, now: float) -> Calls:
+        return {} if self._is_ahead(now) else {at: calls for at, calls in self.booked.items() if now < at + WINDOW}
+
+    def _is_ahead(self, now: float) -> bool:
+        """Calls are booked ahead only behind one of this minute, so this means that the clock has gone back."""
+        return is_ahead(min(self.booked, default=None), now)
+
+
+def _next_free(calls: Calls, limit: int, now: float) -> float:
+    count = 0
+    for second in sorted(calls, reverse=True):
+        count += calls[second]
+        if count >= limit:
+            return second + WINDOW
+    return now

@@ -1,6 +1,6 @@
 """The queue seam. A message is only a nudge: it may be lost, repeated or late."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import StrEnum
 from typing import Protocol
 
@@ -24,3 +24,6 @@ class Message(Struct, frozen=True):
 class Queue(Protocol):
     def send(self, messages: Sequence[Message]) -> None:
         """Raises Unavailable if any was not taken."""
+
+
+Queues = Callable[[QueueName], Queue]

@@ -8,15 +8,13 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from crcr.app.platform import Clock
-from crcr.config.model import Heartbeat
-from crcr.config.store import Heartbeats
-from crcr.core.clock import is_ahead
+from crcr.core.clock import Clock, is_ahead
 from crcr.core.log import logger
 from crcr.core.metrics import Measure, Meter
 from crcr.core.times import HOUR, duration
-from crcr.storage.records import W, WorkRecords
 from crcr.tasks.enqueue import Nudges
+from crcr.tasks.heartbeats import Heartbeat, Heartbeats
+from crcr.tasks.store import TaskStores, W, WorkRecords
 
 NAME = "sweep"
 # Keeps a sweep within its time limit. The oldest go first, and the next sweep takes the rest.
@@ -29,7 +27,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Sweep:
-    stores: Sequence[WorkRecords[Any]]
+    stores: TaskStores
     syncs: Sequence[Callable[[], bool]]  # each says whether it is in order
     heartbeats: Heartbeats
     ask_for_mending: Callable[[str], None]

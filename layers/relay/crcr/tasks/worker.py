@@ -1,21 +1,22 @@
 """One pass over one due record: claim it, do its step, then settle it or put it off."""
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Generic, Protocol
+from typing import Generic
 
 from msgspec.structs import replace
 
-from crcr.app.platform import Clock
+from crcr.core.clock import Clock
 from crcr.core.errors import GitHubError, HudError, NotYet, RateLimited, RelayError
 from crcr.core.log import log_context, logger
 from crcr.core.metrics import Measure, Meter
 from crcr.core.text import clip
-from crcr.storage.records import W, WorkRecords
-from crcr.storage.tables import Key
+from crcr.storage.session import Storage
+from crcr.storage.tables import Address, Key
 from crcr.tasks.enqueue import Nudges
 from crcr.tasks.model import STOPPED, Work
+from crcr.tasks.store import W, WorkRecords
 
 
 @dataclass(frozen=True)
@@ -33,44 +34,52 @@ class _KeepsDying(GiveUp):
         super().__init__(f"{STOPPED}, after a day of failures: it may be running out of time or memory")
 
 
-class Step(Protocol[W]):
-    @property
-    def store(self) -> WorkRecords[W]: ...
+class Task(Generic[W]):
+    """The handler of one kind of work. Its `store` names the kind, and says what its record and its queue are."""
 
-    def __call__(self, record: W, /) -> Done[W]: ...
+    store: WorkRecords[W]
+
+    def read_with(self, key: Key) -> Iterable[Address]:
+        """What to read in the same request as the record, and so just before it is leased."""
+        return ()
+
+    def __call__(self, record: W, /) -> Done[W]:
+        raise NotImplementedError
 
 
 class Worker:
-    def __init__(self, nudges: Nudges, measure: Meter, clock: Clock) -> None:
+    def __init__(self, storage: Storage, nudges: Nudges, measure: Meter, clock: Clock) -> None:
+        self._storage = storage
         self._nudges = nudges
         self._measure = measure
         self._clock = clock
 
-    def run(self, step: Step[W], key: Key, clock_was: float | None = None) -> None:
-        with step.store.in_hand(key):
-            self._pass(step, key, clock_was)
+    def run(self, task: Task[W], key: Key, clock_was: float | None = None) -> None:
+        with self._storage.session():
+            self._storage.prefetch(lambda: [task.store.address(key), *task.read_with(key)])
+            self._pass(task, key, clock_was)
 
-    def _pass(self, step: Step[W], key: Key, clock_was: float | None) -> None:
-        if (claim := self._claim(step.store, key, clock_was)) is None:
+    def _pass(self, task: Task[W], key: Key, clock_was: float | None) -> None:
+        if (claim := self._claim(task.store, key, clock_was)) is None:
             return
         record, before = claim
-        with log_context(delivery_id=record.delivery_id, kind=step.store.kind):
+        with log_context(delivery_id=record.delivery_id, kind=task.store.kind):
             if before.died_on_last_try:
-                self._fail(step.store, record, _KeepsDying())
+                self._fail(task.store, record, _KeepsDying())
                 return
             if before.has_died:
-                self._measure_failing(step.store, record)
+                self._measure_failing(task.store, record)
             try:
-                done = step(record)
+                done = task(record)
             except RelayError as error:
-                self._fail(step.store, record, error)
+                self._fail(task.store, record, error)
             except Exception as error:
                 # A bug is retried like any failure, and then raised so that the invocation shows it.
                 self._measure(Measure.INTERNAL_ERRORS, 1)
-                self._fail(step.store, record, error)
+                self._fail(task.store, record, error)
                 raise
             else:
-                self._release(step.store, record, lambda work: work.settled(done.again_at), done.change)
+                self._release(task.store, record, lambda work: work.settled(done.again_at), done.change)
 
     def _claim(self, store: WorkRecords[W], key: Key, clock_was: float | None) -> tuple[W, Work] | None:
         """The record, and its work as it was found."""
@@ -85,6 +94,8 @@ class Worker:
             was_set_back = found != record.work
             return replace(record, work=found.claimed(now) if found.is_due(now) else found)
 
+        if (read := store.get(key)) is None or claim(read) == read:
+            return None
         record = store.update(key, claim)
         if record and was_set_back:
             self._nudges.send(store, [record])
@@ -94,8 +105,7 @@ class Worker:
         now = self._clock()
         cause = clip(str(error), 500) if isinstance(error, RelayError) else f"internal error: {type(error).__name__}"
         not_before = error.retry_at if isinstance(error, GitHubError | HudError | NotYet) else None
-        in_doubt = error.in_doubt if isinstance(error, GitHubError) else not isinstance(error, NotYet)
-        only_waited = isinstance(error, NotYet | RateLimited)
+        in_doubt, only_waited = leaves_doubt(error), is_a_wait(error)
         if not only_waited and not (store.calls_a_backend and isinstance(error, GitHubError | GiveUp)):
             self._measure_failing(store, record)
 
@@ -103,6 +113,7 @@ class Worker:
             if isinstance(error, GiveUp):
                 return (work.uncounted() if isinstance(error, _KeepsDying) else work).given_up(cause, now)
             work = work.doubted() if in_doubt else work.uncounted() if only_waited else work
+            work = replace(work, turn=error.turn) if isinstance(error, NotYet) and error.turn else work
             return work.put_off(cause, now=now, jitter=random.random(), not_before=not_before)
 
         work = self._release(store, record, failed, None)
@@ -137,3 +148,12 @@ class Worker:
         record = store.update(store.key_of(claimed), release) or claimed
         self._nudges.send(store, [record])
         return record.work
+
+
+def leaves_doubt(error: Exception) -> bool:
+    """Whether GitHub may have been changed without the record knowing."""
+    return error.in_doubt if isinstance(error, GitHubError) else not isinstance(error, NotYet)
+
+
+def is_a_wait(error: Exception) -> bool:
+    return isinstance(error, NotYet | RateLimited)

@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterable
 
 from crcr.core.times import HOUR, MINUTE
-from crcr.providers.model import GITHUB
+from crcr.providers.model import ListedJob
 from crcr.results.model import Job
 from crcr.tasks.model import Work, Workable
-from crcr.timeouts.run_status import ListedJob
 
 # A job reports from its last step, so it is over soon after.
 FIRST_LOOK = MINUTE
@@ -32,7 +31,7 @@ class TimeoutLookup(Workable, frozen=True, kw_only=True):
 def id_on_github(job: Job) -> str | None:
     """Of the job that sent the report. The first release kept only what the report itself said."""
     number = job.provider_job_id or job.check_run_id or ""
-    return number if job.provider == GITHUB and re.fullmatch("[0-9]{1,20}", number) else None
+    return number if job.ci.has_annotations and re.fullmatch("[0-9]{1,20}", number) else None
 
 
 def needs_lookup(job: Job) -> bool:
@@ -48,7 +47,7 @@ def lookup_for(job: Job, key: tuple[str, str], now: float) -> TimeoutLookup:
 def is_about(job: Job, sender: ListedJob) -> bool:
     """Whether the job that sent the report is the one that went wrong. One job may report for others."""
     has_same_end = job.result is not None and sender.conclusion is job.result.conclusion
-    return not has_passed(sender) and (has_same_end or sender.is_named_like(job))
+    return not has_passed(sender) and (has_same_end or sender.is_named_like(job.name))
 
 
 def has_passed(job: ListedJob) -> bool:

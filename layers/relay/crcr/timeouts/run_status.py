@@ -3,20 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from msgspec import Struct
-
-from crcr.results.model import Conclusion, Job
-
-
-class ListedJob(Struct, frozen=True):
-    id: str
-    name: str
-    conclusion: Conclusion | None  # None while it is running
-
-    def is_named_like(self, job: Job) -> bool:
-        """GitHub puts a calling job's name in front of a job's own, and its matrix values behind."""
-        name = f" / {self.name}"
-        return name.endswith(f" / {job.name}") or (name.endswith(")") and f" / {job.name} (" in name)
+from crcr.core.conclusion import Conclusion
+from crcr.providers.model import ListedJob
+from crcr.results.model import Job
 
 
 class RunStatus:
@@ -36,10 +25,10 @@ class RunStatus:
     def conclusion_of(self, job: Job) -> Conclusion | None:
         """Never that of a job that only sent the report."""
         sender = self._by_id.get(_sender_of(job))
-        found = [*self._by_name[job.name], *([sender] if sender and sender.is_named_like(job) else [])]
+        found = [*self._by_name[job.name], *([sender] if sender and sender.is_named_like(job.name) else [])]
         if found:
             # The legs of a matrix may report under one name, and the worse stands.
-            found += (each for each in self._unreported if each.is_named_like(job))
+            found += (each for each in self._unreported if each.is_named_like(job.name))
             return _worst(each.conclusion or self.conclusion for each in found)
         if self.conclusion is None:
             return None

@@ -3,12 +3,12 @@
 from msgspec.structs import replace
 
 from crcr.core.clock import is_ahead
-from crcr.core.times import HOUR, MINUTE
-from crcr.results.model import Conclusion, Job, Result, Run, Source
+from crcr.core.conclusion import Conclusion
+from crcr.core.times import MINUTE
+from crcr.results.model import LONGEST_GAP, Job, Result, Run, Source
 from crcr.timeouts.run_status import RunStatus
 
 FIRST_QUESTION = 30 * MINUTE
-LONGEST_GAP = HOUR
 # A question this long after a job's deadline means that the relay itself was down.
 LATE = 5 * MINUTE
 LATE_PATIENCE = 10 * MINUTE
@@ -46,15 +46,6 @@ def has_timed_out(job: Job) -> bool:
 def as_of(job: Job, now: float) -> Job:
     is_too_soon = has_timed_out(job) and is_ahead(job.completed_at, now)
     return replace(job, result=None, completed_at=None) if is_too_soon else job
-
-
-def run_as_of(run: Run, now: float) -> Run:
-    """Without the questions and answers of a clock that has since gone back, so that GitHub is asked afresh."""
-    if is_ahead(run.asked_at, now):
-        run = replace(run, asked_at=None, ask_at=run.ask_at and min(run.ask_at, now))
-    if is_ahead(run.alive_at, now):
-        run = replace(run, alive_at=now)
-    return replace(run, next_question=None) if is_ahead(run.next_question, now + LONGEST_GAP) else run
 
 
 def inferred_result(job: Job, run: Run, status: RunStatus | None, timeout: float, now: float) -> Result | None:

@@ -1,13 +1,14 @@
-"""In the Jobs table: the jobs whose annotations are to be read."""
+"""The jobs whose annotations are to be read."""
 
 from crcr.core.limits import DISPATCH_RETENTION
 from crcr.core.text import digest
-from crcr.storage.records import WorkRecords
-from crcr.storage.tables import Key
+from crcr.storage.tables import Key, TableName
+from crcr.tasks.store import WorkRecords
 from crcr.timeouts.annotations import TimeoutLookup
 
 
 class TimeoutLookups(WorkRecords[TimeoutLookup]):
+    table = TableName.JOBS
     shape = TimeoutLookup
     kind = "timeout"
     names_a_repo = True

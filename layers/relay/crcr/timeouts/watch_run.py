@@ -5,39 +5,40 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from crcr.app.platform import Clock
 from crcr.config.policy import Policy
 from crcr.config.store import Configurations
-from crcr.core.clock import is_ahead, last_look
+from crcr.core.clock import Clock, is_ahead, last_look
+from crcr.core.conclusion import Conclusion
 from crcr.core.errors import GitHubError, NotGranted, Unreachable
 from crcr.core.log import logger
-from crcr.github.ports import Downstream
-from crcr.providers.model import GITHUB
+from crcr.gate.store import Gates
+from crcr.providers.model import RunApis
 from crcr.results.attempts import latest_attempts
-from crcr.results.model import Conclusion, Job, Run, Source
+from crcr.results.model import Job, Run, Source
 from crcr.results.probes import expected_of
-from crcr.results.store import CountedRunLists, Gates, Jobs, Runs
+from crcr.results.store import Jobs, Runs
+from crcr.runs.store import CountedRunLists
 from crcr.tasks.enqueue import Nudges
-from crcr.tasks.worker import Done
+from crcr.tasks.worker import Done, Task
 from crcr.timeouts import silence
 from crcr.timeouts.run_status import RunStatus
 
 
 @dataclass(frozen=True)
-class WatchRun:
+class WatchRun(Task[Run]):
     store: Runs
     jobs: Jobs
     gates: Gates
     counted_runs: CountedRunLists
     configurations: Configurations
-    downstream: Downstream
+    apis: RunApis
     nudges: Nudges
     clock: Clock
 
     def __call__(self, run: Run) -> Done[Run]:
         jobs = [self._as_of_now(job) for job in self.jobs.of_run(run)]
         # A job of an earlier attempt may have died without a word, and must not keep the gate waiting.
-        ask_at = run.ask_at if run.provider == GITHUB and all(job.result for job in latest_attempts(jobs)) else None
+        ask_at = run.ask_at if run.ci.can_be_asked and all(job.result for job in latest_attempts(jobs)) else None
         is_asked = ask_at is not None and ask_at <= self.clock()
         if is_asked:
             run = self._poll(run)
@@ -64,7 +65,7 @@ class WatchRun:
         now = self.clock()
         answer: dict[str, object] = {"ask_at": None, "asked_at": now, "lacks_permission": False}
         try:
-            state = self.downstream.run_state(run.repo, run.run_id)
+            state = self.apis[run.provider].run_state(run.repo, run.run_id)
             answer |= {"state": state, "no_access": None, "alive_at": run.alive_at if state.conclusion else now}
             answer["state_since"] = run.state_since if state == run.state else now
         except GitHubError as error:
@@ -105,13 +106,13 @@ class WatchRun:
     def _ask(self, run: Run, reported: list[Job], timeout: float) -> RunStatus | None:
         """About the one attempt that those jobs are of."""
         attempt, jobs = reported[0].run_attempt, [job for job in reported if job.result is None]
-        if run.provider != GITHUB:
+        if not run.ci.can_be_asked:
             return None
         try:
-            conclusion = self.downstream.run_state(run.repo, run.run_id, attempt).conclusion
+            conclusion = self.apis[run.provider].run_state(run.repo, run.run_id, attempt).conclusion
             if conclusion is None and not any(silence.is_overlong(job, timeout, self.clock()) for job in jobs):
                 return RunStatus(None)
-            return RunStatus(conclusion, self.downstream.jobs_of(run.repo, run.run_id, attempt), reported)
+            return RunStatus(conclusion, self.apis[run.provider].jobs_of(run.repo, run.run_id, attempt), reported)
         except GitHubError as error:
             if not error.is_final and any(silence.deserves_retry(job, run, timeout, self.clock()) for job in jobs):
                 raise

@@ -5,10 +5,11 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from crcr.config.allowlist import REPO_PATTERN
+from crcr.core.json_body import convert_payload
+from crcr.core.repo_names import REPO_PATTERN, repo_key
 from crcr.core.text import digest
 from crcr.tasks.model import Work, Workable
-from crcr.webhooks.events import Sha, convert_payload
+from crcr.webhooks.events import Sha
 
 CHECK_PREFIX = "crcr/"
 START = "start"
@@ -25,18 +26,6 @@ class Click(Workable, frozen=True, kw_only=True):
     check_name: str | None = None  # None for the whole suite
     external_id: str = ""
     button: str | None = None  # None for a re-run
-
-
-class Rerun(Workable, frozen=True, kw_only=True):
-    """One click's re-run of one downstream run."""
-
-    repo: str
-    run_id: str
-    whole: bool
-    head_sha: str
-    job_key: tuple[str, str] | None  # of the job whose check tells of a refusal
-    from_gate: bool = False
-    pr_number: int | None = None
 
 
 class _Sender(Struct):
@@ -84,4 +73,4 @@ def run_behind(click: Click) -> tuple[str, str, int] | None:
 
 def waiver_button(reason: str, repo: str) -> str:
     """Within GitHub's 20 characters. It names the repo, so that a press on an outdated page waives no other."""
-    return f"waive:{reason}:{digest(repo.lower())[:8]}"
+    return f"waive:{reason}:{digest(repo_key(repo))[:8]}"

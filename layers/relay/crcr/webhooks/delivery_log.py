@@ -7,7 +7,7 @@ from crcr.github.installations import PAGE_SIZE, Installations
 from crcr.webhooks.missed import Attempt
 
 
-class GitHubDeliveryLog:
+class DeliveryLog:
     def __init__(self, installations: Installations) -> None:
         self._installations = installations
 

@@ -2,29 +2,28 @@
 
 import re
 from datetime import datetime
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from crcr.core.errors import Malformed
+from crcr.core.json_body import convert_payload
+from crcr.core.repo_names import is_same_repo
 from crcr.tasks.model import Work, Workable
 from crcr.webhooks.payloads import client_payload
+from crcr.webhooks.triggers import COMMENT, Subject
 
 RELAYED_ACTIONS = ("opened", "reopened", "synchronize", "closed")
 # These change which checks a pull request has, or what the filters say of it. So does an edit of its base.
 NOTED_ACTIONS = ("labeled", "unlabeled", "ready_for_review", "converted_to_draft")
-# A sign that someone is looking at a pull request. The App need not subscribe to it.
-COMMENT = "issue_comment"
-SELF_REPORTS = ("nightly", "periodic", "release")
 DELIVERY_ID_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.:-]{0,127}"
 
 _TRUNK_TAG = re.compile(r"refs/tags/ciflow/trunk/([1-9][0-9]{0,9})")
 
 Sha = Annotated[str, Meta(pattern=r"\A[0-9A-Za-z_-]{1,64}\Z")]
 PrNumber = Annotated[int, Meta(ge=1, lt=10**10)]
-T = TypeVar("T")
 
 
 class PullSnapshot(Struct, frozen=True, omit_defaults=True):
@@ -37,30 +36,6 @@ class PullSnapshot(Struct, frozen=True, omit_defaults=True):
     updated_at: float
     is_draft: bool = False
     default_branch: str | None = None
-
-
-class Subject(Struct, frozen=True, omit_defaults=True):
-    """What an event is about. Dispatches and jobs carry a copy, so that no caller's echo is ever needed."""
-
-    event_type: str
-    received_at: float
-    action: str | None = None
-    pr_number: int | None = None
-    head_sha: str | None = None
-    ref: str | None = None  # of a push, or a release's tag
-    started_for: str | None = None  # why the relay sent it: `label`, `filter`, `catch-up`, `retarget`, `button`
-    # Of the pull request, as the event had it.
-    base_ref: str | None = None
-    updated_at: float | None = None
-
-    @property
-    def tests_a_pull_request(self) -> bool:
-        """A run for `closed` usually only cancels others, and must not take their checks over."""
-        return self.pr_number is not None and self.action != "closed"
-
-    @property
-    def is_self_report(self) -> bool:
-        return self.event_type in SELF_REPORTS
 
 
 class Event(Workable, frozen=True, kw_only=True):
@@ -139,7 +114,7 @@ class _PushEvent(Struct):
 def is_from(upstream: str, body: dict[str, Any]) -> bool:
     repository = body.get("repository")
     name = repository.get("full_name") if isinstance(repository, dict) else None
-    return isinstance(name, str) and name.lower() == upstream.lower()
+    return isinstance(name, str) and is_same_repo(name, upstream)
 
 
 def is_event(event_type: str, body: dict[str, Any]) -> bool:
@@ -229,10 +204,3 @@ def _push_subject(push: _PushEvent, now: float) -> Subject:
         return Subject("push", now, ref=push.ref)
     trunk = _TRUNK_TAG.fullmatch(push.ref)
     return Subject("push", now, pr_number=int(trunk[1]) if trunk else None, head_sha=push.after, ref=push.ref)
-
-
-def convert_payload(body: Any, shape: type[T]) -> T:
-    try:
-        return msgspec.convert(body, shape)
-    except (msgspec.ValidationError, UnicodeError) as error:
-        raise Malformed(f"the payload is not as GitHub sends it: {error}") from error

@@ -5,17 +5,18 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from crcr.app.platform import Clock
-from crcr.core.clock import is_ahead
+from crcr.core.clock import Clock, is_ahead
 from crcr.core.errors import GitHubError
 from crcr.core.log import logger
+from crcr.core.settings import Settings
 from crcr.core.text import clip, one_line
 from crcr.core.times import MINUTE
-from crcr.dispatch.model import CREDENTIALS
-from crcr.github.ports import DeliveryLog, Downstream
+from crcr.github.downstream import Downstream
+from crcr.github.model import CREDENTIALS
 from crcr.github.store import Refusals
 from crcr.tasks.enqueue import Nudges
 from crcr.tasks.model import Work
+from crcr.webhooks.delivery_log import DeliveryLog
 from crcr.webhooks.missed import KEPT_BY_GITHUB, Attempt, LogReading, MissedWebhook
 from crcr.webhooks.store import LogReadings, MissedWebhooks
 
@@ -28,7 +29,7 @@ MOST_PAGES, MOST_SECONDS = 20, 15
 
 @dataclass(frozen=True)
 class FindMissedWebhooks:
-    upstream: str
+    settings: Settings
     readings: LogReadings
     missed: MissedWebhooks
     refusals: Refusals
@@ -73,7 +74,7 @@ class FindMissedWebhooks:
         since = max(reading.read_until - OVERLAP, now - KEPT_BY_GITHUB)
         recent = [attempt for attempt in attempts if attempt.delivered_at.timestamp() >= int(since)]
         for attempt in (each for each in recent if each.redelivery or not each.got_through):
-            if reading.upstream_id is None and (upstream := self.repos.identify(self.upstream)):
+            if reading.upstream_id is None and (upstream := self.repos.identify(self.settings.upstream_repo)):
                 reading = replace(reading, upstream_id=upstream.id)
             if attempt.is_of_use(reading.upstream_id):
                 stored = self.missed.upsert(self.missed.key(attempt.guid), partial(_with_attempt, attempt, now))

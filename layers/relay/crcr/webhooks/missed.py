@@ -6,7 +6,8 @@ from msgspec import Struct
 
 from crcr.core.times import DAY, HOUR, MINUTE
 from crcr.tasks.model import Workable
-from crcr.webhooks.events import COMMENT, NOTED_ACTIONS, RELAYED_ACTIONS
+from crcr.webhooks.events import NOTED_ACTIONS, RELAYED_ACTIONS
+from crcr.webhooks.triggers import COMMENT
 
 KEPT_BY_GITHUB = 3 * DAY
 # One for each request: how long to wait before the next, or before giving up. The fault may need a person.

@@ -3,26 +3,27 @@
 import hashlib
 import hmac
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qs
 
-from crcr.app.platform import Clock
+from crcr.core.clock import Clock
 from crcr.core.errors import Malformed, Unauthenticated
 from crcr.core.json_body import check_size, read_object
 from crcr.core.log import log_context, logger
-from crcr.dispatch.store import AccessChanges, Clicks, Events
+from crcr.core.settings import WEBHOOK_SECRET, Secrets, Settings
 from crcr.repos.model import is_access_change, read_access_change
+from crcr.repos.store import AccessChanges
 from crcr.tasks.enqueue import Nudges
 from crcr.webhooks.clicks import is_click, read_click
 from crcr.webhooks.events import DELIVERY_ID_PATTERN, is_event, is_from, read_event
+from crcr.webhooks.store import Clicks, Events
 
 
 @dataclass(frozen=True)
 class Ingest:
-    upstream: str
-    secret: Callable[[], str]
+    settings: Settings
+    secrets: Secrets
     events: Events
     clicks: Clicks
     access_changes: AccessChanges
@@ -38,8 +39,8 @@ class Ingest:
         payload = read_object(_json_in(body))
         # The App's own events come from every account that has installed it.
         if not is_access_change(event_type, payload):
-            if not is_from(self.upstream, payload):
-                return f"the event is not from the upstream repo, {self.upstream}"
+            if not is_from(self.settings.upstream_repo, payload):
+                return f"the event is not from the upstream repo, {self.settings.upstream_repo}"
             if not (is_event(event_type, payload) or is_click(event_type, payload)):
                 return "the relay has no use for this event or action"
         if not re.fullmatch(DELIVERY_ID_PATTERN, delivery_id):
@@ -61,7 +62,7 @@ class Ingest:
         if not signature:
             raise Unauthenticated("the X-Hub-Signature-256 header is missing; give the GitHub App a webhook secret")
         # One a line, so that the old and the new both hold while the secret is being changed.
-        secrets = filter(None, map(str.strip, self.secret().splitlines()))
+        secrets = filter(None, map(str.strip, self.secrets(*WEBHOOK_SECRET).splitlines()))
         expected = (f"sha256={hmac.new(secret.encode(), body, hashlib.sha256).hexdigest()}" for secret in secrets)
         if not any(hmac.compare_digest(each.encode(), signature.encode(errors="replace")) for each in expected):
             raise Unauthenticated("the signature does not match the body and the webhook secret")

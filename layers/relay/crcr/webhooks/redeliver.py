@@ -5,28 +5,31 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from crcr.app.platform import Clock
+from crcr.core.clock import Clock
 from crcr.core.errors import GitHubError
 from crcr.core.log import logger
 from crcr.core.metrics import Measure, Meter
-from crcr.dispatch.store import AccessChanges, Clicks, Events
-from crcr.github.ports import DeliveryLog
-from crcr.tasks.worker import Done, GiveUp
+from crcr.repos.store import AccessChanges
+from crcr.tasks.worker import Done, GiveUp, Task
+from crcr.webhooks.delivery_log import DeliveryLog
 from crcr.webhooks.missed import WAITS, MissedWebhook
-from crcr.webhooks.store import MissedWebhooks
+from crcr.webhooks.store import Clicks, Events, MissedWebhooks
 
 
 @dataclass(frozen=True)
-class Redeliver:
+class Redeliver(Task[MissedWebhook]):
     store: MissedWebhooks
-    arrivals: tuple[Events, Clicks, AccessChanges]
+    events: Events
+    clicks: Clicks
+    access_changes: AccessChanges
     log: DeliveryLog
     measure: Meter
     clock: Clock
 
     def __call__(self, missed: MissedWebhook) -> Done[MissedWebhook]:
+        arrivals = self.events, self.clicks, self.access_changes
         # GitHub also logs a failure when the relay stored the webhook and its answer came too late.
-        if missed.got_through or any(store.get(store.key(missed.delivery_id)) for store in self.arrivals):
+        if missed.got_through or any(store.get(store.key(missed.delivery_id)) for store in arrivals):
             return Done()
         if missed.requests >= len(WAITS):
             raise GiveUp(f"the {missed.event} webhook failed ({missed.failure}), and so did {len(WAITS)} redeliveries")

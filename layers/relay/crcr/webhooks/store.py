@@ -1,12 +1,17 @@
-"""In the Dispatches table: webhooks that did not arrive, and how far GitHub's log of them has been read."""
+"""Stored webhooks, those that did not arrive, and how far GitHub's log of them has been read."""
 
 from crcr.core.limits import DISPATCH_RETENTION
-from crcr.storage.records import Records, WorkRecords
-from crcr.storage.tables import Key
+from crcr.storage.records import Records
+from crcr.storage.tables import Key, TableName
+from crcr.tasks.queues import QueueName
+from crcr.tasks.store import WorkRecords
+from crcr.webhooks.clicks import Click
+from crcr.webhooks.events import Event
 from crcr.webhooks.missed import LogReading, MissedWebhook
 
 
 class MissedWebhooks(WorkRecords[MissedWebhook]):
+    table = TableName.DISPATCHES
     shape = MissedWebhook
     kind = "missed_webhook"
 
@@ -22,8 +27,45 @@ class MissedWebhooks(WorkRecords[MissedWebhook]):
 
 
 class LogReadings(Records[LogReading]):
+    table = TableName.DISPATCHES
     shape = LogReading
     KEY = Key("delivery-log", "reading")
 
     def key_of(self, record: LogReading) -> Key:
         return self.KEY
+
+
+class Events(WorkRecords[Event]):
+    table = TableName.DISPATCHES
+    shape = Event
+    kind = "event"
+    bears_on_checks = True
+    queue = QueueName.DISPATCH
+    due_shards = 4
+
+    @staticmethod
+    def key(delivery_id: str) -> Key:
+        return Key(f"event#{delivery_id}", "event")
+
+    def key_of(self, record: Event) -> Key:
+        return self.key(record.delivery_id)
+
+    def _expires_at(self, record: Event) -> float:
+        return record.subject.received_at + DISPATCH_RETENTION
+
+
+class Clicks(WorkRecords[Click]):
+    table = TableName.DISPATCHES
+    shape = Click
+    kind = "click"
+    bears_on_checks = True
+
+    @staticmethod
+    def key(delivery_id: str) -> Key:
+        return Key(f"click#{delivery_id}", "click")
+
+    def key_of(self, record: Click) -> Key:
+        return self.key(record.delivery_id)
+
+    def _expires_at(self, record: Click) -> float:
+        return record.received_at + DISPATCH_RETENTION

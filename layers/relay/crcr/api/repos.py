@@ -1,0 +1,120 @@
+"""Routes for the backends in the allowlist."""
+
+from collections.abc import Sequence
+from typing import TypedDict
+
+from crcr.api.bodies import Reasoned
+from crcr.api.downgrades import IncidentRow, OverrideRow, incident_row, override_row
+from crcr.api.routes import Routes
+from crcr.config.allowlist import Backend, Subscription
+from crcr.core.clock import Clock
+from crcr.core.level import FormalLevel, Level
+from crcr.core.times import IsoTime, iso_or_none
+from crcr.diagnostics.health import FileStates, Health
+from crcr.github.pins import Pin
+from crcr.github.quota import QuotaRow
+from crcr.github.store import Links, Pins
+from crcr.history.model import Act
+from crcr.levels.read_levels import ReadStandings
+from crcr.levels.store import Incidents
+from crcr.repos.accept import Accept
+from crcr.results.store import Pulses
+
+route = Routes()
+
+
+class AcceptBody(Reasoned):
+    repo_id: int | None = None
+
+
+class BackendRow(TypedDict):
+    repo: str
+    level: Level
+    device: str | None
+    oncalls: Sequence[str]
+    events: Sequence[Subscription]
+
+
+class PinRow(TypedDict):
+    repo: str
+    repo_id: int | None
+    renamed_to: str | None
+    claimed_by: int | None
+
+
+class Unreachability(TypedDict):
+    since: IsoTime | None
+    cause: str
+
+
+class RepoRow(BackendRow, PinRow):
+    formal_level: FormalLevel
+    overrides: list[OverrideRow]
+    unreachable: Unreachability | None
+    nightly_at: IsoTime | None
+    stale: bool
+
+
+class RepoList(FileStates):
+    repos: list[RepoRow]
+    overrides: list[OverrideRow]
+    incidents: list[IncidentRow]
+    gate: bool
+    quota: QuotaRow
+
+
+@route("GET", "/api/v1/repos")
+def list_repos(
+    health: Health, read_standings: ReadStandings, links: Links, pins: Pins, pulses: Pulses, incidents: Incidents
+) -> RepoList:
+    """Every backend, with its level"""
+    files, standings = health.file_states(), read_standings()
+    now, link_of, pin_of, pulse_of = standings.now, links.by_repo(), pins.by_repo(), pulses.by_repo()
+
+    def row(backend: Backend) -> RepoRow:
+        standing, link = standings.of_backend(backend), link_of.get(backend.key)
+        pulse = pulse_of.get(backend.key) if standing.is_public else None
+        return {
+            **backend_row(backend),
+            **_pin_row(backend.repo, pin_of.get(backend.key)),
+            "level": standing.effective,
+            "formal_level": backend.level,
+            "overrides": list(map(override_row, standing.overrides)),
+            "unreachable": {"since": iso_or_none(link.unreachable_since), "cause": link.cause}
+            if link and link.cause
+            else None,
+            "nightly_at": iso_or_none(pulse.nightly_at if pulse else None),
+            "stale": pulse is not None and pulse.is_stale(backend, standings.rules.policy, now),
+        }
+
+    return {
+        "repos": list(map(row, standings.rules.allowlist.backends)),
+        "overrides": [override_row(each) for each in standings.overrides if each.holds(now)],
+        "incidents": [incident_row(each, now) for each in incidents.all() if each.covers(now)],
+        "gate": standings.rules.has_gate,
+        "quota": health.quota.row(),
+        **files,
+    }
+
+
+@route("POST", "/api/v1/repos/{owner}/{repo}/accept")
+def accept_repo(by: str, body: AcceptBody, repo: str, accept: Accept, clock: Clock) -> PinRow:
+    """Accept the repo that now has this name"""
+    pin = accept(repo, Act(by, clock(), body.required_reason), body.repo_id)
+    return _pin_row(pin.repo, pin)
+
+
+def backend_row(backend: Backend) -> BackendRow:
+    return {
+        "repo": backend.repo,
+        "level": backend.level,
+        "device": backend.device,
+        "oncalls": backend.oncalls,
+        "events": backend.events,
+    }
+
+
+def _pin_row(repo: str, pin: Pin | None) -> PinRow:
+    if pin is None:
+        return {"repo": repo, "repo_id": None, "renamed_to": None, "claimed_by": None}
+    return {"repo": repo, "repo_id": pin.id, "renamed_to": pin.renamed_to, "claimed_by": pin.claimant}

@@ -1,0 +1,97 @@
+"""Every kind of task, and every reporter. A new one is added here, and nowhere else."""
+
+from typing import Any
+
+from crcr.buttons.answer_click import AnswerClick
+from crcr.buttons.rerun import StartRerun
+from crcr.checks.reporter import CheckReporter
+from crcr.comments.post_comment import Commenter
+from crcr.comments.reporter import OnCallReporter
+from crcr.comparison.reporter import ComparisonReporter, IncidentReporter
+from crcr.core.container import Factories, Parts, needs
+from crcr.cutover.adopt_jobs import AdoptCheckReporter, ConfirmReporter
+from crcr.dispatch.deliver import Deliver
+from crcr.dispatch.fan_out import FanOut
+from crcr.evaluator.evaluate import EvaluateRepo
+from crcr.evaluator.reporter import JobLogReporter
+from crcr.gate.reporter import GateReporter, SupersededReporter
+from crcr.gate.write_gate import OnCalls, ReportGate
+from crcr.hud.reporter import HudReporter
+from crcr.hud.retry import RetryForward
+from crcr.levels.manage_incidents import RecordIncident
+from crcr.providers.actions_api import ActionsApi
+from crcr.providers.callers import GITHUB
+from crcr.providers.model import RunApis
+from crcr.repos.accept import RecordAcceptance
+from crcr.repos.refresh_access import RefreshAccess
+from crcr.results.count_self_run import CountSelfRun, SelfRunReporter
+from crcr.results.report_job import ReportJob
+from crcr.results.reporter import Reporter, Reporters
+from crcr.resync.backfill import TakeCensus
+from crcr.resync.counted_runs import ReportRuns
+from crcr.resync.level_changes import AnnounceConfiguration, AnnounceOverride
+from crcr.resync.open_pulls import Mend
+from crcr.resync.pull_request import ReportPullRequest
+from crcr.tasks.store import TaskStores, WorkRecords
+from crcr.tasks.worker import Task
+from crcr.timeouts.look_up_timeout import LookUpTimeout
+from crcr.timeouts.reporter import SilenceReporter, TimeoutReporter
+from crcr.timeouts.watch_run import WatchRun
+from crcr.webhooks.redeliver import Redeliver
+
+# In the sweeper's order. Changes of level come first, since pull requests may be blocked on them.
+TASKS: tuple[type[Task[Any]], ...] = (
+    AnnounceOverride,
+    AnnounceConfiguration,
+    Mend,
+    TakeCensus,
+    RecordIncident,
+    FanOut,
+    Deliver,
+    ReportPullRequest,
+    ReportGate,
+    ReportRuns,
+    ReportJob,
+    WatchRun,
+    AnswerClick,
+    StartRerun,
+    Commenter,
+    Redeliver,
+    RefreshAccess,
+    RecordAcceptance,
+    RetryForward,
+    CountSelfRun,
+    EvaluateRepo,
+    LookUpTimeout,
+)
+
+# In the order in which they run. Each sees what those before it have noted on the job.
+REPORTERS: tuple[type[Reporter], ...] = (
+    ConfirmReporter,
+    # Before all that could fail or be slow, so that nothing keeps a failure from the gate.
+    GateReporter,
+    SupersededReporter,
+    ComparisonReporter,
+    IncidentReporter,
+    JobLogReporter,
+    TimeoutReporter,
+    SilenceReporter,
+    SelfRunReporter,
+    # PyTorch's merge bot excuses a red L3 check only once the HUD has its row.
+    HudReporter,
+    AdoptCheckReporter,
+    CheckReporter,
+    OnCallReporter,
+)
+
+
+STORES: dict[type[Task[Any]], type[WorkRecords[Any]]] = {task: dict(needs(task))["store"] for task in TASKS}
+
+
+def task_factories(parts: Parts) -> Factories:
+    return {
+        TaskStores: lambda: tuple(parts[store] for store in STORES.values()),
+        Reporters: lambda: tuple(parts[reporter] for reporter in REPORTERS),
+        RunApis: lambda: {GITHUB: parts[ActionsApi]},
+        OnCalls: lambda: parts[Commenter],
+    }

@@ -1,0 +1,41 @@
+"""Plans the questions about a job: whether it has gone silent, and whether it ran out of time."""
+
+from dataclasses import dataclass
+
+from crcr.levels.effective_level import Standings
+from crcr.results.model import Job
+from crcr.results.reporter import Reporter
+from crcr.results.store import Jobs, Runs
+from crcr.tasks.enqueue import Nudges
+from crcr.timeouts import annotations, silence
+from crcr.timeouts.store import TimeoutLookups
+
+
+@dataclass(frozen=True)
+class SilenceReporter(Reporter):
+    runs: Runs
+    nudges: Nudges
+
+    def should_report(self, job: Job, standings: Standings) -> bool:
+        return job.result is None
+
+    def report(self, job: Job, standings: Standings) -> Job:
+        key = self.runs.key(job.repo, job.run_id)
+        at = silence.first_question(job, standings.rules.policy.timeout_of(job.repo))
+        if (run := self.runs.get(key)) and run.work.marked(at) != run.work:
+            self.nudges.mark(self.runs, key, at=at)
+        return job
+
+
+@dataclass(frozen=True)
+class TimeoutReporter(Reporter):
+    jobs: Jobs
+    lookups: TimeoutLookups
+    nudges: Nudges
+
+    def should_report(self, job: Job, standings: Standings) -> bool:
+        return annotations.needs_lookup(job) and job.reported.get("timeout") != job.result_digest
+
+    def report(self, job: Job, standings: Standings) -> Job:
+        self.nudges.create(self.lookups, annotations.lookup_for(job, self.jobs.key_of(job), standings.now))
+        return self.jobs.note(job, reported=job.reported | {"timeout": job.result_digest})

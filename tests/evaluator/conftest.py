@@ -1,0 +1,1 @@
+from tests.harness.platforms import side, traveller  # noqa: F401
