@@ -13,7 +13,7 @@ from crcr.app.wiring import Relay
 from crcr.app.workers import create_evaluate
 from crcr.core.conclusion import Conclusion
 from crcr.core.settings import Settings
-from crcr.evaluator.job_log import Ledger
+from crcr.evaluator.job_log import JobLog
 from crcr.evaluator.samples import Sample
 from crcr.tasks.queues import QueueName
 from crcr_cli.embedded.platform import EmbeddedPlatform
@@ -50,11 +50,11 @@ def enter_hour(relay, clock, hour):
                 90_000 + run // 3,
             )
             ending = Conclusion.FAILURE if chance.random() < 0.03 else Conclusion.SUCCESS
-            relay[Ledger].enter(
+            relay[JobLog].append(
                 REPO, [Sample(*names, None, started, None, started - received, None, received, None, 0)]
             )
             times = started, started + seconds, started - received, seconds, received
-            relay[Ledger].enter(REPO, [Sample(*names, ending, *times, None, 1_200)], turn=1)
+            relay[JobLog].append(REPO, [Sample(*names, ending, *times, None, 1_200)], turn=1)
 
 
 def main(step, folder):

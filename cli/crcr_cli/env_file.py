@@ -63,6 +63,6 @@ def _lines(path: Path) -> list[Binding]:
         if line.error or (line.key and line.value is None):
             raise SettingError(f"{path}, line {number}: expected NAME=value, with a value of several lines in quotes")
         if line.key and (first := first_at.setdefault(line.key, number)) != number:
-            mend = f"give both secrets as one value, {_TWO_SECRETS}" if line.key == WEBHOOK_SECRET[0] else "keep one"
-            raise SettingError(f"{path}, line {number}: {line.key} is set on line {first} already; {mend}")
+            fix = f"give both secrets as one value, {_TWO_SECRETS}" if line.key == WEBHOOK_SECRET[0] else "keep one"
+            raise SettingError(f"{path}, line {number}: {line.key} is set on line {first} already; {fix}")
     return lines

@@ -13,7 +13,7 @@ POLL_SECONDS = 0.5
 LONGEST_STANDSTILL = 5 * MINUTE
 
 
-def follow_mending(client: Client, expected: int = 0) -> dict[str, Any]:
+def follow_resync(client: Client, expected: int = 0) -> dict[str, Any]:
     """Returns its state once it is done, or waits for the next hour's quota.
 
     `expected` is how many pull requests are known to need it.
@@ -23,17 +23,17 @@ def follow_mending(client: Client, expected: int = 0) -> dict[str, Any]:
         with status_line() as show:
             while True:
                 try:
-                    mending: dict[str, Any] = client.get("/mending")
+                    resync: dict[str, Any] = client.get("/mending")
                 except ApiError as error:
                     if not error.may_pass:
                         raise
                     words = f"The relay is not answering: {error}"
                 else:
-                    if mending["done"] or mending.get("waiting_prs"):
-                        return mending
-                    if (counts := (mending["updated_prs"], mending.get("gates_written_first", 0))) != updated:
+                    if resync["done"] or resync.get("waiting_prs"):
+                        return resync
+                    if (counts := (resync["updated_prs"], resync.get("gates_written_first", 0))) != updated:
                         moved_at, updated = time.monotonic(), counts
-                    words = _describe(mending, expected)
+                    words = _describe(resync, expected)
                 if time.monotonic() > moved_at + LONGEST_STANDSTILL:
                     raise ApiError(f"the change holds, but its checks are stuck; the relay keeps trying. {words}")
                 show(words)
@@ -42,13 +42,13 @@ def follow_mending(client: Client, expected: int = 0) -> dict[str, Any]:
         raise ApiError("stopped watching. The change holds, and the relay carries on: see `crcr status`") from None
 
 
-def _describe(mending: dict[str, Any], expected: int) -> str:
-    done = mending["updated_prs"]
+def _describe(resync: dict[str, Any], expected: int) -> str:
+    done = resync["updated_prs"]
     words = f"Updating pull requests: {done:,}" + (f" of {expected:,}" if done <= expected > 0 else "")
-    if gates := mending.get("gates_written_first"):
+    if gates := resync.get("gates_written_first"):
         words += f"; {counted(gates, 'gate')} written first"
-    if mending["failing_prs"]:
-        words += f"; GitHub is failing on {counted(mending['failing_prs'], 'pull request')}"
-    if mending["error"]:
-        words += f"; {mending['error']}"
-    return words + ("; waiting for GitHub's write limit" if mending["waiting_for_quota"] else "")
+    if resync["failing_prs"]:
+        words += f"; GitHub is failing on {counted(resync['failing_prs'], 'pull request')}"
+    if resync["error"]:
+        words += f"; {resync['error']}"
+    return words + ("; waiting for GitHub's write limit" if resync["waiting_for_quota"] else "")

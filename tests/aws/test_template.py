@@ -7,7 +7,7 @@ import tomllib
 import pytest
 
 from crcr.core.metrics import Measure
-from crcr.tasks.model import CLAIM_SECONDS
+from crcr.tasks.model import LEASE_SECONDS
 from tests.harness import template
 from tests.harness.aws import admin
 from tests.harness.story import running_relay
@@ -49,7 +49,7 @@ def test_a_worker_ends_before_its_claim_and_its_message_lapse():
         queue = mapping["EventSourceArn"]["Fn::GetAtt"]
         queue = queue.partition(".")[0] if isinstance(queue, str) else queue[0]
 
-        assert timeout < CLAIM_SECONDS
+        assert timeout < LEASE_SECONDS
         assert resources("AWS::Lambda::Function")[mapping["FunctionName"]["Ref"]]["RecursiveLoop"] == "Allow"
         assert resources("AWS::SQS::Queue")[queue]["VisibilityTimeout"] >= 6 * timeout
 

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 from msgspec.structs import replace
 
-from crcr.evaluator.job_log import Ledger
+from crcr.evaluator.job_log import JobLog
 from crcr.storage.session import Storage
 from crcr.storage.tables import TableName
 from tests.evaluator.jobs import job
@@ -24,17 +24,17 @@ class CountingReads:
 
 def test_a_second_evaluation_reads_a_few_volumes_and_what_is_new(side, traveller):
     table = CountingReads(side[0].table(TableName.JOBS))
-    ledger, since = Ledger(Storage(SimpleNamespace(table=lambda _: table), time.time)), time.time() - 1
+    job_log, since = JobLog(Storage(SimpleNamespace(table=lambda _: table), time.time)), time.time() - 1
     jobs = [job(name=f"{number}" * 2_000) for number in range(10, 110)]
     for each in jobs:
-        ledger.enter("Acme/NPU", [each])
+        job_log.append("Acme/NPU", [each])
     traveller.shift(3_600)
-    assert len(ledger.read("acme/npu", since, unread_since=0)) == table.items == 100
+    assert len(job_log.read("acme/npu", since, unread_since=0)) == table.items == 100
 
     changed = replace(jobs[0], conclusion="failure")
-    ledger.enter("acme/npu", [changed])
+    job_log.append("acme/npu", [changed])
     table.items = 0
-    found = ledger.read("acme/npu", since, unread_since=since)
+    found = job_log.read("acme/npu", since, unread_since=since)
     assert (sorted(found, key=lambda each: each.name), table.items) == (
         sorted([changed, *jobs[1:]], key=lambda each: each.name),
         3,

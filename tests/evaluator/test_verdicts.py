@@ -5,7 +5,7 @@ import pytest
 
 from crcr.config.policy_reader import read_policy
 from crcr.core.level import Level
-from crcr.evaluator.background import Career
+from crcr.evaluator.background import LevelHistory
 from crcr.evaluator.deadlines import working_days_later
 from tests.evaluator.jobs import DAY, HOUR, NOW, card, daily, job
 
@@ -78,7 +78,7 @@ def test_the_days_that_are_left_out_in_turn_are_utc_days():
 
 def test_tenure_is_30_days_at_l2_or_above_without_a_break():
     def tenure(*steps):
-        career = Career(tuple((NOW - ago * DAY, level and Level(level)) for ago, level in steps))
+        career = LevelHistory(tuple((NOW - ago * DAY, level and Level(level)) for ago, level in steps))
         return (NOW - career.background("acme/npu", Level(steps[-1][1]), NOW).tenure_since) / DAY
 
     assert tenure((50, "L1"), (34, "L2"), (20, "L3")) == 34

@@ -91,7 +91,7 @@ def _run_all(export: Export, allowlist: Allowlist, policy: Policy, end: float) -
 
 
 def _first_level(repo: RepoJobs, allowlist: Allowlist) -> Level:
-    steps = repo.career().steps
+    steps = repo.level_history().steps
     return (steps[0][1] if steps else None) or allowlist.level_of(repo.name) or Level.L2
 
 

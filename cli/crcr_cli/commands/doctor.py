@@ -25,7 +25,7 @@ def doctor(
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
-    """Check each link from a pull request to a backend's result, and say how to mend it. Exits with 1 if one is broken.
+    """Check each link from a pull request to a backend's result, and say how to fix it. Exits with 1 if one is broken.
 
     It needs no token, except for a private repo's details and for the list of unknown senders.
 

@@ -17,7 +17,7 @@ from crcr_cli.commands.common import (
     shown_override,
     shown_repo,
 )
-from crcr_cli.progress import follow_mending
+from crcr_cli.progress import follow_resync
 from crcr_cli.terminal import say
 
 Repo = Annotated[str | None, typer.Argument(help="The backend, as owner/repo.", show_default=False)]
@@ -69,7 +69,7 @@ def downgrade(
         if not as_json:
             show_effect(answer)
         if not (dry_run or no_wait):
-            answer["mending"] = follow_mending(client, answer["affects"]["blocked_prs"])
+            answer["mending"] = follow_resync(client, answer["affects"]["blocked_prs"])
         if as_json:
             print_json(answer)
         elif "mending" in answer:
@@ -98,7 +98,7 @@ def restore(
         if not as_json:
             show_restored(answer, repo)
         if answer["cleared"] and not no_wait:
-            answer["mending"] = follow_mending(client)
+            answer["mending"] = follow_resync(client)
         if as_json:
             print_json(answer)
         elif "mending" in answer:
@@ -137,17 +137,17 @@ def show_restored(answer: dict[str, Any], repo: str | None) -> None:
         say(f"Still in force for {shown_repo(override['repo'])}: {shown_override(override)}", "yellow")
 
 
-def show_done(mending: dict[str, Any]) -> None:
-    updated = counted(mending["updated_prs"], "pull request")
-    if mending["done"]:
+def show_done(resync: dict[str, Any]) -> None:
+    updated = counted(resync["updated_prs"], "pull request")
+    if resync["done"]:
         say(f"Done: {updated} updated.", "green")
     else:
-        say(f"{updated} updated. {shown_waiting(mending)} The relay carries on by itself.", "yellow")
+        say(f"{updated} updated. {shown_waiting(resync)} The relay carries on by itself.", "yellow")
 
 
-def shown_waiting(mending: dict[str, Any]) -> str:
-    until = shown_expiry(mending["waiting_until"])
-    return f"Checks on {counted(mending['waiting_prs'], 'pull request')} wait for GitHub's quota until {until}."
+def shown_waiting(resync: dict[str, Any]) -> str:
+    until = shown_expiry(resync["waiting_until"])
+    return f"Checks on {counted(resync['waiting_prs'], 'pull request')} wait for GitHub's quota until {until}."
 
 
 def _path(repo: str | None, all_repos: bool) -> str:

@@ -11,7 +11,7 @@ from crcr_cli.arguments import Mistake, check_reason, seconds_in, target_in, tim
 from crcr_cli.client import ApiError, Client
 from crcr_cli.commands.common import AsJson, NoWait, Url, errors_shown, print_json, shown_time
 from crcr_cli.commands.downgrade import show_done
-from crcr_cli.progress import follow_mending
+from crcr_cli.progress import follow_resync
 from crcr_cli.terminal import say, show_table
 
 app = typer.Typer(
@@ -129,7 +129,7 @@ def _finish(client: Client, incident: dict[str, Any], words: str, *, wait: bool,
     if not as_json:
         say(words, "bold")
     if wait and not client.get("/mending")["done"]:
-        incident["mending"] = follow_mending(client)
+        incident["mending"] = follow_resync(client)
     if as_json:
         print_json(incident)
     elif "mending" in incident:

@@ -52,7 +52,7 @@ def replay(
     else:
         show_table(["Id", "Kind", "Of", "Given up", "Cause"], map(_cells, work))
         if replayed is None:
-            say("Mend the cause, then run `crcr replay ID` or `crcr replay --all`.", "dim")
+            say("Fix the cause, then run `crcr replay ID` or `crcr replay --all`.", "dim")
         else:
             say(f"{counted(replayed, 'record')} due again. A dispatch that has been superseded is still dropped.")
 

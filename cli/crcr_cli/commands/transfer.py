@@ -110,7 +110,7 @@ def send_export(client: Client, found: Export) -> Counter[str]:
     levels = [
         {"repo": repo.name, "level": level, "since": _time(since)}
         for repo in found.repos.values()
-        for since, level in repo.career().steps
+        for since, level in repo.level_history().steps
     ]
     counts = Counter(unfinished=found.jobs - len(jobs))
     with progress_bar() as bar:

@@ -48,7 +48,7 @@ class EmbeddedRelay:
         self._platform = EmbeddedPlatform(settings, self._database, clock)
         self.relay = Relay(settings, self._platform, clock)
         self._gateway = Gateway(self.relay)
-        self._pause = WorkPause(self._database, self.relay[Sweep].take_back_claims)
+        self._pause = WorkPause(self._database, self.relay[Sweep].take_back_leases)
         self._purge = Purge(self._database, clock, time.monotonic)
         self._on_time_at = time.monotonic()
         self._stopping = threading.Event()
@@ -56,7 +56,7 @@ class EmbeddedRelay:
 
     def start(self) -> None:
         # The folder's lock proves that whoever held a claim is gone.
-        self.relay[Sweep].take_back_claims()
+        self.relay[Sweep].take_back_leases()
         # Before the first request, so that it meets today's allowlist.
         self.sweep()
         self._threads = [threading.Thread(target=self._work, args=[name], daemon=True) for name in QueueName]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import astuple, replace
 
 from crcr.core.level import Level
-from crcr.evaluator.background import Background, Career
+from crcr.evaluator.background import Background, LevelHistory
 from crcr.evaluator.samples import Sample
 from crcr.results.model import HIDE_TIMEOUTS
 
@@ -40,20 +40,20 @@ class RepoJobs:
     name: str
     jobs: dict[tuple[str, int, str, str], Row] = field(default_factory=dict)
 
-    def career(self) -> Career:
+    def level_history(self) -> LevelHistory:
         """From the level that each row is stamped with."""
         jobs = [job for job in self.jobs.values() if job.level and (job.started_at or job.completed_at)]
         if len(levels := {job.level for job in jobs}) == 1:
-            return Career(((min([job.started_at or job.completed_at or 0 for job in jobs]), levels.pop()),))
+            return LevelHistory(((min([job.started_at or job.completed_at or 0 for job in jobs]), levels.pop()),))
         spells = groupby(sorted((job.time, job.level) for job in jobs), key=lambda stamp: stamp[1])
-        return Career(tuple(next(spell) for _, spell in spells))
+        return LevelHistory(tuple(next(spell) for _, spell in spells))
 
     def background(self, repo: str, level: Level, now: float) -> Background:
         """If the allowlist has moved on since its last row, nothing says how long it has been at its level."""
-        career = self.career()
-        if not career.steps and (times := [job.time for job in self.jobs.values() if job.time]):
-            career = Career(((min(times), level),))
-        return career.background(repo, level, now)
+        level_history = self.level_history()
+        if not level_history.steps and (times := [job.time for job in self.jobs.values() if job.time]):
+            level_history = LevelHistory(((min(times), level),))
+        return level_history.background(repo, level, now)
 
 
 class Unreadable(NamedTuple):

@@ -29,7 +29,7 @@ def store_or_rescue(app: NewApp, destination: Destination) -> None:
             cause = str(error) if isinstance(error, RelayError) else f"storing failed ({type(error).__name__})"
         if file := _rescue(app):
             raise Unavailable(
-                f"{cause}. The App's secrets are safe in {file}. Mend the cause, then repeat the command with "
+                f"{cause}. The App's secrets are safe in {file}. Fix the cause, then repeat the command with "
                 f"--resume {file}"
             )
         if not has_warned:

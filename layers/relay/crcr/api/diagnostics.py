@@ -8,8 +8,8 @@ from msgspec import Meta
 from crcr.api.bodies import Reasoned, read_repo
 from crcr.api.maintainers import Maintainers
 from crcr.api.routes import Routes
-from crcr.callbacks.rejected import TurnedAway
-from crcr.callbacks.store import TurnedAways
+from crcr.callbacks.rejected import RejectedCallback
+from crcr.callbacks.store import RejectedCallbacks
 from crcr.core.times import IsoTime, iso
 from crcr.diagnostics.checkups import Checkup
 from crcr.diagnostics.diagnose import Diagnose
@@ -75,7 +75,7 @@ def diagnose_backend(repo: str, token: str, diagnose: Diagnose, maintainers: Mai
 
 
 @route("GET", "/api/v1/turned-away")
-def list_rejected(by: str, store: TurnedAways) -> RejectedList:
+def list_rejected(by: str, store: RejectedCallbacks) -> RejectedList:
     """Callbacks that left no job"""
     return {"callbacks": list(map(_rejected_row, store.newest_first()))}
 
@@ -92,13 +92,13 @@ def replay_work(by: str, body: ReplayBody, replay: Replay) -> Replayed:
     return {"replayed": replay(body.handles, by, body.reason)}
 
 
-def _rejected_row(turned_away: TurnedAway) -> RejectedRow:
+def _rejected_row(rejected: RejectedCallback) -> RejectedRow:
     return {
-        "sender": turned_away.sender.name,
-        "repo": turned_away.sender.repo,
-        "answer": turned_away.answer,
-        "cause": turned_away.cause,
-        "count": turned_away.count,
-        "first_at": iso(turned_away.first_at),
-        "last_at": iso(turned_away.last_at),
+        "sender": rejected.sender.name,
+        "repo": rejected.sender.repo,
+        "answer": rejected.answer,
+        "cause": rejected.cause,
+        "count": rejected.count,
+        "first_at": iso(rejected.first_at),
+        "last_at": iso(rejected.last_at),
     }

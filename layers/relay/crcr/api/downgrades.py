@@ -16,7 +16,7 @@ from crcr.levels.downgrade import Downgrades
 from crcr.levels.incidents import Incident
 from crcr.levels.manage_incidents import ManageIncidents
 from crcr.levels.overrides import Override
-from crcr.levels.read_levels import ReadStandings
+from crcr.levels.read_levels import ReadLevels
 from crcr.levels.store import Incidents
 from crcr.resync.preview import Effect, PreviewDowngrade
 from crcr.resync.progress import ReadResyncProgress, ResyncProgress
@@ -87,13 +87,13 @@ def downgrade(
 @route("DELETE", "/api/v1/override")
 @route("DELETE", "/api/v1/repos/{owner}/{repo}/override")
 def restore(
-    by: str, body: Reasoned, downgrades: Downgrades, read_standings: ReadStandings, repo: str = ALL_REPOS
+    by: str, body: Reasoned, downgrades: Downgrades, read_levels: ReadLevels, repo: str = ALL_REPOS
 ) -> Restored:
     """End the downgrade of one backend, or that of all"""
-    cleared, standings = downgrades.clear(repo, by, body.reason), read_standings()
-    standing = standings.of(repo)
-    remaining = standing.overrides if standing else [each for each in standings.overrides if each.holds(standings.now)]
-    level = standing.effective if standing else None
+    cleared, levels = downgrades.clear(repo, by, body.reason), read_levels()
+    effective = levels.of(repo)
+    remaining = effective.overrides if effective else [each for each in levels.overrides if each.holds(levels.now)]
+    level = effective.level if effective else None
     return {"ok": True, "cleared": cleared, "level": level, "overrides": list(map(override_row, remaining))}
 
 

@@ -16,12 +16,12 @@ from crcr.core.times import WEEK, IsoTime, iso, iso_or_none
 from crcr.evaluator.evidence import Evidence, EvidenceRow
 from crcr.evaluator.import_history import ImportCounts, ImportHistory
 from crcr.evaluator.imports import MOST_AT_ONCE, ImportedJob, ImportedLevel
-from crcr.evaluator.job_log import Ledger
+from crcr.evaluator.job_log import JobLog
 from crcr.evaluator.model import Evaluation, Scored
 from crcr.evaluator.schedule import ScheduleEvaluations
 from crcr.evaluator.scorecard import Ground, Scorecard
 from crcr.evaluator.store import Evaluations, Scorecards
-from crcr.levels.read_levels import ReadStandings
+from crcr.levels.read_levels import ReadLevels
 from crcr.storage.paging import as_many_as_fit
 
 # Each page costs a read of the job log, so they are large.
@@ -35,7 +35,7 @@ class ImportBody(Reasoned):
     levels: Annotated[list[ImportedLevel], Meta(max_length=MOST_AT_ONCE)] = []
 
 
-class CaseRow(TypedDict):
+class ProposalRow(TypedDict):
     target_level: FormalLevel
     ground: Ground | None
     opened_at: IsoTime
@@ -45,7 +45,7 @@ class CaseRow(TypedDict):
 
 
 class ScorecardRow(Scorecard, frozen=True, kw_only=True):
-    case: CaseRow | None
+    case: ProposalRow | None
     problem: str | None
 
 
@@ -69,48 +69,48 @@ class Started(TypedDict):
 
 @route("GET", "/api/v1/scorecards")
 def list_scorecards(
-    for_maintainer: bool, read_standings: ReadStandings, cards: Scorecards, store: Evaluations
+    for_maintainer: bool, read_levels: ReadLevels, cards: Scorecards, store: Evaluations
 ) -> ScorecardList:
     """Every backend's latest scorecard"""
-    standings, scored, evaluations = read_standings(), cards.by_repo(), store.by_repo()
-    backends = standings.rules.allowlist.backends
-    visible = {each.key: each.repo for each in backends if for_maintainer or standings.of_backend(each).is_public}
+    levels, scored, evaluations = read_levels(), cards.by_repo(), store.by_repo()
+    backends = levels.rules.allowlist.backends
+    visible = {each.key: each.repo for each in backends if for_maintainer or levels.of_backend(each).is_public}
     states = {name: evaluations[name].work for name in visible if name in evaluations}
     return {
-        "mode": standings.rules.policy.evaluator,
+        "mode": levels.rules.policy.evaluator,
         "repos": [_row(scored[name], evaluations.get(name)) for name in visible if name in scored],
         "unscored": [repo for name, repo in visible.items() if name not in scored],
         "hidden": len(backends) - len(visible),
         "errors": {visible[name]: work.last_error for name, work in states.items() if work.last_error},
-        "in_progress": sum(work.is_due(standings.now) or work.claimed_until is not None for work in states.values()),
+        "in_progress": sum(work.is_due(levels.now) or work.leased_until is not None for work in states.values()),
     }
 
 
 @route("GET", "/api/v1/repos/{owner}/{repo}/scorecard")
 def show_scorecard(
-    repo: str, for_maintainer: bool, read_standings: ReadStandings, cards: Scorecards, store: Evaluations
+    repo: str, for_maintainer: bool, read_levels: ReadLevels, cards: Scorecards, store: Evaluations
 ) -> ScorecardRow:
     """A backend's latest scorecard"""
-    return _row(_scored(read_standings().readable(repo, for_maintainer=for_maintainer), cards), store.of(repo))
+    return _row(_scored(read_levels().readable(repo, for_maintainer=for_maintainer), cards), store.of(repo))
 
 
 @route("GET", "/api/v1/repos/{owner}/{repo}/scorecard/jobs")
 def list_evidence(
     repo: str,
     for_maintainer: bool,
-    read_standings: ReadStandings,
+    read_levels: ReadLevels,
     cards: Scorecards,
-    ledger: Ledger,
+    job_log: JobLog,
     cursor: str | None = None,
 ) -> EvidencePage:
     """The jobs behind a scorecard"""
-    standings = read_standings()
-    scored, policy = _scored(standings.readable(repo, for_maintainer=for_maintainer), cards), standings.rules.policy
+    levels = read_levels()
+    scored, policy = _scored(levels.readable(repo, for_maintainer=for_maintainer), cards), levels.rules.policy
     now = scored.card.at.timestamp()
     stamp, _, offset = (cursor or f"{now:.0f}-0").partition("-")
     if stamp != f"{now:.0f}" or not (offset.isascii() and offset.isdecimal() and len(offset) < 10):
         raise Malformed("cursor must be the `next` of an answer for the latest scorecard: start again")
-    jobs = ledger.read(repo, now - (policy.criteria.weeks + 1) * WEEK)
+    jobs = job_log.read(repo, now - (policy.criteria.weeks + 1) * WEEK)
     evidence, start = Evidence(jobs, scored.background, policy, now), int(offset)
     rows = as_many_as_fit(evidence.rows(start, start + EVIDENCE_PAGE))
     end = start + len(rows)
@@ -137,19 +137,19 @@ def _scored(backend: Backend, cards: Scorecards) -> Scored:
 
 
 def _row(scored: Scored, evaluation: Evaluation | None) -> ScorecardRow:
-    case, problem = (_case_row(evaluation), evaluation.problem) if evaluation else (None, None)
+    case, problem = (_proposal_row(evaluation), evaluation.problem) if evaluation else (None, None)
     return ScorecardRow(**asdict(scored.card), case=case, problem=problem)
 
 
-def _case_row(evaluation: Evaluation) -> CaseRow | None:
-    case = evaluation.docket.case
-    if case is None:
+def _proposal_row(evaluation: Evaluation) -> ProposalRow | None:
+    proposal = evaluation.progress.proposal
+    if proposal is None:
         return None
     return {
-        "target_level": case.target,
-        "ground": case.ground,
-        "opened_at": iso(case.opened_at),
-        "deadline": iso_or_none(case.due_at),
-        "issue": evaluation.papers.issue,
-        "pull_request": evaluation.papers.pull,
+        "target_level": proposal.target,
+        "ground": proposal.ground,
+        "opened_at": iso(proposal.opened_at),
+        "deadline": iso_or_none(proposal.due_at),
+        "issue": evaluation.on_github.issue,
+        "pull_request": evaluation.on_github.pull,
     }

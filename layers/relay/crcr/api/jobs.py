@@ -13,7 +13,7 @@ from crcr.core.times import IsoTime, iso, iso_or_none
 from crcr.evaluator.background import Period
 from crcr.evaluator.counted_jobs import why_left_out
 from crcr.evaluator.samples import LeftOut, sample_of
-from crcr.levels.read_levels import ReadStandings
+from crcr.levels.read_levels import ReadLevels
 from crcr.levels.store import Incidents
 from crcr.results.model import Job, Source, TestCounts
 from crcr.results.outcomes import Blame
@@ -102,7 +102,7 @@ class SelfRunList(TypedDict):
 def list_jobs(
     repo: str,
     for_maintainer: bool,
-    read_standings: ReadStandings,
+    read_levels: ReadLevels,
     store: Jobs,
     incidents: Incidents,
     cursor: str | None = None,
@@ -111,7 +111,7 @@ def list_jobs(
     """A backend's jobs, newest first"""
     if limit and (not re.fullmatch("[1-9][0-9]{0,3}", limit) or int(limit) > LARGEST_PAGE):
         raise Malformed(f"limit must be from 1 to {LARGEST_PAGE}")
-    backend, size = read_standings().readable(repo, for_maintainer=for_maintainer), int(limit or PAGE_SIZE)
+    backend, size = read_levels().readable(repo, for_maintainer=for_maintainer), int(limit or PAGE_SIZE)
     jobs, following = page(cursor, partial(store.newest_first, backend.repo, size=size), store.place_of, size)
     periods = incidents.periods()
     shown = as_many_as_fit(_job_row(job, periods, for_maintainer=for_maintainer) for job in jobs)
@@ -119,9 +119,9 @@ def list_jobs(
 
 
 @route("GET", "/api/v1/repos/{owner}/{repo}/self-reports")
-def list_self_runs(repo: str, for_maintainer: bool, read_standings: ReadStandings, runs: SelfRuns) -> SelfRunList:
+def list_self_runs(repo: str, for_maintainer: bool, read_levels: ReadLevels, runs: SelfRuns) -> SelfRunList:
     """Its latest nightly, periodic and release runs"""
-    backend = read_standings().readable(repo, for_maintainer=for_maintainer)
+    backend = read_levels().readable(repo, for_maintainer=for_maintainer)
     return {"runs": list(map(_self_run_row, runs.latest(backend.repo)))}
 
 

@@ -15,10 +15,10 @@ from crcr.github.pins import Pin
 from crcr.github.quota import QuotaRow
 from crcr.github.store import Links, Pins
 from crcr.history.model import Act
-from crcr.levels.read_levels import ReadStandings
+from crcr.levels.read_levels import ReadLevels
 from crcr.levels.store import Incidents
 from crcr.repos.accept import Accept
-from crcr.results.store import Pulses
+from crcr.results.store import LastActivities
 
 route = Routes()
 
@@ -65,33 +65,33 @@ class RepoList(FileStates):
 
 @route("GET", "/api/v1/repos")
 def list_repos(
-    health: Health, read_standings: ReadStandings, links: Links, pins: Pins, pulses: Pulses, incidents: Incidents
+    health: Health, read_levels: ReadLevels, links: Links, pins: Pins, activities: LastActivities, incidents: Incidents
 ) -> RepoList:
     """Every backend, with its level"""
-    files, standings = health.file_states(), read_standings()
-    now, link_of, pin_of, pulse_of = standings.now, links.by_repo(), pins.by_repo(), pulses.by_repo()
+    files, levels = health.file_states(), read_levels()
+    now, link_of, pin_of, activity_of = levels.now, links.by_repo(), pins.by_repo(), activities.by_repo()
 
     def row(backend: Backend) -> RepoRow:
-        standing, link = standings.of_backend(backend), link_of.get(backend.key)
-        pulse = pulse_of.get(backend.key) if standing.is_public else None
+        effective, link = levels.of_backend(backend), link_of.get(backend.key)
+        activity = activity_of.get(backend.key) if effective.is_public else None
         return {
             **backend_row(backend),
             **_pin_row(backend.repo, pin_of.get(backend.key)),
-            "level": standing.effective,
+            "level": effective.level,
             "formal_level": backend.level,
-            "overrides": list(map(override_row, standing.overrides)),
+            "overrides": list(map(override_row, effective.overrides)),
             "unreachable": {"since": iso_or_none(link.unreachable_since), "cause": link.cause}
             if link and link.cause
             else None,
-            "nightly_at": iso_or_none(pulse.nightly_at if pulse else None),
-            "stale": pulse is not None and pulse.is_stale(backend, standings.rules.policy, now),
+            "nightly_at": iso_or_none(activity.nightly_at if activity else None),
+            "stale": activity is not None and activity.is_stale(backend, levels.rules.policy, now),
         }
 
     return {
-        "repos": list(map(row, standings.rules.allowlist.backends)),
-        "overrides": [override_row(each) for each in standings.overrides if each.holds(now)],
+        "repos": list(map(row, levels.rules.allowlist.backends)),
+        "overrides": [override_row(each) for each in levels.overrides if each.holds(now)],
         "incidents": [incident_row(each, now) for each in incidents.all() if each.covers(now)],
-        "gate": standings.rules.has_gate,
+        "gate": levels.rules.has_gate,
         "quota": health.quota.row(),
         **files,
     }

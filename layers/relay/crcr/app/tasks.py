@@ -15,7 +15,7 @@ from crcr.dispatch.fan_out import FanOut
 from crcr.evaluator.evaluate import EvaluateRepo
 from crcr.evaluator.reporter import JobLogReporter
 from crcr.gate.reporter import GateReporter, SupersededReporter
-from crcr.gate.write_gate import OnCalls, ReportGate
+from crcr.gate.write_gate import OnCalls, WriteGate
 from crcr.hud.reporter import HudReporter
 from crcr.hud.retry import RetryForward
 from crcr.levels.manage_incidents import RecordIncident
@@ -27,12 +27,12 @@ from crcr.repos.refresh_access import RefreshAccess
 from crcr.results.count_self_run import CountSelfRun, SelfRunReporter
 from crcr.results.report_job import ReportJob
 from crcr.results.reporter import Reporter, Reporters
-from crcr.resync.backfill import TakeCensus
-from crcr.resync.counted_runs import ReportRuns
+from crcr.resync.backfill import BackfillPulls
+from crcr.resync.counted_runs import ResyncCountedRuns
 from crcr.resync.level_changes import AnnounceConfiguration, AnnounceOverride
-from crcr.resync.open_pulls import Mend
-from crcr.resync.pull_request import ReportPullRequest
-from crcr.tasks.store import TaskStores, WorkRecords
+from crcr.resync.open_pulls import ResyncOpenPulls
+from crcr.resync.pull_request import ResyncPullRequest
+from crcr.tasks.store import TaskStore, TaskStores
 from crcr.tasks.worker import Task
 from crcr.timeouts.look_up_timeout import LookUpTimeout
 from crcr.timeouts.reporter import SilenceReporter, TimeoutReporter
@@ -43,14 +43,14 @@ from crcr.webhooks.redeliver import Redeliver
 TASKS: tuple[type[Task[Any]], ...] = (
     AnnounceOverride,
     AnnounceConfiguration,
-    Mend,
-    TakeCensus,
+    ResyncOpenPulls,
+    BackfillPulls,
     RecordIncident,
     FanOut,
     Deliver,
-    ReportPullRequest,
-    ReportGate,
-    ReportRuns,
+    ResyncPullRequest,
+    WriteGate,
+    ResyncCountedRuns,
     ReportJob,
     WatchRun,
     AnswerClick,
@@ -85,7 +85,7 @@ REPORTERS: tuple[type[Reporter], ...] = (
 )
 
 
-STORES: dict[type[Task[Any]], type[WorkRecords[Any]]] = {task: dict(needs(task))["store"] for task in TASKS}
+STORES: dict[type[Task[Any]], type[TaskStore[Any]]] = {task: dict(needs(task))["store"] for task in TASKS}
 
 
 def task_factories(parts: Parts) -> Factories:

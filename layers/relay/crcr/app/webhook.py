@@ -6,7 +6,7 @@ from aws_lambda_powertools.event_handler import Response
 
 from crcr.api.http import HttpApp, json_response
 from crcr.app.wiring import Relay
-from crcr.webhooks.receive import Ingest
+from crcr.webhooks.receive import ReceiveWebhook
 
 
 def create(relay: Relay) -> HttpApp:
@@ -14,7 +14,7 @@ def create(relay: Relay) -> HttpApp:
 
     @app.post("/github/webhook")
     def webhook() -> Response[str]:
-        ignored = relay[Ingest](
+        ignored = relay[ReceiveWebhook](
             app.raw_body(),
             signature=app.header("x-hub-signature-256"),
             event_type=app.header("x-github-event"),

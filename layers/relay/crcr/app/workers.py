@@ -1,4 +1,4 @@
-"""The dispatch, report and evaluate functions, which take batches of nudges from SQS."""
+"""The dispatch, report and evaluate functions, which take batches of messages from SQS."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +14,7 @@ from crcr.app.tasks import STORES, task_factories
 from crcr.app.wiring import Relay
 from crcr.core.log import logger
 from crcr.evaluator.schedule import ScheduleEvaluations
-from crcr.tasks.enqueue import Nudge
+from crcr.tasks.enqueue import TaskMessage
 from crcr.tasks.queues import QueueName
 from crcr.tasks.worker import Worker
 
@@ -30,7 +30,7 @@ def create_report(relay: Relay) -> BatchHandler:
 
 
 def create_evaluate(relay: Relay) -> Callable[[dict[str, Any], LambdaContext], PartialItemFailureResponse | None]:
-    """The hourly schedule starts it, and it then takes its own nudges, one for each repo."""
+    """The hourly schedule starts it, and it then takes its own messages, one for each repo."""
     take_batch = _batch_handler(relay, QueueName.EVALUATE)
 
     def handler(event: dict[str, Any], context: LambdaContext) -> PartialItemFailureResponse | None:
@@ -48,8 +48,8 @@ def _batch_handler(relay: Relay, queue: QueueName) -> BatchHandler:
 
     def work(body: str) -> None:
         try:
-            nudge = msgspec.json.decode(body, type=Nudge)
-            relay[Worker].run(relay[tasks[nudge.kind]], nudge.key, nudge.clock_was)
+            message = msgspec.json.decode(body, type=TaskMessage)
+            relay[Worker].run(relay[tasks[message.kind]], message.key, message.clock_was)
         except Exception:
             logger.exception("A message failed", body=body[:500])
             raise

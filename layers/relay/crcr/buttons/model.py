@@ -1,10 +1,10 @@
 """A re-run that someone has asked for."""
 
 from crcr.providers.callers import GITHUB
-from crcr.tasks.model import Workable
+from crcr.tasks.model import TaskRecord
 
 
-class Rerun(Workable, frozen=True, kw_only=True):
+class Rerun(TaskRecord, frozen=True, kw_only=True):
     """One click's re-run of one downstream run."""
 
     repo: str

@@ -14,12 +14,12 @@ from crcr.core.errors import GitHubError, Unreachable
 from crcr.core.log import logger
 from crcr.core.markdown import code
 from crcr.gate.store import Gates
-from crcr.levels.read_levels import ReadStandings
+from crcr.levels.read_levels import ReadLevels
 from crcr.providers.model import RunApis
 from crcr.results.model import Run
 from crcr.results.store import Jobs, Runs
 from crcr.storage.tables import Key
-from crcr.tasks.enqueue import Nudges
+from crcr.tasks.enqueue import TaskQueue
 from crcr.tasks.worker import Done, Task
 
 
@@ -29,10 +29,10 @@ class StartRerun(Task[Rerun]):
     jobs: Jobs
     runs: Runs
     gates: Gates
-    read_standings: ReadStandings
+    read_levels: ReadLevels
     read_objection: ReadObjection
     apis: RunApis
-    nudges: Nudges
+    tasks: TaskQueue
     clock: Clock
 
     def __call__(self, rerun: Rerun) -> Done[Rerun]:
@@ -45,18 +45,18 @@ class StartRerun(Task[Rerun]):
         else:
             # Someone may have re-run it by hand already.
             asked = partial(Run.to_be_asked, at=self.clock())
-            self.nudges.mark(self.runs, self.runs.key(rerun.repo, rerun.run_id), asked)
+            self.tasks.mark(self.runs, self.runs.key(rerun.repo, rerun.run_id), asked)
         if rerun.job_key:
-            self.nudges.mark(self.jobs, Key(*rerun.job_key), partial(replace, note=note))
+            self.tasks.mark(self.jobs, Key(*rerun.job_key), partial(replace, note=note))
         on_gate = partial(replace, note=note) if rerun.from_gate else None
-        self.nudges.mark(self.gates, self.gates.key(rerun.head_sha), on_gate)
+        self.tasks.mark(self.gates, self.gates.key(rerun.head_sha), on_gate)
         return Done()
 
     def _start(self, rerun: Rerun) -> tuple[str | None, bool]:
         """Returns what to tell the person, if anything, and whether the run is going now."""
         # Again, since a retry or a replay may come long after the press.
-        standings = self.read_standings()
-        if note := self.read_objection(standings, rerun.repo, rerun.run_id, rerun.pr_number, rerun.head_sha):
+        levels = self.read_levels()
+        if note := self.read_objection(levels, rerun.repo, rerun.run_id, rerun.pr_number, rerun.head_sha):
             return note, False
         try:
             started = self.apis[rerun.provider].rerun(rerun.repo, rerun.run_id, whole=rerun.whole)

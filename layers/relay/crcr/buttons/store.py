@@ -3,10 +3,10 @@
 from crcr.buttons.model import Rerun
 from crcr.core.limits import DISPATCH_RETENTION
 from crcr.storage.tables import Key, TableName
-from crcr.tasks.store import WorkRecords
+from crcr.tasks.store import TaskStore
 
 
-class Reruns(WorkRecords[Rerun]):
+class Reruns(TaskStore[Rerun]):
     table = TableName.DISPATCHES
     shape = Rerun
     kind = "rerun"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from crcr.callbacks.reports import LateReport
-from crcr.callbacks.store import Directory
+from crcr.callbacks.store import JobLocations
 from crcr.config.allowlist import Backend
 from crcr.core.clock import Clock
 from crcr.core.text import digest
@@ -19,7 +19,7 @@ from crcr.hud import rows as hud
 from crcr.results.model import Job, commit_id
 from crcr.results.store import Jobs
 from crcr.storage.records import Versioned
-from crcr.tasks.enqueue import Nudges
+from crcr.tasks.enqueue import TaskQueue
 
 THREADS = 16
 # One SQS batch.
@@ -35,9 +35,9 @@ class _Name(NamedTuple):
 @dataclass(frozen=True)
 class AttachVerdicts:
     dispatches: Dispatches
-    directory: Directory
+    locations: JobLocations
     jobs: Jobs
-    nudges: Nudges
+    tasks: TaskQueue
     clock: Clock
 
     def __call__(self, backend: Backend, reports: Sequence[LateReport]) -> tuple[list[str], tuple[str, ...]]:
@@ -63,12 +63,12 @@ class AttachVerdicts:
         for report in batch:
             name = _job_named_by(report)
             found = self._find(repo, commits[report.delivery_id], name)
-            if found := found or self._find(repo, self.directory.commit_of(repo, name.delivery_id, name.name_id), name):
+            if found := found or self._find(repo, self.locations.commit_of(repo, name.delivery_id, name.name_id), name):
                 attached.append((name, self._triaged(report, found.record)))
                 # So that the repeat of a report that ran out of time gets further.
                 if found.record.triaged(report.triage, late=True) != found.record:
                     changed.append(self.jobs.update_from(found, partial(self._triaged, report)))
-        self.nudges.send(self.jobs, filter(None, changed))
+        self.tasks.enqueue(self.jobs, filter(None, changed))
         return attached
 
     def _find(self, repo: str, commit: str | None, name: _Name) -> Versioned[Job] | None:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from crcr.callbacks import reports
 from crcr.callbacks.attach_verdicts import AttachVerdicts
 from crcr.callbacks.counters import CallbackCounters, InvalidCallbacks
-from crcr.callbacks.store import TurnedAways
+from crcr.callbacks.store import RejectedCallbacks
 from crcr.callbacks.store_report import StoreReport
 from crcr.config.allowlist import SUBSCRIPTION_OF_EVENT, Backend
 from crcr.config.store import Configurations
@@ -34,7 +34,7 @@ from crcr.github.store import Pins
 from crcr.providers.callers import Caller, Sender
 from crcr.providers.pipelines import Delegate
 from crcr.providers.tokens import SignedToken, Tokens
-from crcr.repos.identify_caller import Recognise
+from crcr.repos.identify_caller import IdentifyCaller
 from crcr.results.store import Runs
 from crcr.storage.session import Storage
 from crcr.storage.tables import Address
@@ -56,13 +56,13 @@ class ReceiveCallback:
     storage: Storage
     pins: Pins
     runs: Runs
-    recognise: Recognise
+    identify_caller: IdentifyCaller
     store_report: StoreReport
     attach_verdicts: AttachVerdicts
     configurations: Configurations
     counters: CallbackCounters
     invalid_callbacks: InvalidCallbacks
-    turned_away: TurnedAways
+    rejected: RejectedCallbacks
     clock: Clock
 
     def __call__(self, bearer: str, body: bytes, *, results_as_objects: bool = False) -> Receipt:
@@ -73,7 +73,7 @@ class ReceiveCallback:
             try:
                 caller = self._caller(token)
                 self.storage.prefetch(partial(self._to_read, caller))
-                backend = self.recognise(caller)
+                backend = self.identify_caller(caller)
                 if delegate := self._delegate(caller, body, is_listed=backend is not None):
                     receipt = self._take_from_delegate(caller, delegate, sender, body, results_as_objects)
                 elif backend:
@@ -122,7 +122,7 @@ class ReceiveCallback:
     ) -> Receipt:
         # Under its own name: neither its calls nor its mistakes count against the other repo.
         self._admit(caller, caller.repo, sender)
-        if (backend := self.recognise.named(delegate.on_behalf_of)) is None:
+        if (backend := self.identify_caller.named(delegate.on_behalf_of)) is None:
             return Receipt("ignored", f"{delegate.on_behalf_of}, which it reports for, is not in the allowlist")
         return self._attach(backend, read_object(body), as_objects)
 
@@ -176,10 +176,10 @@ class ReceiveCallback:
 
     def _note(self, sender: Sender, answer: str, cause: str | RelayError) -> None:
         try:
-            self.turned_away.note(sender, answer, cause)
+            self.rejected.note(sender, answer, cause)
         except Unavailable as error:
             # The caller still learns the true cause.
-            logger.warning("Could not note a callback that was turned away", error=str(error))
+            logger.warning("Could not note a callback that was rejected", error=str(error))
 
 
 def _is_late_report(body: bytes) -> bool:

@@ -9,7 +9,7 @@ from crcr.core.text import digest
 from crcr.providers.callers import Sender
 
 
-class TurnedAway(Struct, frozen=True):
+class RejectedCallback(Struct, frozen=True):
     """One sender's callbacks with one kind of fault."""
 
     sender: Sender
@@ -26,5 +26,5 @@ class TurnedAway(Struct, frozen=True):
         """The same whichever ids and values the cause repeats."""
         return digest(self.sender.name.lower(), re.sub(r"\S*[0-9]\S*|'[^']*'", "", self.rule or self.cause))
 
-    def after(self, earlier: "TurnedAway | None") -> "TurnedAway":
+    def after(self, earlier: "RejectedCallback | None") -> "RejectedCallback":
         return replace(self, first_at=earlier.first_at, count=earlier.count + 1) if earlier else self

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from crcr.callbacks.rejected import TurnedAway
+from crcr.callbacks.rejected import RejectedCallback
 from crcr.core.errors import RelayError, UntrustedTrigger, WrongValue
 from crcr.core.limits import RESULT_RETENTION
 from crcr.core.text import clip, digest, one_line
@@ -24,27 +24,27 @@ def _flag_untrusted_triggers(callbacks: dict[str, Any]) -> None:
     callbacks.setdefault("untrusted", callbacks["cause"].startswith("a token minted under "))
 
 
-class TurnedAways(Records[TurnedAway]):
+class RejectedCallbacks(Records[RejectedCallback]):
     table = TableName.JOBS
-    shape = TurnedAway
+    shape = RejectedCallback
     upgrades = (_flag_untrusted_triggers,)
 
-    def key_of(self, record: TurnedAway) -> Key:
+    def key_of(self, record: RejectedCallback) -> Key:
         return Key(f"turned-away#{self._filed(record.sender.repo or record.sender.name)}", record.kind)
 
-    def _expires_at(self, record: TurnedAway) -> float:
+    def _expires_at(self, record: RejectedCallback) -> float:
         return record.last_at + KEPT_FOR
 
-    def _listing(self, record: TurnedAway) -> Key:
+    def _listing(self, record: RejectedCallback) -> Key:
         return Key("turned-away", sortable(record.last_at))
 
     def note(self, sender: Sender, answer: str, cause: str | RelayError) -> None:
         now, rule = self._clock(), cause.rule if isinstance(cause, WrongValue) else None
         words, untrusted = clip(one_line(str(cause)), 500), isinstance(cause, UntrustedTrigger)
-        record = TurnedAway(sender, answer, words, now, now, rule=rule, untrusted=untrusted)
+        record = RejectedCallback(sender, answer, words, now, now, rule=rule, untrusted=untrusted)
         self.upsert(self.key_of(record), record.after)
 
-    def newest_first(self, repo: str | None = None) -> list[TurnedAway]:
+    def newest_first(self, repo: str | None = None) -> list[RejectedCallback]:
         if repo is None:
             items = self._table.query("turned-away", index=Index.LISTING, descending=True, page_size=MOST_READ)
         else:
@@ -73,28 +73,28 @@ class Builds(Records[Build]):
         return self.upsert(self.key_of(first), lambda stored: stored or first).delivery_id
 
 
-class Whereabouts(Struct, frozen=True):
+class JobLocation(Struct, frozen=True):
     repo: str
     delivery_id: str
     name_id: str
     commit_id: str = ""
 
 
-class Directory(Records[Whereabouts]):
+class JobLocations(Records[JobLocation]):
     """A late report names a job by its delivery, which leads nowhere unless this relay dispatched it."""
 
     table = TableName.JOBS
-    shape = Whereabouts
+    shape = JobLocation
 
-    def key_of(self, record: Whereabouts) -> Key:
+    def key_of(self, record: JobLocation) -> Key:
         return Key(f"whereabouts#{self._filed(record.repo)}#{digest(record.delivery_id)}", record.name_id)
 
-    def _expires_at(self, record: Whereabouts) -> float:
+    def _expires_at(self, record: JobLocation) -> float:
         return self._clock() + RESULT_RETENTION
 
-    def enter(self, job: Job) -> None:
-        self.save(Whereabouts(job.repo, job.delivery_id, job.name_id, job.commit_id))
+    def add(self, job: Job) -> None:
+        self.save(JobLocation(job.repo, job.delivery_id, job.name_id, job.commit_id))
 
     def commit_of(self, repo: str, delivery_id: str, name_id: str) -> str | None:
-        found = self.get(self.key_of(Whereabouts(repo, delivery_id, name_id)))
+        found = self.get(self.key_of(JobLocation(repo, delivery_id, name_id)))
         return found.commit_id if found else None

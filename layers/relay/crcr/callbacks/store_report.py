@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from crcr.callbacks.counters import CallbackCounters
 from crcr.callbacks.merge import SHARED_NAME, Warnings, check_run_is_callers, clash, is_of_other_leg, merged
 from crcr.callbacks.reports import Report, SelfReport
-from crcr.callbacks.store import Builds, Directory
+from crcr.callbacks.store import Builds, JobLocations
 from crcr.config.allowlist import Backend
 from crcr.config.store import Configurations
 from crcr.core import limits
@@ -19,7 +19,7 @@ from crcr.dispatch.store import Dispatches
 from crcr.providers.callers import Caller
 from crcr.results.model import Job, Run
 from crcr.results.store import Jobs, Runs
-from crcr.tasks.enqueue import Nudges
+from crcr.tasks.enqueue import TaskQueue
 from crcr.webhooks.events import echoed_subject
 from crcr.webhooks.store import Events
 
@@ -34,16 +34,16 @@ class StoreReport:
     jobs: Jobs
     runs: Runs
     builds: Builds
-    directory: Directory
+    locations: JobLocations
     counters: CallbackCounters
-    nudges: Nudges
+    tasks: TaskQueue
     clock: Clock
 
     def dispatched(self, caller: Caller, backend: Backend, report: Report, body: dict[str, Any]) -> Warnings:
         check_run_is_callers(caller, report)
         run = self._run(caller, backend, report, body)
         job = self._new_job(caller, backend, report, run)
-        is_held = run.inherited and run.subject.pr_number is not None
+        is_held = run.adopted and run.subject.pr_number is not None
         warnings = self._store(replace(job, unconfirmed=is_held), report, self.clock())
         return (*warnings, HELD) if is_held and not run.is_confirmed else warnings
 
@@ -71,14 +71,14 @@ class StoreReport:
                 dispatched_at=dispatch.dispatched_at,
                 order=dispatch.order,
             )
-        elif known and (is_matched or known.inherited):
+        elif known and (is_matched or known.adopted):
             first = known
         elif dispatch is not None or self.events.get(self.events.key(report.delivery_id)):
             raise Forbidden(f"delivery_id {report.delivery_id} was not dispatched to {backend.repo}")
         elif self.configurations.current().policy.cutover.is_on(self.clock()):
             # At time 0, so that any run which this relay dispatches for the commit is the newer one.
             subject = echoed_subject(body, self.clock())
-            first = self._new_run(caller, backend, report, subject=subject, dispatched_at=0.0, inherited=True)
+            first = self._new_run(caller, backend, report, subject=subject, dispatched_at=0.0, adopted=True)
         else:
             raise Malformed(f"delivery_id {report.delivery_id} is unknown; dispatches are kept for 35 days")
         if caller.build and (bound := self.builds.bind(caller.build, report.delivery_id)) != report.delivery_id:
@@ -122,7 +122,7 @@ class StoreReport:
             provider_job_id=caller.job_id,
             step_key=caller.step_key,
             order=run.order,
-            inherited=run.inherited,
+            adopted=run.adopted,
         )
 
     def _store(self, new: Job, report: Report, at: float) -> Warnings:
@@ -147,7 +147,7 @@ class StoreReport:
         is_likely_new = report.result is None and self.counters.has_room_for(new)
         job = self.jobs.upsert(self.jobs.key_of(new), merge, is_likely_new=is_likely_new)
         if job != before:
-            self.nudges.send(self.jobs, [job])
+            self.tasks.enqueue(self.jobs, [job])
         if counted and before is not None:
             # Another report has created this job, and was counted as well.
             self.counters.count_jobs(new, -1, is_rerun=is_rerun)
@@ -168,4 +168,4 @@ class StoreReport:
             whose = "run" if job.subject.is_self_report else "dispatch"
             raise Forbidden(f"this {whose} has reached the limit of {most:,} {what}")
         if not job.was_dispatched:
-            self.directory.enter(job)
+            self.locations.add(job)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cache
 
 from crcr.checks import rules as job_checks
-from crcr.checks.rules import Footing
+from crcr.checks.rules import CheckContext
 from crcr.core.level import Level
 from crcr.core.repo_names import repo_key
 from crcr.github.check_runs import Check, Write
-from crcr.levels.effective_level import Standings
+from crcr.levels.effective_level import Levels
 from crcr.pulls.model import PullRequest
 from crcr.pulls.store import PullRequests, SharedHeads
 from crcr.results.model import Job
@@ -24,11 +24,11 @@ class ReadChecks:
     shared_heads: SharedHeads
     counted_runs: CountedRunLists
 
-    def pulls_of(self, job: Job, rivals: Sequence[Job], standings: Standings) -> list[PullRequest]:
-        return _showing(job, rivals, standings, self.pulls.numbered, self.shared_heads.numbers_at)
+    def pulls_of(self, job: Job, rivals: Sequence[Job], levels: Levels) -> list[PullRequest]:
+        return _showing(job, rivals, levels, self.pulls.numbered, self.shared_heads.numbers_at)
 
     def outdated(
-        self, jobs: list[Job], pull: PullRequest | None, standings: Standings
+        self, jobs: list[Job], pull: PullRequest | None, levels: Levels
     ) -> list[tuple[Job, Check | None, Write]]:
         numbers_at = cache(self.shared_heads.numbers_at)
         runs: dict[str, CountedRuns] = {}
@@ -38,30 +38,30 @@ class ReadChecks:
         def numbered(number: int | None) -> PullRequest | None:
             return pull if pull and number == pull.number else self.pulls.numbered(number)
 
-        def footing_of(job: Job, rivals: Sequence[Job]) -> Footing:
+        def context_of(job: Job, rivals: Sequence[Job]) -> CheckContext:
             if job.repo not in runs:
-                runs[job.repo] = self.runs_of(job, standings)
-            pulls = _showing(job, rivals, standings, numbered, numbers_at)
-            return Footing.of(job, rivals, runs[job.repo], pulls, standings, owners[repo_key(job.repo)])
+                runs[job.repo] = self.runs_of(job, levels)
+            pulls = _showing(job, rivals, levels, numbered, numbers_at)
+            return CheckContext.of(job, rivals, runs[job.repo], pulls, levels, owners[repo_key(job.repo)])
 
-        return list(job_checks.outdated(jobs, footing_of))
+        return list(job_checks.outdated(jobs, context_of))
 
-    def runs_of(self, job: Job, standings: Standings) -> CountedRuns:
+    def runs_of(self, job: Job, levels: Levels) -> CountedRuns:
         """They are not kept for a repo that has no checks."""
-        return self.counted_runs.of(job) if standings.may_have_checks(job.repo) else CountedRuns.unknown(job)
+        return self.counted_runs.of(job) if levels.may_have_checks(job.repo) else CountedRuns.unknown(job)
 
 
 def _showing(
     job: Job,
     rivals: Sequence[Job],
-    standings: Standings,
+    levels: Levels,
     numbered: Callable[[int | None], PullRequest | None],
     numbers_at: Callable[[str], tuple[int, ...]],
 ) -> list[PullRequest]:
     """GitHub shows a check on every pull request that is open at its commit. With none, the job's own counts."""
     sha, own = job.subject.head_sha or "", numbered(job.subject.pr_number)
     numbers = {rival.subject.pr_number for rival in rivals}
-    may_block = (job.result is None or job.has_failed) and standings.rules.allowlist.level_of(job.repo) is Level.L4
+    may_block = (job.result is None or job.has_failed) and levels.rules.allowlist.level_of(job.repo) is Level.L4
     if may_block or not (own and own.is_open_at(sha)):
         numbers.update(numbers_at(sha))
     known = [own, *map(numbered, sorted(filter(None, numbers - {job.subject.pr_number})))]

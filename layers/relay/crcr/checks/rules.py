@@ -15,7 +15,7 @@ from crcr.core.repo_names import repo_key
 from crcr.core.text import clip
 from crcr.github.check_runs import Button, Check, FoundCheck, Identity, Write, write_for
 from crcr.hud.rows import can_excuse
-from crcr.levels.effective_level import Standing, Standings
+from crcr.levels.effective_level import EffectiveLevel, Levels
 from crcr.pulls.model import PullRequest, Waiver, waiver_among
 from crcr.results.attempts import latest_attempts
 from crcr.results.model import Job
@@ -28,10 +28,10 @@ MAX_NAME = 255
 _MARK_START = "<!-- crcr "
 
 
-class Footing(Struct, frozen=True):
+class CheckContext(Struct, frozen=True):
     """How one repo counts on one head. A label or a waiver on any of its pull requests counts for all."""
 
-    standing: Standing | None  # None once it has left the allowlist
+    effective: EffectiveLevel | None  # None once it has left the allowlist
     waiver: Waiver | None
     is_shown: bool
     may_waive: bool
@@ -48,24 +48,24 @@ class Footing(Struct, frozen=True):
         rivals: Sequence[Job],
         runs: CountedRuns,
         pulls: Sequence[PullRequest],
-        standings: Standings,
+        levels: Levels,
         owners: dict[str, Job | None] | None = None,
-    ) -> "Footing":
+    ) -> "CheckContext":
         """`owners` keeps each name's from call to call, since a whole matrix can share one name."""
         owners = {} if owners is None else owners
         if job.name_id not in owners:
             owners[job.name_id] = owner_among([job, *rivals], runs)
-        standing = standings.of(job.repo)
+        effective = levels.of(job.repo)
         return cls(
-            standing,
+            effective,
             waiver=waiver_among(pulls, job.repo, job.subject.head_sha),
-            is_shown=standing is not None and standing.has_checks([label for pull in pulls for label in pull.labels]),
-            may_waive=standing is not None and standing.is_required and standings.rules.policy.allow_waivers,
-            needs_hud_row=standings.has_hud and standing is not None and standing.backend.level is Level.L3,
+            is_shown=effective is not None and effective.has_checks([label for pull in pulls for label in pull.labels]),
+            may_waive=effective is not None and effective.is_required and levels.rules.policy.allow_waivers,
+            needs_hud_row=levels.has_hud and effective is not None and effective.backend.level is Level.L3,
             owner=owners[job.name_id],
             left_out=runs.why_left_out(job),
             has_legs=any(each.is_further_leg and each.run_id == job.run_id for each in (job, *rivals)),
-            failures_only=standings.rules.policy.job_checks is JobChecks.FAILED,
+            failures_only=levels.rules.policy.job_checks is JobChecks.FAILED,
         )
 
 
@@ -95,44 +95,48 @@ def identity_of(job: Job, head_sha: str, names: Names) -> Identity:
     return Identity(head_sha, _mark(job), replaced, tuple(former))
 
 
-def wanted_check(job: Job, footing: Footing) -> Check | None:
+def wanted_check(job: Job, context: CheckContext) -> Check | None:
     """None when nothing should be written, whether or not a check exists."""
     conclusion = job.result.conclusion if job.result else None
     if job.start_was_dropped and conclusion is None and job.check is None:
         return None
-    if footing.standing and footing.is_shown and footing.waiver is None:
-        is_hidden = footing.owner is not None and job.check is not None and job.check.conclusion is conclusion
-        if footing.left_out and job.has_failed and not is_hidden:
+    if context.effective and context.is_shown and context.waiver is None:
+        is_hidden = context.owner is not None and job.check is not None and job.check.conclusion is conclusion
+        if context.left_out and job.has_failed and not is_hidden:
             return _check(
-                job, Conclusion.NEUTRAL, wording.set_aside_title(job), wording.LEFT_OUT[footing.left_out], footing
+                job, Conclusion.NEUTRAL, wording.set_aside_title(job), wording.LEFT_OUT[context.left_out], context
             )
-        if conclusion is Conclusion.ACTION_REQUIRED and not footing.standing.is_required:
+        if conclusion is Conclusion.ACTION_REQUIRED and not context.effective.is_required:
             # PyTorch's merge bot excuses any other conclusion of an L3 check, and never this one.
             return _check(
-                job, Conclusion.NEUTRAL, wording.set_aside_title(job), wording.counts(footing.standing.backend), footing
+                job,
+                Conclusion.NEUTRAL,
+                wording.set_aside_title(job),
+                wording.counts(context.effective.backend),
+                context,
             )
-        if footing.needs_hud_row and job.has_failed and not can_excuse(job):
-            return _check(job, Conclusion.NEUTRAL, wording.set_aside_title(job), wording.WAITS_FOR_HUD, footing)
-        offered = buttons.waive(job.repo) if footing.may_waive and job.has_failed else ()
-        lead = wording.counts(footing.standing.backend)
-        lead += f"\n\n{wording.SHARED_NAME}" if footing.has_legs and job.has_failed else ""
-        return _check(job, conclusion, wording.title(job), lead, footing, offered)
-    if job.check is None and not footing.is_shown:
+        if context.needs_hud_row and job.has_failed and not can_excuse(job):
+            return _check(job, Conclusion.NEUTRAL, wording.set_aside_title(job), wording.WAITS_FOR_HUD, context)
+        offered = buttons.waive(job.repo) if context.may_waive and job.has_failed else ()
+        lead = wording.counts(context.effective.backend)
+        lead += f"\n\n{wording.SHARED_NAME}" if context.has_legs and job.has_failed else ""
+        return _check(job, conclusion, wording.title(job), lead, context, offered)
+    if job.check is None and not context.is_shown:
         return None
-    why = wording.does_not_count(footing.standing, footing.waiver)
+    why = wording.does_not_count(context.effective, context.waiver)
     if conclusion is None or not conclusion.passes:
         # Merge bots wait for a pending check and stop at a red one, and know nothing of overrides or waivers.
-        return _check(job, Conclusion.NEUTRAL, wording.set_aside_title(job), why, footing)
+        return _check(job, Conclusion.NEUTRAL, wording.set_aside_title(job), why, context)
     if job.check and job.check.conclusion is conclusion and conclusion is not Conclusion.NEUTRAL:
         return None
-    return _check(job, conclusion, wording.title(job), why, footing)
+    return _check(job, conclusion, wording.title(job), why, context)
 
 
-def job_write(job: Job, wanted: Check | None, footing: Footing, rivals: Sequence[Job]) -> Write:
+def job_write(job: Job, wanted: Check | None, context: CheckContext, rivals: Sequence[Job]) -> Write:
     """`rivals` are the other runs and attempts of this job. Only the name's owner may create a check run."""
     write = write_for(job.check, wanted)
-    may_create = wanted is not None and footing.is_shown and footing.owner is job
-    if footing.failures_only and not job.has_failed:
+    may_create = wanted is not None and context.is_shown and context.owner is job
+    if context.failures_only and not job.has_failed:
         # A name that GitHub shows already must go on telling the truth.
         may_create = may_create and any(each.check for each in (job, *rivals))
     if write is Write.CREATE:
@@ -144,7 +148,7 @@ def job_write(job: Job, wanted: Check | None, footing: Footing, rivals: Sequence
 
 
 def outdated(
-    jobs: Sequence[Job], footing_of: Callable[[Job, Sequence[Job]], Footing]
+    jobs: Sequence[Job], context_of: Callable[[Job, Sequence[Job]], CheckContext]
 ) -> Iterator[tuple[Job, Check | None, Write]]:
     """Those of a commit's jobs that need a pass, with what it will write."""
     namesakes = defaultdict(list)
@@ -153,9 +157,9 @@ def outdated(
     for group in namesakes.values():
         for job in group:
             rivals = [rival for rival in group if rival is not job]
-            footing = footing_of(job, rivals)
-            wanted = wanted_check(job, footing)
-            write = job_write(job, wanted, footing, rivals)
+            context = context_of(job, rivals)
+            wanted = wanted_check(job, context)
+            write = job_write(job, wanted, context, rivals)
             if (
                 wanted
                 and wanted.conclusion is not Conclusion.NEUTRAL
@@ -164,7 +168,7 @@ def outdated(
             ):
                 # New words on a green check are not worth the quota.
                 write = Write.NOTHING
-            # A worker that holds the claim may have read the old state, and one that failed may have written it.
+            # A worker that holds the lease may have read the old state, and one that failed may have written it.
             if write is not Write.NOTHING or job.work.is_unsettled:
                 yield job, wanted, write
 
@@ -182,9 +186,14 @@ def _mark(job: Job) -> str:
 
 
 def _check(
-    job: Job, conclusion: Conclusion | None, title: str, lead: str, footing: Footing, offered: tuple[Button, ...] = ()
+    job: Job,
+    conclusion: Conclusion | None,
+    title: str,
+    lead: str,
+    context: CheckContext,
+    offered: tuple[Button, ...] = (),
 ) -> Check:
-    backend = footing.standing.backend if footing.standing else None
+    backend = context.effective.backend if context.effective else None
     return Check(
         name=name_of(job),
         external_id=external_id_of(job),

@@ -6,7 +6,7 @@ from crcr.core.conclusion import Conclusion
 from crcr.core.level import Level
 from crcr.core.markdown import block, code, link
 from crcr.core.times import MINUTE, duration, for_people
-from crcr.levels.effective_level import Standing
+from crcr.levels.effective_level import EffectiveLevel
 from crcr.levels.overrides import Override
 from crcr.pulls.model import Waiver
 from crcr.results.model import FailedTest, Job, Result, Source
@@ -80,17 +80,17 @@ def counts(backend: Backend) -> str:
     )
 
 
-def does_not_count(standing: Standing | None, waiver: Waiver | None) -> str:
-    if standing is None:
+def does_not_count(effective: EffectiveLevel | None, waiver: Waiver | None) -> str:
+    if effective is None:
         why = "the repo has left the allowlist"
-    elif standing.overrides:
-        why = f"{code(standing.backend.repo)} {downgraded(standing.overrides[0])}"
+    elif effective.overrides:
+        why = f"{code(effective.backend.repo)} {downgraded(effective.overrides[0])}"
     elif waiver:
-        why = f"{code(standing.backend.repo)} {waived(waiver)}"
-    elif standing.backend.level is Level.L3:
-        why = f"the pull request does not have the label {code(standing.backend.label or '')}"
+        why = f"{code(effective.backend.repo)} {waived(waiver)}"
+    elif effective.backend.level is Level.L3:
+        why = f"the pull request does not have the label {code(effective.backend.label or '')}"
     else:
-        why = f"the repo is now at {standing.backend.level}"
+        why = f"the repo is now at {effective.backend.level}"
     return f"**This check does not block the merge**: {why}."
 
 

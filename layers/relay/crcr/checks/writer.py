@@ -16,15 +16,15 @@ from crcr.github.budget import Budget, Priority
 from crcr.github.check_runs import Check, Identity, PostedCheck, Write
 from crcr.github.quota import UpstreamQuota
 from crcr.github.upstream import Upstream
-from crcr.levels.effective_level import Standings
-from crcr.levels.read_levels import ReadStandings
+from crcr.levels.effective_level import Levels
+from crcr.levels.read_levels import ReadLevels
 from crcr.results.model import Checked
 from crcr.storage.tables import Address
 from crcr.tasks.pace import Pace
 from crcr.tasks.pace_store import Paces
 from crcr.tasks.queues import MAX_DELAY
 
-# Jobs' checks wait no longer than this for the gates, whatever has become of the mending.
+# Jobs' checks wait no longer than this for the gates, whatever has become of the resync.
 GATES_FIRST_FOR = HOUR
 
 GATES_PER_SECOND = 3
@@ -47,7 +47,7 @@ class CheckRuns:
     quota: UpstreamQuota
     paces: Paces
     configurations: Configurations
-    read_standings: ReadStandings
+    read_levels: ReadLevels
     clock: Clock
 
     def recover(self, record: C, identity: Identity, priority: Priority) -> C:
@@ -114,7 +114,7 @@ class CheckRuns:
         budget = self.quota.budget()
         if refusal := self.quota.refusal(budget, priority, creates=creates):
             raise refusal
-        if priority <= Priority.RESULT and budget.freed and (gates := _to_block(budget, self.read_standings())):
+        if priority <= Priority.RESULT and budget.freed and (gates := _to_block(budget, self.read_levels())):
             wait = (1 + gates / GATES_PER_SECOND) * random.uniform(1, 1.2)
             raise NotYet("the gates that a downgrade freed are written first", self.clock() + wait)
 
@@ -124,9 +124,9 @@ def noted(stored: C, written: C) -> C:
     return replace(stored, check=written.check, look_for_strays_at=written.look_for_strays_at)
 
 
-def _to_block(budget: Budget, standings: Standings) -> int:
+def _to_block(budget: Budget, levels: Levels) -> int:
     """How many gates are still green because of a downgrade that has just ended. Nothing waits for failing ones."""
     repos = (repo for repo in budget.freed if repo not in budget.retrying)
-    required = (standing for repo in repos if (standing := standings.of(repo)) and standing.is_required)
-    just_back = (each for each in required if 0 <= standings.now - each.raised_at < GATES_FIRST_FOR)
+    required = (effective for repo in repos if (effective := levels.of(repo)) and effective.is_required)
+    just_back = (each for each in required if 0 <= levels.now - each.raised_at < GATES_FIRST_FOR)
     return max((budget.freed.get(each.backend.key, 0) for each in just_back), default=0)

@@ -1,10 +1,10 @@
 """A comment on a pull request. Each topic is raised there once."""
 
 from crcr.core.text import digest
-from crcr.tasks.model import Workable
+from crcr.tasks.model import TaskRecord
 
 
-class Comment(Workable, frozen=True, kw_only=True):
+class Comment(TaskRecord, frozen=True, kw_only=True):
     pr_number: int
     topic: str
     text: str = ""

@@ -14,13 +14,13 @@ from crcr.core.repo_names import repo_key
 from crcr.core.times import DAY
 from crcr.gate.store import Gates
 from crcr.github.upstream import Upstream
-from crcr.levels.effective_level import Standings
-from crcr.levels.read_levels import ReadStandings
+from crcr.levels.effective_level import Levels
+from crcr.levels.read_levels import ReadLevels
 from crcr.pulls.model import PullRequest
 from crcr.pulls.store import PullRequests
 from crcr.results.store import Jobs
 from crcr.runs.select_runs import SelectRuns
-from crcr.tasks.enqueue import Nudges
+from crcr.tasks.enqueue import TaskQueue
 from crcr.tasks.pace_store import Paces
 from crcr.tasks.worker import Done, GiveUp, Task
 
@@ -35,18 +35,18 @@ class Commenter(Task[Comment]):
     pulls: PullRequests
     jobs: Jobs
     gates: Gates
-    read_standings: ReadStandings
+    read_levels: ReadLevels
     select_runs: SelectRuns
     upstream: Upstream
-    nudges: Nudges
+    tasks: TaskQueue
 
     def say_once(self, pr_number: int, topic: str, text: str, delivery_id: str) -> None:
         self._book(Comment(delivery_id=delivery_id, pr_number=pr_number, topic=topic, text=text))
 
-    def mention_oncalls(self, pull: PullRequest, repo: str, standings: Standings) -> None:
+    def mention_oncalls(self, pull: PullRequest, repo: str, levels: Levels) -> None:
         topic = f"oncalls#{repo_key(repo)}"
         comment = Comment(delivery_id=pull.delivery_id, pr_number=pull.number, topic=topic, oncalls_of=repo)
-        if _is_open(self.store.get(self.store.key_of(comment))) and self._mention(pull, repo, standings):
+        if _is_open(self.store.get(self.store.key_of(comment))) and self._mention(pull, repo, levels):
             self._book(comment)
 
     def __call__(self, comment: Comment) -> Done[Comment]:
@@ -66,38 +66,38 @@ class Commenter(Task[Comment]):
         key = self.store.key_of(comment)
         if not _is_open(self.store.get(key)):
             return
-        at = self.paces.book("comments", self.read_standings().rules.policy.pace.comments_per_minute)
+        at = self.paces.book("comments", self.read_levels().rules.policy.pace.comments_per_minute)
 
         def booked(latest: Comment | None) -> Comment:
             return replace(comment, work=comment.work.marked(at)) if latest is None or _is_open(latest) else latest
 
-        self.nudges.send(self.store, [self.store.upsert(key, booked)])
+        self.tasks.enqueue(self.store, [self.store.upsert(key, booked)])
 
     def _text_of(self, comment: Comment) -> str | None:
         if comment.oncalls_of is None:
             return comment.text
         pull = self.pulls.numbered(comment.pr_number)
-        return self._mention(pull, comment.oncalls_of, self.read_standings()) if pull else None
+        return self._mention(pull, comment.oncalls_of, self.read_levels()) if pull else None
 
-    def _mention(self, pull: PullRequest, repo: str, standings: Standings) -> str | None:
+    def _mention(self, pull: PullRequest, repo: str, levels: Levels) -> str | None:
         """None unless the repo has a recent failure that counts on the pull request's head."""
-        standing, news_from = standings.of(repo), standings.now - NEWS_FOR
-        if not (standings.rules.policy.mention_oncalls and standing and standing.backend.oncalls):
+        effective, news_from = levels.of(repo), levels.now - NEWS_FOR
+        if not (levels.rules.policy.mention_oncalls and effective and effective.backend.oncalls):
             return None
-        if pull.snapshot is None or not pull.snapshot.is_open or not standing.has_checks(pull.labels):
+        if pull.snapshot is None or not pull.snapshot.is_open or not effective.has_checks(pull.labels):
             return None
         if pull.waiver_of(repo, sha := pull.snapshot.head_sha):
             return None
-        for job in self.select_runs(self.jobs.of_commit(sha, repo), standings.rules.policy).jobs:
+        for job in self.select_runs(self.jobs.of_commit(sha, repo), levels.rules.policy).jobs:
             if (
                 job.has_failed
                 and job.heard_at >= news_from
                 and not pull.head.was_sent_again(repo, after=job.delivery_id)
             ):
-                return wording.oncall_mention(standing, sha, wording.failed_job(job))
+                return wording.oncall_mention(effective, sha, wording.failed_job(job))
         gate = self.gates.get(self.gates.key(sha))
-        cause = wording.WITHOUT_A_JOB.get(gate.states.get(standing.backend.repo)) if gate else None
-        return wording.oncall_mention(standing, sha, cause) if cause and pull.was_active(news_from) else None
+        cause = wording.WITHOUT_A_JOB.get(gate.states.get(effective.backend.repo)) if gate else None
+        return wording.oncall_mention(effective, sha, cause) if cause and pull.was_active(news_from) else None
 
 
 def _is_open(stored: Comment | None) -> bool:

@@ -3,10 +3,10 @@
 from crcr.comments.model import Comment
 from crcr.core.limits import RESULT_RETENTION
 from crcr.storage.tables import Key, TableName
-from crcr.tasks.store import WorkRecords
+from crcr.tasks.store import TaskStore
 
 
-class Comments(WorkRecords[Comment]):
+class Comments(TaskStore[Comment]):
     table = TableName.DISPATCHES
     shape = Comment
     kind = "comment"

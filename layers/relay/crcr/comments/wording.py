@@ -3,7 +3,7 @@
 from crcr.checks.wording import title, whom_to_ask
 from crcr.core.markdown import code, link
 from crcr.gate.rules import State
-from crcr.levels.effective_level import Standing
+from crcr.levels.effective_level import EffectiveLevel
 from crcr.results.model import Job
 
 WITHOUT_A_JOB: dict[State | None, str] = {
@@ -13,11 +13,11 @@ WITHOUT_A_JOB: dict[State | None, str] = {
 }
 
 
-def oncall_mention(standing: Standing, head_sha: str, what_happened: str) -> str:
-    repo = standing.backend.repo
-    effect = "This blocks the merge." if standing.is_required else "This does not block the merge."
+def oncall_mention(effective: EffectiveLevel, head_sha: str, what_happened: str) -> str:
+    repo = effective.backend.repo
+    effect = "This blocks the merge." if effective.is_required else "This does not block the merge."
     return (
-        f"{whom_to_ask(repo, standing.backend)}: {code(repo)} is not passing on {head_sha[:10]}. {effect}\n\n"
+        f"{whom_to_ask(repo, effective.backend)}: {code(repo)} is not passing on {head_sha[:10]}. {effect}\n\n"
         f"{what_happened}\n\n"
         "<sub>You are mentioned once for this backend on this pull request. The checks show its current state.</sub>"
     )

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from crcr.comparison import rules as comparisons
 from crcr.comparison.store import NIGHTLY, ON_PULLS, Outcomes
-from crcr.levels.effective_level import Standings
+from crcr.levels.effective_level import Levels
 from crcr.levels.store import Incidents
 from crcr.pulls.store import PullRequests
 from crcr.results.model import Job, latest_pass
@@ -25,10 +25,10 @@ class ComparisonReporter(Reporter):
     jobs: Jobs
     pulls: PullRequests
 
-    def should_report(self, job: Job, standings: Standings) -> bool:
+    def should_report(self, job: Job, levels: Levels) -> bool:
         return job.compared_as != job.result_digest
 
-    def report(self, job: Job, standings: Standings) -> Job:
+    def report(self, job: Job, levels: Levels) -> Job:
         comparison = self._compare(job)
         # An open page is about to look for it.
         note = self.jobs.note_now if comparison else self.jobs.note
@@ -37,10 +37,10 @@ class ComparisonReporter(Reporter):
     def _compare(self, job: Job) -> Comparison | None:
         outcome, where = job.outcome, _where_it_ran(job)
         if outcome is None and where and job.compared_as:
-            self.outcomes.enter(job, where, replace(job.in_brief, is_void=True))
+            self.outcomes.add(job, where, replace(job.in_brief, is_void=True))
         if outcome is None or job.result is None or where is None:
             return None
-        self.outcomes.enter(job, where, outcome)
+        self.outcomes.add(job, where, outcome)
         if not outcome.failed or where != ON_PULLS:
             return None
         pull = self.pulls.numbered(job.subject.pr_number)
@@ -76,8 +76,8 @@ class IncidentReporter(Reporter):
     incidents: Incidents
     jobs: Jobs
 
-    def should_report(self, job: Job, standings: Standings) -> bool:
+    def should_report(self, job: Job, levels: Levels) -> bool:
         return job.can_have_check and (job.has_failed or job.incident is not None)
 
-    def report(self, job: Job, standings: Standings) -> Job:
+    def report(self, job: Job, levels: Levels) -> Job:
         return self.jobs.note(job, incident=job.failed_during(self.incidents.all()))

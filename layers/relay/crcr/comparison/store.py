@@ -33,7 +33,7 @@ class Outcomes(Records[Filed]):
         # A failure may be compared as late as its retries go on.
         return record.outcome.at + 3 * WINDOW
 
-    def enter(self, job: Job, where: str, outcome: Outcome) -> None:
+    def add(self, job: Job, where: str, outcome: Outcome) -> None:
         place = f"{sortable(outcome.at)}-{job.run_id}-{job.run_attempt:04}"
         filed = Filed(Key(self._partition(job, where), place), outcome)
         if not self.create(filed):

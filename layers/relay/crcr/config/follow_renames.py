@@ -17,7 +17,7 @@ from crcr.github.downstream import Downstream
 from crcr.github.pins import Pin
 from crcr.github.store import Pins
 from crcr.storage.renames import Names
-from crcr.tasks.enqueue import Nudges
+from crcr.tasks.enqueue import TaskQueue
 
 THREADS = 8
 # Of the names that one edit adds. A rename that the relay has seen needs no question.
@@ -25,11 +25,11 @@ MOST_ASKED = 100
 
 
 @dataclass(frozen=True)
-class Relist:
+class FollowRenames:
     configurations: Configurations
     pins: Pins
     downstream: Downstream
-    nudges: Nudges
+    tasks: TaskQueue
     clock: Clock
 
     def __call__(self, allowlist: Allowlist) -> tuple[Allowlist, Names]:
@@ -71,7 +71,7 @@ class Relist:
         """For a rename that is seen after the policy or the providers' file took the new name."""
         stored = self._stored()
         if listed_as := self._listed_as(stored, stored.repos_in_other_files, may_ask=False):
-            self.nudges.mark(
+            self.tasks.mark(
                 self.configurations, self.configurations.KEY, lambda each: each.with_new_names(listed_as, self.clock())
             )
         return True

@@ -8,13 +8,13 @@ from crcr.storage.records import Records
 from crcr.storage.renames import Names
 from crcr.storage.session import Storage
 from crcr.storage.tables import Address, Item, Key, TableName
-from crcr.tasks.store import WorkRecords
+from crcr.tasks.store import TaskStore
 
 # Keeps the busy paths off the one item that holds the configuration.
 CACHE_SECONDS = 5
 
 
-class Configurations(WorkRecords[Configuration]):
+class Configurations(TaskStore[Configuration]):
     table = TableName.LEVELS
     shape = Configuration
     kind = "configuration"

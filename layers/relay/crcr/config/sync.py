@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from crcr.config.allowlist_reader import read_allowlist
 from crcr.config.blank_files import refuse_if_blanked
-from crcr.config.follow_renames import Relist
+from crcr.config.follow_renames import FollowRenames
 from crcr.config.model import Configuration, SyncStatus
 from crcr.config.pipelines_reader import read_pipelines
 from crcr.config.policy_reader import read_policy
@@ -18,26 +18,26 @@ from crcr.core.clock import Clock, is_recent
 from crcr.core.errors import ConfigError, GitHubError, TooLarge, Unavailable
 from crcr.core.log import logger
 from crcr.providers.pipelines import Pipelines
-from crcr.tasks.enqueue import Nudges
+from crcr.tasks.enqueue import TaskQueue
 
 Edit = Callable[[Configuration], Configuration]
 
 
-def allowlist_edit(relist: Relist, content: bytes, source: ConfigSource, now: float) -> Edit:
-    allowlist, names = relist(read_allowlist(content))
+def allowlist_edit(renames: FollowRenames, content: bytes, source: ConfigSource, now: float) -> Edit:
+    allowlist, names = renames(read_allowlist(content))
     edit = cache(partial(source.last_edit, now))
     return partial(Configuration.with_allowlist, allowlist=allowlist, names=names, now=now, edit=edit)
 
 
-def pipelines_edit(relist: Relist, content: bytes, source: ConfigSource, now: float) -> Edit:
+def pipelines_edit(renames: FollowRenames, content: bytes, source: ConfigSource, now: float) -> Edit:
     pipelines = Pipelines(has_file=False) if isinstance(source, NoFile) else read_pipelines(content)
-    listed_as = relist.listed_as(pipelines.repos)
+    listed_as = renames.listed_as(pipelines.repos)
     return lambda stored: stored.with_new_names(listed_as, now).with_pipelines(pipelines, now)
 
 
-def policy_edit(relist: Relist, content: bytes, _source: ConfigSource, now: float) -> Edit:
+def policy_edit(renames: FollowRenames, content: bytes, _source: ConfigSource, now: float) -> Edit:
     policy = read_policy(content)
-    listed_as = relist.listed_as(policy.repos)
+    listed_as = renames.listed_as(policy.repos)
     return lambda stored: stored.with_new_names(listed_as, now).with_policy(policy, now)
 
 
@@ -48,7 +48,7 @@ class Sync:
     edit_for: Callable[[bytes, ConfigSource, float], Edit]
     configurations: Configurations
     statuses: SyncStatuses
-    nudges: Nudges
+    tasks: TaskQueue
     clock: Clock
 
     def __call__(self) -> bool:
@@ -87,6 +87,6 @@ class Sync:
             return replace(before, fetch_error=f"could not ask whether a new entry is a renamed repo: {error}")
         except TooLarge as error:
             return replace(status, error=str(error))
-        self.nudges.send(self.configurations, [configuration])
+        self.tasks.enqueue(self.configurations, [configuration])
         logger.info(f"Loaded the {self.name}", source=self.source.name)
         return replace(status, never_loaded=False)

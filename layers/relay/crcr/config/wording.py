@@ -17,4 +17,4 @@ def load_failure(name: str, state: Mapping[str, Any]) -> str:
 
 def fix(state: Mapping[str, Any]) -> str:
     in_force = "nothing in it" if state["loaded_at"] is None else "its last good copy"
-    return f"Mend the file, or the relay's access to it. Until then {in_force} is in force"
+    return f"Fix the file, or the relay's access to it. Until then {in_force} is in force"

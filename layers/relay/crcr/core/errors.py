@@ -157,7 +157,7 @@ class QuotaShort(RateLimited):
 
 
 class Unreachable(GitHubError):
-    """The App has no access to the repo, and only a person can mend that."""
+    """The App has no access to the repo, and only a person can fix that."""
 
 
 class NotGranted(Unreachable):

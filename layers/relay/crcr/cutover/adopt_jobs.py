@@ -5,19 +5,19 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from crcr.callbacks.store import TurnedAways
+from crcr.callbacks.store import RejectedCallbacks
 from crcr.checks import rules as job_checks
 from crcr.core.clock import Clock
 from crcr.github.check_runs import PostedCheck
 from crcr.github.upstream import Upstream
-from crcr.levels.effective_level import Standings
+from crcr.levels.effective_level import Levels
 from crcr.providers.callers import Sender
 from crcr.pulls.model import PullRequest
 from crcr.pulls.store import PullRequests
 from crcr.results.model import Job
 from crcr.results.reporter import Reporter
 from crcr.results.store import Jobs, Runs
-from crcr.tasks.enqueue import Nudges
+from crcr.tasks.enqueue import TaskQueue
 from crcr.webhooks.events import read_pull_request
 
 
@@ -28,15 +28,15 @@ class ConfirmReporter(Reporter):
     jobs: Jobs
     runs: Runs
     pulls: PullRequests
-    turned_away: TurnedAways
+    rejected: RejectedCallbacks
     upstream: Upstream
-    nudges: Nudges
+    tasks: TaskQueue
     clock: Clock
 
-    def should_report(self, job: Job, standings: Standings) -> bool:
+    def should_report(self, job: Job, levels: Levels) -> bool:
         return job.unconfirmed
 
-    def report(self, job: Job, standings: Standings) -> Job:
+    def report(self, job: Job, levels: Levels) -> Job:
         """It is still `unconfirmed` if GitHub denies it."""
         key = self.runs.key(job.repo, job.run_id)
         run = self.runs.get(key)
@@ -46,7 +46,7 @@ class ConfirmReporter(Reporter):
             self.runs.update(key, partial(replace, is_confirmed=is_confirmed))
         if not is_confirmed:
             cause = f"GitHub says that {job.subject.head_sha} is no commit of pull request {job.subject.pr_number}"
-            self.turned_away.note(Sender(job.verified_repo, job.repo, job.private), "unconfirmed", cause)
+            self.rejected.note(Sender(job.verified_repo, job.repo, job.private), "unconfirmed", cause)
             return job
         return self.jobs.note_now(job, unconfirmed=False)
 
@@ -56,7 +56,7 @@ class ConfirmReporter(Reporter):
         snapshot = read_pull_request(body)
         # Its labels decide whether there is a check, and the relay may never have heard of it.
         new = PullRequest(delivery_id=job.delivery_id, number=number)
-        self.nudges.mark(
+        self.tasks.mark(
             self.pulls, self.pulls.key(number), lambda pull: pull.seen_as([snapshot], self.clock()), or_create=new
         )
         pull = self.pulls.numbered(number) or new
@@ -71,12 +71,12 @@ class AdoptCheckReporter(Reporter):
     jobs: Jobs
     upstream: Upstream
 
-    def should_report(self, job: Job, standings: Standings) -> bool:
-        is_new = job.inherited and not job.has_looked_for_check
-        return is_new and job.can_have_check and standings.may_have_checks(job.repo)
+    def should_report(self, job: Job, levels: Levels) -> bool:
+        is_new = job.adopted and not job.has_looked_for_check
+        return is_new and job.can_have_check and levels.may_have_checks(job.repo)
 
-    def report(self, job: Job, standings: Standings) -> Job:
-        names = job_checks.identity_of(job, job.commit_id, standings.rules.names).names
+    def report(self, job: Job, levels: Levels) -> Job:
+        names = job_checks.identity_of(job, job.commit_id, levels.rules.names).names
         found = [check for name in names for check in self.upstream.find_checks(job.commit_id, name)]
         old = job_checks.left_pending(job, found, self.jobs.rivals_of(job))
         return self.jobs.note_now(job, check=job.check or (old and PostedCheck(old.id)), has_looked_for_check=True)

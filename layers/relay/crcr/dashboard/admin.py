@@ -10,7 +10,7 @@ from aws_lambda_powertools.event_handler import Response
 
 from crcr.api.bodies import read_pr_number, read_target
 from crcr.api.maintainers import Maintainers
-from crcr.callbacks.store import TurnedAways
+from crcr.callbacks.store import RejectedCallbacks
 from crcr.core.errors import Malformed, Unauthenticated
 from crcr.core.json_body import check_size
 from crcr.core.limits import MAX_REASON
@@ -26,7 +26,7 @@ from crcr.history.store import History
 from crcr.levels.downgrade import Downgrades
 from crcr.levels.manage_incidents import ManageIncidents
 from crcr.levels.overrides import MAINTAINER, Override
-from crcr.levels.read_levels import ReadStandings
+from crcr.levels.read_levels import ReadLevels
 from crcr.levels.store import Incidents
 from crcr.pulls.waive import Waivers
 from crcr.resync.preview import PreviewDowngrade
@@ -118,23 +118,23 @@ def add_routes(site: Site) -> None:
         if session is None:
             shown: dict[str, Any] = {"is_set_up": sessions.is_set_up, "own_url": sessions.own_url}
             return site.page("sign_in.html", None, cookies=cookies, asked=_asked(site, *FILLED_IN), **shown)
-        history, mending = relay[History], relay[ReadResyncProgress]()
+        history, resync = relay[History], relay[ReadResyncProgress]()
 
         def read() -> dict[str, Any]:
             changes, following = page(
                 app.query("cursor"), lambda below: history.newest_first(None, below), history.place_of, 25
             )
             return {
-                "standings": relay[ReadStandings](),
+                "levels": relay[ReadLevels](),
                 "incidents": relay[Incidents].all(),
-                "mending": mending,
-                "turned_away": relay[TurnedAways].newest_first(),
+                "resync": resync,
+                "rejected": relay[RejectedCallbacks].newest_first(),
                 "changes": changes,
                 "following": following,
                 "asked": _asked(site, *FILLED_IN, "done", "cursor"),
             }
 
-        return site.versioned("admin.html", relay[PageVersions].of_records(mending), session, cookies, read)
+        return site.versioned("admin.html", relay[PageVersions].of_records(resync), session, cookies, read)
 
     @app.post("/admin/preview")
     def preview() -> Response[str]:

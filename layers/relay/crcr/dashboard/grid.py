@@ -78,8 +78,8 @@ def _shown_of(namesakes: list[Cell]) -> Cell:
             newest.append(job)
     run_ids = {job.run_id for job in newest}
     latest = set(map(id, latest_attempts(cell.job for cell in namesakes if cell.job.run_id in run_ids)))
-    standing = (cell for cell in reversed(namesakes) if id(cell.job) in latest)
-    shown = min(standing, key=lambda cell: STATES.index(cell.state))
+    candidates = (cell for cell in reversed(namesakes) if id(cell.job) in latest)
+    shown = min(candidates, key=lambda cell: STATES.index(cell.state))
     return Cell(shown.job, shown.state, len(namesakes))
 
 

@@ -8,38 +8,42 @@ from crcr.core.clock import is_recent
 from crcr.core.text import digest
 from crcr.core.times import MINUTE
 from crcr.gate.store import Gates
-from crcr.levels.read_levels import ReadStandings
+from crcr.levels.read_levels import ReadLevels
 from crcr.levels.store import Incidents
 from crcr.pulls.store import PullRequests
-from crcr.results.store import Pulses
+from crcr.results.store import LastActivities
 
-# The index of jobs can be this far behind a pulse.
+# The index of jobs can be this far behind a repo's last activity.
 INDEX_LAG = 5
 
 
 @dataclass(frozen=True)
 class PageVersions:
-    read_standings: ReadStandings
-    pulses: Pulses
+    read_levels: ReadLevels
+    activities: LastActivities
     incidents: Incidents
     gates: Gates
     pulls: PullRequests
 
     def of_results(self, repo: str | None = None) -> str:
         """Changes with every result of this repo, or of any."""
-        now = self.read_standings.clock()
-        pulses = [self.pulses.of(repo)] if repo else list(self.pulses.by_repo().values())
-        is_settling = any(pulse and is_recent(pulse.at, INDEX_LAG, now) for pulse in pulses)
-        return self.of_records(pulses, is_settling and now)
+        now = self.read_levels.clock()
+        activities = [self.activities.of(repo)] if repo else list(self.activities.by_repo().values())
+        is_settling = any(activity and is_recent(activity.at, INDEX_LAG, now) for activity in activities)
+        return self.of_records(activities, is_settling and now)
 
     def of_pull(self, number: int) -> str:
         pull = self.pulls.numbered(number)
         gate = self.gates.get(self.gates.key(pull.snapshot.head_sha)) if pull and pull.snapshot else None
-        beats = {repo: pulse.pulls[number] for repo, pulse in self.pulses.by_repo().items() if number in pulse.pulls}
-        return self.of_records(pull, gate, beats)
+        changes = {
+            repo: activity.pulls[number]
+            for repo, activity in self.activities.by_repo().items()
+            if number in activity.pulls
+        }
+        return self.of_records(pull, gate, changes)
 
     def of_records(self, *records: object) -> str:
         """Changes with these, with every downgrade and incident, and each minute for all else."""
-        minute = self.read_standings.clock() // MINUTE
-        state = records, self.read_standings.overrides.all(), self.incidents.all(), minute
+        minute = self.read_levels.clock() // MINUTE
+        state = records, self.read_levels.overrides.all(), self.incidents.all(), minute
         return digest(msgspec.json.encode(state).decode())

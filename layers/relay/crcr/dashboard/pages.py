@@ -14,7 +14,7 @@ from crcr.dashboard.pull_page import PullPage
 from crcr.dashboard.read_self_runs import ReadSelfRuns
 from crcr.dashboard.rendering import HEADERS, STATIC_TYPES, redirect, render, static_file
 from crcr.dashboard.site import Site
-from crcr.levels.read_levels import ReadStandings
+from crcr.levels.read_levels import ReadLevels
 
 CHART_DAYS = ("14", "30", "90")
 
@@ -44,7 +44,7 @@ def add_routes(site: Site) -> None:
             version_of(),
             lambda may: (
                 dashboard.overview(search, for_maintainer=may)
-                | {"search": search, "office": relay.settings.allowlist_repo}
+                | {"search": search, "allowlist_repo": relay.settings.allowlist_repo}
             ),
         )
 
@@ -57,7 +57,7 @@ def add_routes(site: Site) -> None:
             "filters": filters,
             "cursor": cursor,
             "days": chosen("days", CHART_DAYS),
-            "office": relay.settings.allowlist_repo,
+            "allowlist_repo": relay.settings.allowlist_repo,
         }
         read = partial(dashboard.repo, repo, filters, cursor)
         return site.live_page("repo.html", version_of(repo), lambda may: read(for_maintainer=may) | shown)
@@ -76,9 +76,9 @@ def add_routes(site: Site) -> None:
 
     @app.get("/crcr/<owner>/<name>/badge.svg")
     def badge(owner: str, name: str) -> Response[str]:
-        standings = relay[ReadStandings]()
-        entry = relay[Dashboard].entry(standings, read_repo(owner, name), for_maintainer=False)
-        target = standings.rules.policy.criteria.pass_rate
+        levels = relay[ReadLevels]()
+        entry = relay[Dashboard].entry(levels, read_repo(owner, name), for_maintainer=False)
+        target = levels.rules.policy.criteria.pass_rate
         return render("badge.svg", 200, {"Cache-Control": "public, max-age=300"}, [], entry=entry, target=target)
 
     @app.get("/pr/<number>")

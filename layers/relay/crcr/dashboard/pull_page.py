@@ -10,9 +10,9 @@ from crcr.dashboard.grid import Row, row_of, with_advice
 from crcr.dashboard.read_grid import ReadGrid
 from crcr.gate.read_gate import ReadGate
 from crcr.gate.rules import conclusion_of
-from crcr.levels.effective_level import Standing, Standings
+from crcr.levels.effective_level import EffectiveLevel, Levels
 from crcr.levels.incidents import incident_during
-from crcr.levels.read_levels import ReadStandings
+from crcr.levels.read_levels import ReadLevels
 from crcr.levels.store import Incidents
 from crcr.pulls.store import PullRequests
 from crcr.results.model import Job
@@ -23,7 +23,7 @@ MOST_ADVISED = 30
 
 @dataclass(frozen=True)
 class PullPage:
-    read_standings: ReadStandings
+    read_levels: ReadLevels
     read_grid: ReadGrid
     read_gate: ReadGate
     jobs: Jobs
@@ -31,24 +31,24 @@ class PullPage:
     incidents: Incidents
 
     def __call__(self, number: int, *, for_maintainer: bool) -> dict[str, Any]:
-        standings, pull = self.read_standings(), self.pulls.numbered(number)
+        levels, pull = self.read_levels(), self.pulls.numbered(number)
         if pull is None or pull.snapshot is None:
             raise UnseenPullRequest(number)
         sha = pull.snapshot.head_sha
-        findings = self.read_gate.findings_on(pull, standings)
-        listed = map(standings.of_backend, standings.rules.allowlist.backends)
+        backend_states = self.read_gate.states_on(pull, levels)
+        listed = map(levels.of_backend, levels.rules.allowlist.backends)
         visible = sorted(
             (each for each in listed if for_maintainer or each.is_public), key=lambda each: each.backend.repo
         )
-        visible.sort(key=lambda standing: standing.backend.level, reverse=True)
+        visible.sort(key=lambda effective: effective.backend.level, reverse=True)
         jobs = {head: self.jobs.of_commit(head) for head in (sha, *pull.earlier_heads)}
-        heads = {head: self._rows_by_repo(each, visible, standings) for head, each in jobs.items()}
+        heads = {head: self._rows_by_repo(each, visible, levels) for head, each in jobs.items()}
         shown = [cell.job for row in heads[sha].values() for cell in row.cells.values()]
         advised = with_advice(shown, jobs[sha])[:MOST_ADVISED]
-        filters = {each.backend.repo: standings.rules.policy.of(each.backend.repo).filters for each in visible}
+        filters = {each.backend.repo: levels.rules.policy.of(each.backend.repo).filters for each in visible}
         incidents = self.incidents.all()
         # A gate can fail without a job.
-        moments = [each.since for each in findings if each.state.fails and each.since]
+        moments = [each.since for each in backend_states if each.state.fails and each.since]
         named = {job.failed_during(incidents) for job in shown} | {incident_during(incidents, at, at) for at in moments}
         return {
             "incidents": sorted(filter(None, named), key=lambda incident: (incident.since, incident.id)),
@@ -56,25 +56,25 @@ class PullPage:
             "exclusions": {
                 repo: self.read_gate.read_exclusion(each, number, pull.snapshot) for repo, each in filters.items()
             },
-            "standings": standings,
+            "levels": levels,
             "pull": pull,
-            "findings": findings,
-            "gate": conclusion_of([finding.state for finding in findings]) or "pending",
+            "backend_states": backend_states,
+            "gate": conclusion_of([backend_state.state for backend_state in backend_states]) or "pending",
             "backends": visible,
             "heads": heads,
         }
 
-    def _rows_by_repo(self, of_head: list[Job], visible: list[Standing], standings: Standings) -> dict[str, Row]:
+    def _rows_by_repo(self, of_head: list[Job], visible: list[EffectiveLevel], levels: Levels) -> dict[str, Row]:
         """As for the gate, a workflow's earlier runs do not count."""
         jobs: defaultdict[str, list[Job]] = defaultdict(list)
         for job in of_head:
             jobs[repo_key(job.repo)].append(job)
         rows = {}
-        for name in (standing.backend.repo for standing in visible):
+        for name in (effective.backend.repo for effective in visible):
             if runs := {
-                job.run_id for job in self.read_gate.select_runs(jobs[repo_key(name)], standings.rules.policy).jobs
+                job.run_id for job in self.read_gate.select_runs(jobs[repo_key(name)], levels.rules.policy).jobs
             }:
                 rows[name] = row_of(
-                    self.read_grid.cells((job for job in jobs[repo_key(name)] if job.run_id in runs), standings)
+                    self.read_grid.cells((job for job in jobs[repo_key(name)] if job.run_id in runs), levels)
                 )
         return rows

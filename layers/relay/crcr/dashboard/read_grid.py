@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from crcr.dashboard.grid import Cell, Grid, GridFilters, Row, row_of
 from crcr.gate.rules import ALIVE_FOR
-from crcr.levels.effective_level import Standings
+from crcr.levels.effective_level import Levels
 from crcr.results.model import Job
 from crcr.results.store import Jobs, Runs
 from crcr.storage.paging import check_cursor
@@ -20,7 +20,7 @@ class ReadGrid:
     jobs: Jobs
     runs: Runs
 
-    def __call__(self, repo: str, filters: GridFilters, cursor: str | None, standings: Standings) -> Grid:
+    def __call__(self, repo: str, filters: GridFilters, cursor: str | None, levels: Levels) -> Grid:
         """A commit stands on the page that has its newest job, with all of its jobs."""
         check_cursor(cursor)
         rows: list[Row] = []
@@ -36,18 +36,18 @@ class ReadGrid:
             seen.add(job.commit_id)
             own = [each for each in self.jobs.on_commit(job.commit_id, repo) if filters.wants_event(each)]
             was_shown = cursor is not None and any(self.jobs.place_of(each) >= cursor for each in own)
-            if own and not was_shown and (row := filters.narrowed(row_of(self.cells(own, standings)))):
+            if own and not was_shown and (row := filters.narrowed(row_of(self.cells(own, levels)))):
                 rows.append(row)
         return Grid(rows, None)
 
-    def cells(self, jobs: Iterable[Job], standings: Standings) -> list[Cell]:
-        return [Cell(job, self._state_of(job, standings)) for job in jobs]
+    def cells(self, jobs: Iterable[Job], levels: Levels) -> list[Cell]:
+        return [Cell(job, self._state_of(job, levels)) for job in jobs]
 
-    def _state_of(self, job: Job, standings: Standings) -> str:
+    def _state_of(self, job: Job, levels: Levels) -> str:
         if job.result:
             return job.result.conclusion
-        if standings.now < job.reported_at + standings.rules.policy.timeout_of(job.repo):
+        if levels.now < job.reported_at + levels.rules.policy.timeout_of(job.repo):
             return "running"
         # The relay should have ended it by now, unless GitHub says that it is alive.
         run = self.runs.get(self.runs.key(job.repo, job.run_id))
-        return "running" if run and standings.now < (run.alive_at or 0) + 2 * ALIVE_FOR else "overdue"
+        return "running" if run and levels.now < (run.alive_at or 0) + 2 * ALIVE_FOR else "overdue"

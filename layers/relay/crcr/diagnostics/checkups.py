@@ -1,22 +1,22 @@
-"""`crcr doctor`: each link between a pull request and a backend's result, and how to mend it."""
+"""`crcr doctor`: each link between a pull request and a backend's result, and how to fix it."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from posixpath import basename
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from crcr.callbacks.rejected import TurnedAway
+from crcr.callbacks.rejected import RejectedCallback
 from crcr.config.policy import RepoPolicy
 from crcr.core.level import Level
 from crcr.core.times import for_people
 from crcr.diagnostics.inspections import Inspection
-from crcr.dispatch.model import Dispatch, Fate
-from crcr.dispatch.wording import fate_of
+from crcr.dispatch.model import Dispatch, DispatchStatus
+from crcr.dispatch.wording import status_in_words
 from crcr.github.pins import Pin
-from crcr.levels.effective_level import Standing
-from crcr.results.last_activity import Pulse
+from crcr.levels.effective_level import EffectiveLevel
+from crcr.results.last_activity import LastActivity
 from crcr.webhooks.triggers import COMMENT
 
 MOST_CAUSES = 5
@@ -38,30 +38,30 @@ class Checkup(Struct, frozen=True):
     link: str
     state: Condition
     found: str
-    mend: str | None = None
+    fix: str | None = field(default=None, name="mend")
 
 
 class RepoFacts(Struct, frozen=True):
     """All that is known of a listed repo."""
 
-    standing: Standing
+    effective: EffectiveLevel
     policy: RepoPolicy
     pipelines: Sequence[str]
     pin: Pin | None
     inspection: Inspection | str  # or why there is none
     dispatches: Sequence[Dispatch]  # newest first
-    turned_away: Sequence[TurnedAway]
-    pulse: Pulse | None
+    rejected: Sequence[RejectedCallback]
+    activity: LastActivity | None
     is_stale: bool
     may_see_details: bool
 
 
 def of_unlisted(repo: str, hint: str, file_error: str | None) -> Checkup:
     if file_error:
-        mend = f"The file could not be loaded, so an older copy is in force: {file_error}"
+        fix = f"The file could not be loaded, so an older copy is in force: {file_error}"
     else:
-        mend = f"Propose `- {repo}` under `L1:` in the allowlist; it holds within a minute of the merge"
-    return Checkup("allowlist", Condition.BROKEN, hint, mend)
+        fix = f"Propose `- {repo}` under `L1:` in the allowlist; it holds within a minute of the merge"
+    return Checkup("allowlist", Condition.BROKEN, hint, fix)
 
 
 def of_backend(facts: RepoFacts) -> Iterator[Checkup]:
@@ -74,20 +74,20 @@ def of_backend(facts: RepoFacts) -> Iterator[Checkup]:
             yield _permissions(facts, facts.inspection)
             yield from _timeouts(facts, facts.inspection)
             yield from _workflows(facts, facts.inspection)
-    if facts.standing.backend.subscribes_to("pull_request"):
+    if facts.effective.backend.subscribes_to("pull_request"):
         yield _dispatches(facts.dispatches)
-    yield from of_callbacks(facts.turned_away, facts.pulse.at if facts.pulse else 0, facts.may_see_details)
+    yield from of_callbacks(facts.rejected, facts.activity.at if facts.activity else 0, facts.may_see_details)
     yield _results(facts)
 
 
 def of_installation(inspection: Inspection) -> Checkup:
     link, when = "installation", f"as of {for_people(inspection.at)}"
     if inspection.permissions is None:
-        mend = "Install it from its page on GitHub; if the account has it already, add this repo to its selection"
-        return Checkup(link, Condition.BROKEN, f"the GitHub App is not installed on {inspection.repo}, {when}", mend)
+        fix = "Install it from its page on GitHub; if the account has it already, add this repo to its selection"
+        return Checkup(link, Condition.BROKEN, f"the GitHub App is not installed on {inspection.repo}, {when}", fix)
     if inspection.is_suspended:
-        mend = "An owner of the account can unsuspend it under Settings, GitHub Apps"
-        return Checkup(link, Condition.BROKEN, f"the GitHub App is suspended on {inspection.repo}, {when}", mend)
+        fix = "An owner of the account can unsuspend it under Settings, GitHub Apps"
+        return Checkup(link, Condition.BROKEN, f"the GitHub App is suspended on {inspection.repo}, {when}", fix)
     return Checkup(link, Condition.OK, f"the GitHub App is installed on {inspection.repo}, {when}")
 
 
@@ -102,51 +102,49 @@ def of_upstream_permissions(inspection: Inspection) -> Checkup:
 def of_upstream_events(inspection: Inspection) -> Iterator[Checkup]:
     if inspection.events is not None and COMMENT not in inspection.events:
         found = "the App is not sent comments, so only a label brings back a gate that GitHub has deleted"
-        mend = f"This is optional: give the App issues: read, and subscribe it to Issue comment. {ACCEPT_PERMISSIONS}"
-        yield Checkup("events", Condition.WARNING, found, mend)
+        fix = f"This is optional: give the App issues: read, and subscribe it to Issue comment. {ACCEPT_PERMISSIONS}"
+        yield Checkup("events", Condition.WARNING, found, fix)
 
 
-def of_callbacks(turned_away: Sequence[TurnedAway], taken_at: float, may_see_details: bool) -> Iterator[Checkup]:
-    if not turned_away:
-        yield Checkup("callbacks", Condition.OK, "none was turned away in the last 14 days")
-    for each in turned_away[:MOST_CAUSES]:
+def of_callbacks(rejected: Sequence[RejectedCallback], taken_at: float, may_see_details: bool) -> Iterator[Checkup]:
+    if not rejected:
+        yield Checkup("callbacks", Condition.OK, "none was rejected in the last 14 days")
+    for each in rejected[:MOST_CAUSES]:
         cause = each.cause if may_see_details or not each.sender.private else HIDDEN
         found = f"{each.count:,} from {each.sender.name} {each.answer}, the last at {for_people(each.last_at)}: {cause}"
         if each.untrusted:
-            mend = "If that was a stranger's pull request to the repo, there is nothing to mend"
-            yield Checkup("callbacks", Condition.WARNING, found, mend)
+            fix = "If that was a stranger's pull request to the repo, there is nothing to fix"
+            yield Checkup("callbacks", Condition.WARNING, found, fix)
         elif each.last_at < taken_at:
-            yield Checkup("callbacks", Condition.WARNING, found, "A report has been taken since, so this may be mended")
+            yield Checkup("callbacks", Condition.WARNING, found, "A report has been taken since, so this may be fixed")
         else:
-            yield Checkup(
-                "callbacks", Condition.BROKEN, found, "Mend what that names; the job's log has the same words"
-            )
+            yield Checkup("callbacks", Condition.BROKEN, found, "Fix what that names; the job's log has the same words")
 
 
 def _listing(facts: RepoFacts) -> Iterator[Checkup]:
-    backend, pin = facts.standing.backend, facts.pin
+    backend, pin = facts.effective.backend, facts.pin
     events = ", ".join(backend.events) or "nothing"
     yield Checkup("allowlist", Condition.OK, f"listed at {backend.level}, and subscribed to {events}")
-    for override in facts.standing.overrides:
+    for override in facts.effective.overrides:
         found = f"at {override.target} until {for_people(override.until)}, by {override.act.by}: {override.act.reason}"
         yield Checkup(
             "level", Condition.WARNING, found, f"A CI maintainer can end that with `crcr restore {backend.repo}`"
         )
     if pin and pin.renamed_to:
-        mend = f"Put {pin.name} in its place in the allowlist and the policy. It keeps its history"
-        yield Checkup("name", Condition.WARNING, f"it is now called {pin.name}, and still works", mend)
+        fix = f"Put {pin.name} in its place in the allowlist and the policy. It keeps its history"
+        yield Checkup("name", Condition.WARNING, f"it is now called {pin.name}, and still works", fix)
     if pin and pin.claimant:
-        mend = "That repo gets no events and cannot report. Accept it only if it is to take the listed one's place"
-        yield Checkup("name", Condition.WARNING if pin.renamed_to else Condition.BROKEN, pin.takeover, mend)
+        fix = "That repo gets no events and cannot report. Accept it only if it is to take the listed one's place"
+        yield Checkup("name", Condition.WARNING if pin.renamed_to else Condition.BROKEN, pin.takeover, fix)
     if backend.level is Level.L4 and backend.subscribes_to("pull_request") and not facts.policy.required_workflows:
-        mend = f"Set repos.{backend.repo}.required_workflows in the policy"
+        fix = f"Set repos.{backend.repo}.required_workflows in the policy"
         yield Checkup(
-            "gate", Condition.WARNING, "the policy lists no required_workflows, so the gate may pass early", mend
+            "gate", Condition.WARNING, "the policy lists no required_workflows, so the gate may pass early", fix
         )
 
 
 def _permissions(facts: RepoFacts, inspection: Inspection) -> Checkup:
-    link, level = "permissions", facts.standing.backend.level
+    link, level = "permissions", facts.effective.backend.level
     if not inspection.grants("contents", "write"):
         return Checkup(
             link, Condition.BROKEN, "the App lacks contents: write, which dispatches need", ACCEPT_PERMISSIONS
@@ -161,7 +159,7 @@ def _permissions(facts: RepoFacts, inspection: Inspection) -> Checkup:
 
 
 def _timeouts(facts: RepoFacts, inspection: Inspection) -> Iterator[Checkup]:
-    if not inspection.grants("checks", "read") and facts.standing.backend.subscribes_to("pull_request"):
+    if not inspection.grants("checks", "read") and facts.effective.backend.subscribes_to("pull_request"):
         found = (
             "the App lacks checks: read, which is optional. With it, an Actions job that passes its timeout-minutes "
             "would count in the timeout rate"
@@ -171,11 +169,11 @@ def _timeouts(facts: RepoFacts, inspection: Inspection) -> Iterator[Checkup]:
 
 def _workflows(facts: RepoFacts, inspection: Inspection) -> Iterator[Checkup]:
     if inspection.no_access:
-        yield Checkup("workflow", Condition.BROKEN, inspection.no_access, "Mend the links above first")
+        yield Checkup("workflow", Condition.BROKEN, inspection.no_access, "Fix the links above first")
         return
     checkup = _listening(facts, inspection)
     is_hidden = inspection.is_private and not facts.may_see_details
-    yield Checkup(checkup.link, checkup.state, HIDDEN, checkup.mend) if is_hidden else checkup
+    yield Checkup(checkup.link, checkup.state, HIDDEN, checkup.fix) if is_hidden else checkup
     listening = (file for file in inspection.workflows if file.takes("pull_request"))
     names = Counter(name for file in listening for name in {file.name, file.path, basename(file.path)})
     if shared := [name for name in facts.policy.required_workflows if names[name] > 1]:
@@ -199,9 +197,9 @@ def _listening(facts: RepoFacts, inspection: Inspection) -> Checkup:
     if inspection.is_archived:
         return Checkup(link, Condition.BROKEN, "the repo is archived, so it runs no workflow", "Unarchive it")
     if listening and not (facts.pipelines or any(file.can_get_token for file in listening)):
-        state = Condition.WARNING if facts.standing.backend.level is Level.L1 else Condition.BROKEN
-        mend = "Give the job that reports `permissions: {id-token: write}`"
-        return Checkup(link, state, f"{paths} listens, but no job in it can get a token to report with", mend)
+        state = Condition.WARNING if facts.effective.backend.level is Level.L1 else Condition.BROKEN
+        fix = "Give the job that reports `permissions: {id-token: write}`"
+        return Checkup(link, state, f"{paths} listens, but no job in it can get a token to report with", fix)
     if listening:
         return Checkup(link, Condition.OK, f"{paths} listens on {branch}")
     if inspection.unread_workflows:
@@ -209,40 +207,47 @@ def _listening(facts: RepoFacts, inspection: Inspection) -> Checkup:
             link, Condition.SKIPPED, f"{inspection.unread_workflows:,} files are yet to be read", "Ask again"
         )
     if broken := next((file for file in files if file.error), None):
-        return Checkup(link, Condition.BROKEN, f"{broken.path} cannot be read: {broken.error}", "Mend the file's YAML")
+        return Checkup(link, Condition.BROKEN, f"{broken.path} cannot be read: {broken.error}", "Fix the file's YAML")
     if other := next((file for file in files if file.types), None):
         found = f"{other.path} listens only for {', '.join(other.types or ())}"
         return Checkup(link, Condition.BROKEN, found, "Add pull_request to its repository_dispatch types")
-    mend = "Run `crcr init`, and merge its workflow into the default branch: GitHub starts no other"
-    return Checkup(link, Condition.BROKEN, f"no workflow on {branch} listens for repository_dispatch", mend)
+    fix = "Run `crcr init`, and merge its workflow into the default branch: GitHub starts no other"
+    return Checkup(link, Condition.BROKEN, f"no workflow on {branch} listens for repository_dispatch", fix)
 
 
 def _dispatches(dispatches: Sequence[Dispatch]) -> Checkup:
     link = "dispatches"
     if not dispatches:
         return Checkup(link, Condition.SKIPPED, "no open pull request has been pushed to since it was listed")
-    fates = Counter(dispatch.fate for dispatch in dispatches)
-    tally = ", ".join(f"{count} {fate.replace('_', ' ')}" for fate, count in fates.most_common())
-    tried = next((each for each in dispatches if each.fate in (Fate.SENT, Fate.RETRYING, Fate.GIVEN_UP)), dispatches[0])
-    found = f"of the latest pull requests, {tally}; #{tried.subject.pr_number} was {fate_of(tried)}"
-    if tried.fate in (Fate.RETRYING, Fate.GIVEN_UP):
-        mend = "Mend what that names. Retries go on by themselves; `crcr replay` sends what was given up"
-        return Checkup(link, Condition.BROKEN, found, mend)
-    if tried.fate is Fate.FILTERED:
+    statuses = Counter(dispatch.status for dispatch in dispatches)
+    tally = ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in statuses.most_common())
+    tried = next(
+        (
+            each
+            for each in dispatches
+            if each.status in (DispatchStatus.SENT, DispatchStatus.RETRYING, DispatchStatus.GIVEN_UP)
+        ),
+        dispatches[0],
+    )
+    found = f"of the latest pull requests, {tally}; #{tried.subject.pr_number} was {status_in_words(tried)}"
+    if tried.status in (DispatchStatus.RETRYING, DispatchStatus.GIVEN_UP):
+        fix = "Fix what that names. Retries go on by themselves; `crcr replay` sends what was given up"
+        return Checkup(link, Condition.BROKEN, found, fix)
+    if tried.status is DispatchStatus.FILTERED:
         return Checkup(link, Condition.WARNING, found, "If that is not meant, change its filters in the policy")
     return Checkup(link, Condition.OK, found)
 
 
 def _results(facts: RepoFacts) -> Checkup:
-    link, pulse = "results", facts.pulse
-    if pulse and facts.is_stale:
-        found = f"its last nightly report came at {for_people(pulse.nightly_at or 0)}"
+    link, activity = "results", facts.activity
+    if activity and facts.is_stale:
+        found = f"its last nightly report came at {for_people(activity.nightly_at or 0)}"
         return Checkup(
             link, Condition.WARNING, found, "See whether its schedule still runs, and the log of its report step"
         )
-    if pulse:
-        return Checkup(link, Condition.OK, f"its last report came at {for_people(pulse.at)}")
-    if any(dispatch.fate is Fate.SENT for dispatch in facts.dispatches):
-        mend = "See its Actions tab: whether a run started, and whether its report step has the relay's address"
-        return Checkup(link, Condition.WARNING, "it has been sent events, and has never reported", mend)
+    if activity:
+        return Checkup(link, Condition.OK, f"its last report came at {for_people(activity.at)}")
+    if any(dispatch.status is DispatchStatus.SENT for dispatch in facts.dispatches):
+        fix = "See its Actions tab: whether a run started, and whether its report step has the relay's address"
+        return Checkup(link, Condition.WARNING, "it has been sent events, and has never reported", fix)
     return Checkup(link, Condition.SKIPPED, "it has not reported yet")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from crcr.callbacks.store import TurnedAways
+from crcr.callbacks.store import RejectedCallbacks
 from crcr.config.allowlist import Backend
 from crcr.config.model import FILES
 from crcr.config.wording import fix
@@ -20,10 +20,10 @@ from crcr.diagnostics.store import Inspections
 from crcr.dispatch.model import Dispatch
 from crcr.dispatch.store import Dispatches
 from crcr.github.store import Pins
-from crcr.levels.effective_level import Standings
-from crcr.levels.read_levels import ReadStandings
+from crcr.levels.effective_level import Levels
+from crcr.levels.read_levels import ReadLevels
 from crcr.pulls.store import PullRequests
-from crcr.results.store import Pulses
+from crcr.results.store import LastActivities
 from crcr.storage.counters import Rations
 
 # Of one repo, in a period of the rations. After that the last one is shown, with its time.
@@ -35,15 +35,15 @@ RECENT_PULLS = 10
 class Diagnose:
     settings: Settings
     health: Health
-    read_standings: ReadStandings
+    read_levels: ReadLevels
     inspector: Inspector
     inspections: Inspections
     rations: Rations
     pins: Pins
     pulls: PullRequests
     dispatches: Dispatches
-    pulses: Pulses
-    turned_away: TurnedAways
+    activities: LastActivities
+    rejected: RejectedCallbacks
 
     def relay(self) -> Iterator[Checkup]:
         try:
@@ -68,42 +68,42 @@ class Diagnose:
 
     def backend(self, repo: str, may_see_details: Callable[[str], bool]) -> tuple[str, list[Checkup]]:
         """Also gives the name that it is listed by. `may_see_details` is asked only about a private repo."""
-        standings = self.read_standings()
+        levels = self.read_levels()
         try:
-            backend = self._entry(standings, repo)
+            backend = self._entry(levels, repo)
         except NotFound as error:
-            turned_away = self.turned_away.newest_first(repo)
-            if any(each.sender.private for each in turned_away) and not may_see_details(repo):
+            rejected = self.rejected.newest_first(repo)
+            if any(each.sender.private for each in rejected) and not may_see_details(repo):
                 # That it exists is a secret too.
-                turned_away = []
+                rejected = []
             unlisted = checkups.of_unlisted(repo, str(error), self.health.files()["allowlist"]["error"])
-            return repo, [unlisted, *(checkups.of_callbacks(turned_away, 0, True) if turned_away else ())]
-        return backend.repo, list(checkups.of_backend(self._facts(standings, backend, may_see_details)))
+            return repo, [unlisted, *(checkups.of_callbacks(rejected, 0, True) if rejected else ())]
+        return backend.repo, list(checkups.of_backend(self._facts(levels, backend, may_see_details)))
 
-    def _entry(self, standings: Standings, repo: str) -> Backend:
-        rules = standings.rules
+    def _entry(self, levels: Levels, repo: str) -> Backend:
+        rules = levels.rules
         if not rules.allowlist.find(repo):
             repo = next((pin.repo for pin in self.pins.by_repo().values() if is_same_repo(pin.name, repo)), repo)
         return rules.require(repo)
 
-    def _facts(self, standings: Standings, backend: Backend, may_see_details: Callable[[str], bool]) -> RepoFacts:
-        repo, rules = backend.repo, standings.rules
+    def _facts(self, levels: Levels, backend: Backend, may_see_details: Callable[[str], bool]) -> RepoFacts:
+        repo, rules = backend.repo, levels.rules
         inspection: Inspection | str = "it takes no dispatches, so it has no need of the App"
         if backend.subscribes_to("pull_request"):
             inspection = self._inspect(repo, lambda last: self._look_at(repo, last))
-        pin, pulse, turned_away = self.pins.of(repo), self.pulses.of(repo), self.turned_away.newest_first(repo)
+        pin, activity, rejected = self.pins.of(repo), self.activities.of(repo), self.rejected.newest_first(repo)
         is_private = isinstance(inspection, Inspection) and inspection.is_private
-        is_private = is_private or any(each.sender.private for each in turned_away)
+        is_private = is_private or any(each.sender.private for each in rejected)
         return RepoFacts(
-            standings.of_backend(backend),
+            levels.of_backend(backend),
             rules.policy.of(repo),
             rules.pipelines.of_repo(repo) if rules.pipelines else (),
             pin,
             inspection,
             self._recent_dispatches(repo),
-            turned_away,
-            pulse,
-            is_stale=pulse is not None and pulse.is_stale(backend, rules.policy, standings.now),
+            rejected,
+            activity,
+            is_stale=activity is not None and activity.is_stale(backend, rules.policy, levels.now),
             may_see_details=is_private and may_see_details(pin.name if pin else repo),
         )
 

@@ -6,10 +6,10 @@ from typing import TypedDict
 
 from crcr.core.errors import UnseenPullRequest
 from crcr.core.repo_names import repo_key
-from crcr.diagnostics.explanations import Explanation, Trail, explain
+from crcr.diagnostics.explanations import BackendFacts, Explanation, explain
 from crcr.dispatch.store import Dispatches
 from crcr.gate.read_gate import ReadGate
-from crcr.levels.read_levels import ReadStandings
+from crcr.levels.read_levels import ReadLevels
 from crcr.pulls.store import PullRequests
 from crcr.results.store import Jobs
 
@@ -22,14 +22,14 @@ class PullExplanation(TypedDict):
 
 @dataclass(frozen=True)
 class Explain:
-    read_standings: ReadStandings
+    read_levels: ReadLevels
     read_gate: ReadGate
     pulls: PullRequests
     dispatches: Dispatches
     jobs: Jobs
 
     def __call__(self, number: int, *, for_maintainer: bool) -> PullExplanation:
-        standings, pull = self.read_standings(), self.pulls.numbered(number)
+        levels, pull = self.read_levels(), self.pulls.numbered(number)
         if pull is None:
             raise UnseenPullRequest(number)
         head_sha = pull.latest_commit
@@ -39,22 +39,22 @@ class Explain:
                 dispatches[name].append(dispatch)
         for job in self.jobs.of_commit(head_sha) if head_sha else ():
             jobs[repo_key(job.repo)].append(job if for_maintainer else job.for_visitors)
-        backends = sorted(standings.rules.allowlist.backends, key=lambda backend: backend.key)
-        findings = {finding.repo: finding for finding in self.read_gate.findings_on(pull, standings)}
+        backends = sorted(levels.rules.allowlist.backends, key=lambda backend: backend.key)
+        backend_states = {backend_state.repo: backend_state for backend_state in self.read_gate.states_on(pull, levels)}
         trails = [
-            Trail(
-                standing := standings.of_backend(backend),
+            BackendFacts(
+                effective := levels.of_backend(backend),
                 head_sha,
                 pull.labels,
                 dispatches[backend.key],
-                self.read_gate.select_runs(jobs[backend.key], standings.rules.policy).jobs,
-                findings.get(backend.repo),
-                self.read_gate.read_exclusion(standings.rules.policy.of(backend.repo).filters, number, pull.snapshot),
+                self.read_gate.select_runs(jobs[backend.key], levels.rules.policy).jobs,
+                backend_states.get(backend.repo),
+                self.read_gate.read_exclusion(levels.rules.policy.of(backend.repo).filters, number, pull.snapshot),
                 is_waived=pull.waiver_of(backend.repo, head_sha) is not None,
-                is_visible=for_maintainer or standing.is_public,
+                is_visible=for_maintainer or effective.is_public,
                 is_outdated=all(pull.was_retargeted_after(each.subject) for each in dispatches[backend.key]),
             )
             for backend in sorted(backends, key=lambda backend: backend.level, reverse=True)
         ]
-        explanations = [explain(trail, standings.now) for trail in trails]
+        explanations = [explain(facts, levels.now) for facts in trails]
         return {"pr_number": number, "head_sha": head_sha, "repos": explanations}

@@ -91,7 +91,7 @@ class Health:
             )
         if (silent := self.clock() - swept.at) > SWEEPER_SILENCE:
             raise Unavailable(f"the sweeper has not finished a run for {duration(silent)}, so overdue work is waiting")
-        refused = self.refusals.standing()
+        refused = self.refusals.in_force()
         if CREDENTIALS in refused:
             raise Unavailable(f"GitHub does not take the App's id and private key. {refused[CREDENTIALS]}")
         if "checks:write" in refused:

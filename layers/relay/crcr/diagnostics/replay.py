@@ -18,8 +18,8 @@ from crcr.dispatch.model import Dispatch
 from crcr.gate.store import Gates
 from crcr.storage.paging import page
 from crcr.storage.tables import Key
-from crcr.tasks.enqueue import Nudge, Nudges
-from crcr.tasks.store import TaskStores, WorkRecords
+from crcr.tasks.enqueue import TaskMessage, TaskQueue
+from crcr.tasks.store import TaskStore, TaskStores
 from crcr.webhooks.missed import MissedWebhook
 
 THREADS = 16
@@ -54,10 +54,10 @@ class GivenUpPage(TypedDict):
 
 
 class Replay:
-    def __init__(self, stores: TaskStores, gates: Gates, nudges: Nudges) -> None:
+    def __init__(self, stores: TaskStores, gates: Gates, tasks: TaskQueue) -> None:
         self._stores = {store.kind: store for store in stores}
         self._gates = gates
-        self._nudges = nudges
+        self._tasks = tasks
 
     def given_up(self, cursor: str | None) -> GivenUpPage:
         entries, following = page(cursor, self._newest_first, lambda entry: entry.place)
@@ -73,7 +73,7 @@ class Replay:
         return replayed
 
     def _newest_first(self, cursor: str | None) -> Iterator[_Entry]:
-        def of(store: WorkRecords[Any]) -> Iterator[_Entry]:
+        def of(store: TaskStore[Any]) -> Iterator[_Entry]:
             by = float(cursor.partition("-")[0]) if cursor else None
             return (_Entry(at, store.kind, key) for at, key in store.given_up(by))
 
@@ -88,7 +88,7 @@ class Replay:
         about = getattr(record, "subject", record)
         return {
             "id": digest(entry.kind, *entry.key)[:8],
-            "handle": base64.urlsafe_b64encode(msgspec.json.encode(Nudge(entry.kind, entry.key))).decode(),
+            "handle": base64.urlsafe_b64encode(msgspec.json.encode(TaskMessage(entry.kind, entry.key))).decode(),
             "kind": entry.kind,
             "delivery_id": record.delivery_id,
             "repo": getattr(record, "repo", None),
@@ -98,9 +98,9 @@ class Replay:
             "cause": record.work.last_error,
         }
 
-    def _named_by(self, handle: str) -> Nudge:
+    def _named_by(self, handle: str) -> TaskMessage:
         try:
-            named = msgspec.json.decode(base64.urlsafe_b64decode(handle), type=Nudge)
+            named = msgspec.json.decode(base64.urlsafe_b64decode(handle), type=TaskMessage)
         except (ValueError, msgspec.DecodeError):
             named = None
         if (
@@ -111,14 +111,14 @@ class Replay:
             raise Malformed(f"{quoted(handle)} is not the handle of anything that was given up")
         return named
 
-    def _replay(self, named: Nudge) -> bool:
+    def _replay(self, named: TaskMessage) -> bool:
         store = self._stores[named.kind]
         if (record := store.get_given_up(named.key)) is None:
             return False
-        self._nudges.mark(store, named.key, _afresh)
+        self._tasks.mark(store, named.key, _afresh)
         if isinstance(record, Dispatch) and record.subject.head_sha:
             # It has failed over this dispatch, and has stopped looking.
-            self._nudges.mark(self._gates, self._gates.key(record.subject.head_sha))
+            self._tasks.mark(self._gates, self._gates.key(record.subject.head_sha))
         return True
 
 

@@ -63,7 +63,7 @@ class ListChangedFiles:
 
 
 @dataclass(frozen=True)
-class Screen:
+class ApplyPathFilters:
     """For a dispatch that the relay starts itself, whose files no fan-out may have fetched."""
 
     configurations: Configurations

@@ -14,11 +14,11 @@ from crcr.core.errors import GitHubError, NotYet, Unreachable
 from crcr.core.level import Level
 from crcr.core.log import logger
 from crcr.core.metrics import Measure, Meter
-from crcr.dispatch.model import UNREACHABLE_GRACE, Dispatch, Fate
+from crcr.dispatch.model import UNREACHABLE_GRACE, Dispatch, DispatchStatus
 from crcr.dispatch.store import Dispatches, LastDispatches
 from crcr.github.downstream import Downstream
 from crcr.github.store import Links, Pins
-from crcr.levels.effective_level import Standings
+from crcr.levels.effective_level import Levels
 from crcr.levels.store import Overrides
 from crcr.pulls.model import PullRequest
 from crcr.pulls.store import PullRequests
@@ -84,30 +84,30 @@ class Deliver(Task[Dispatch]):
             if order > now:
                 self.store.update(self.store.key_of(dispatch), partial(replace, order=order))
 
-    def _why_drop(self, dispatch: Dispatch) -> Fate | None:
+    def _why_drop(self, dispatch: Dispatch) -> DispatchStatus | None:
         subject = dispatch.subject
         backend = self.configurations.subscriber(dispatch.repo, subject.event_type)
         if backend is None or not backend.subscribes_to(subject.event_type):
-            return Fate.NOT_SUBSCRIBED
-        if Standings(self.configurations.recent(), self.overrides.all(), self.clock()).of_backend(backend).is_paused:
-            return Fate.PAUSED
+            return DispatchStatus.NOT_SUBSCRIBED
+        if Levels(self.configurations.recent(), self.overrides.all(), self.clock()).of_backend(backend).is_paused:
+            return DispatchStatus.PAUSED
         if (pull := self.pulls.numbered(subject.pr_number)) is None:
             return None
         if subject.started_for and not pull.is_open_at(subject.head_sha):
-            return Fate.SUPERSEDED
+            return DispatchStatus.SUPERSEDED
         if dispatch.was_replayed and self._was_made_up_for(dispatch, pull):
-            return Fate.SUPERSEDED
+            return DispatchStatus.SUPERSEDED
         if self._was_sent_with_new_base(dispatch, pull):
-            return Fate.SUPERSEDED
-        succession = pull.succession_of(subject)
-        if succession.supersedes(dispatch.delivery_id):
+            return DispatchStatus.SUPERSEDED
+        event_order = pull.event_order_of(subject)
+        if event_order.supersedes(dispatch.delivery_id):
             # Pushes carry no reliable order, so each gets its first try.
-            return None if subject.is_push and dispatch.work.attempts == 1 else Fate.SUPERSEDED
-        # Each worker claims before it reads the pull request. So either the older one sees that it is
-        # superseded, or this one sees its claim and waits: the old head never lands last.
-        for delivery_id in succession.maybe_in_flight(self.clock()):
+            return None if subject.is_push and dispatch.work.attempts == 1 else DispatchStatus.SUPERSEDED
+        # Each worker leases before it reads the pull request. So either the older one sees that it is
+        # superseded, or this one sees its lease and waits: the old head never lands last.
+        for delivery_id in event_order.maybe_in_flight(self.clock()):
             older = self.store.get(self.store.key(delivery_id, dispatch.repo))
-            if older is not None and older.work.is_claimed(self.clock()):
+            if older is not None and older.work.is_leased(self.clock()):
                 raise NotYet("an older event of this pull request is being sent", retry_at=self.clock())
         return None
 
@@ -119,7 +119,7 @@ class Deliver(Task[Dispatch]):
         if subject.is_push or not subject.tests_a_pull_request or not pull.has_head(subject.head_sha):
             return False
         own = self.store.get(self.store.key(latest.delivery_id, dispatch.repo))
-        return own is not None and own.fate is Fate.SENT and own.subject.received_at > subject.received_at
+        return own is not None and own.status is DispatchStatus.SENT and own.subject.received_at > subject.received_at
 
     def _was_sent_with_new_base(self, dispatch: Dispatch, pull: PullRequest) -> bool:
         """A late event for the old base would cancel that run, and its own would not count."""
@@ -130,7 +130,9 @@ class Deliver(Task[Dispatch]):
             return False
         keys = (self.store.key(sent.delivery_id, dispatch.repo) for sent in pull.head.sent_to(dispatch.repo))
         others = filter(None, map(self.store.get, keys))
-        return any(other.fate is Fate.SENT and not pull.was_retargeted_after(other.subject) for other in others)
+        return any(
+            other.status is DispatchStatus.SENT and not pull.was_retargeted_after(other.subject) for other in others
+        )
 
     def _send(self, dispatch: Dispatch) -> None:
         payload = self._payload_of(dispatch.delivery_id)

@@ -12,12 +12,12 @@ from crcr.core.clock import Clock
 from crcr.core.log import logger
 from crcr.dispatch.apply_filters import ListChangedFiles
 from crcr.dispatch.filters import needs_paths, pull_exclusion, push_exclusion
-from crcr.dispatch.model import Dispatch, Fate
+from crcr.dispatch.model import Dispatch, DispatchStatus
 from crcr.dispatch.store import ChangedFileLists, Dispatches
 from crcr.github.upstream import Upstream
 from crcr.pulls.model import PullRequest
 from crcr.pulls.store import PullRequests
-from crcr.tasks.enqueue import Nudges
+from crcr.tasks.enqueue import TaskQueue
 from crcr.tasks.model import Work
 from crcr.tasks.worker import Done, Task
 from crcr.webhooks.events import Event, PullSnapshot, read_pull_request
@@ -41,7 +41,7 @@ class FanOut(Task[Event]):
     configurations: Configurations
     list_changed_files: ListChangedFiles
     upstream: Upstream
-    nudges: Nudges
+    tasks: TaskQueue
     clock: Clock
 
     def __call__(self, event: Event) -> Done[Event]:
@@ -65,18 +65,18 @@ class FanOut(Task[Event]):
             in_place = replace(event, subject=replace(subject, received_at=missed.first_sent_at)) if missed else event
             pull = self._update_pull_request(in_place, number)
             if missed and pull.trunk_pushes.supersedes(event.delivery_id):
-                self._store([replace(_dispatch(event, repo), dropped=Fate.SUPERSEDED) for repo in filters])
+                self._store([replace(_dispatch(event, repo), dropped=DispatchStatus.SUPERSEDED) for repo in filters])
                 return Done()
         self._create_dispatches(event, {repo: each for repo, each in filters.items() if repo not in by_path}, None)
         if snapshot and by_path:
             self._create_dispatches(event, by_path, self._paths(event, number, snapshot))
-            self.nudges.mark(self.pulls, self.pulls.key(number))
+            self.tasks.mark(self.pulls, self.pulls.key(number))
         logger.info("Fanned out", repos=len(filters))
         return Done()
 
     def _note_comment(self, number: int) -> None:
         if pull := self.pulls.update(self.pulls.key(number), lambda pull: pull.commented_on(self.clock())):
-            self.nudges.send(self.pulls, [pull])
+            self.tasks.enqueue(self.pulls, [pull])
 
     def _paths(self, event: Event, number: int, snapshot: PullSnapshot) -> Paths:
         if not event.subject.closes:
@@ -90,16 +90,16 @@ class FanOut(Task[Event]):
             return pull.after(event, read_pull_request(truth) if truth else None, self.clock())
 
         pull = self.pulls.upsert(self.pulls.key(number), apply)
-        self.nudges.send(self.pulls, [pull])
+        self.tasks.enqueue(self.pulls, [pull])
         return pull
 
     def _create_dispatches(self, event: Event, filters: dict[str, Filters], paths: Paths) -> None:
-        def screened(repo: str) -> Dispatch:
+        def filtered(repo: str) -> Dispatch:
             if exclusion := self._exclusion(event, repo, filters[repo], paths):
-                return replace(_dispatch(event, repo), dropped=Fate.FILTERED, exclusion=exclusion)
+                return replace(_dispatch(event, repo), dropped=DispatchStatus.FILTERED, exclusion=exclusion)
             return replace(_dispatch(event, repo), work=Work(due_at=self.clock()))
 
-        self._store(list(map(screened, filters)))
+        self._store(list(map(filtered, filters)))
 
     def _store(self, dispatches: list[Dispatch]) -> None:
         with ThreadPoolExecutor(PARALLEL_BATCHES) as pool:
@@ -123,7 +123,7 @@ class FanOut(Task[Event]):
     def _create_batch(self, dispatches: list[Dispatch]) -> None:
         for dispatch in dispatches:
             self.dispatches.create(dispatch)
-        self.nudges.send(self.dispatches, dispatches)
+        self.tasks.enqueue(self.dispatches, dispatches)
 
 
 def _dispatch(event: Event, repo: str) -> Dispatch:

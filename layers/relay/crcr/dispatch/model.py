@@ -5,14 +5,14 @@ from enum import StrEnum
 from msgspec import Struct
 
 from crcr.core.times import MINUTE
-from crcr.tasks.model import Workable
+from crcr.tasks.model import TaskRecord
 from crcr.webhooks.triggers import Subject
 
 # GitHub answers 404 for a moment after an installation changes, so a repo is not written off at once.
 UNREACHABLE_GRACE = 10 * MINUTE
 
 
-class Fate(StrEnum):
+class DispatchStatus(StrEnum):
     QUEUED = "queued"
     RETRYING = "retrying"
     GIVEN_UP = "given_up"
@@ -23,28 +23,28 @@ class Fate(StrEnum):
     NOT_SUBSCRIBED = "not_subscribed"
 
     @classmethod
-    def for_unknown(cls) -> "Fate":
+    def for_unknown(cls) -> "DispatchStatus":
         """It was dropped for some reason."""
         return cls.FILTERED
 
 
-class Dispatch(Workable, frozen=True, kw_only=True):
+class Dispatch(TaskRecord, frozen=True, kw_only=True):
     repo: str
     subject: Subject
     sent_at: float | None = None
-    dropped: Fate | None = None  # why it was not sent, or not sent again
+    dropped: DispatchStatus | None = None  # why it was not sent, or not sent again
     exclusion: str | None = None  # what its filters said
     was_replayed: bool = False
     policy_version: int = 0  # the one in force when it was sent
     order: float | None = None  # stands for its time among its commit's dispatches, if the clock had gone back
 
     @property
-    def fate(self) -> Fate:
+    def status(self) -> DispatchStatus:
         if self.dropped or self.sent_at is not None:
-            return self.dropped or Fate.SENT
+            return self.dropped or DispatchStatus.SENT
         if self.work.given_up_at is not None:
-            return Fate.GIVEN_UP
-        return Fate.RETRYING if self.work.last_error else Fate.QUEUED
+            return DispatchStatus.GIVEN_UP
+        return DispatchStatus.RETRYING if self.work.last_error else DispatchStatus.QUEUED
 
     @property
     def dispatched_at(self) -> float | None:

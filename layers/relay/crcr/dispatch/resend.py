@@ -9,14 +9,14 @@ from msgspec.structs import replace
 from crcr.core.clock import Clock, is_recent
 from crcr.core.log import logger
 from crcr.core.repo_names import repo_key
-from crcr.dispatch.apply_filters import Screen
-from crcr.dispatch.model import AFTER_A_TRY, Dispatch, Fate, Sending
+from crcr.dispatch.apply_filters import ApplyPathFilters
+from crcr.dispatch.model import AFTER_A_TRY, Dispatch, DispatchStatus, Sending
 from crcr.dispatch.store import Dispatches
 from crcr.github.budget import Priority
 from crcr.github.upstream import Upstream
 from crcr.pulls.model import PullRequest
 from crcr.pulls.store import PullRequests
-from crcr.tasks.enqueue import Nudges
+from crcr.tasks.enqueue import TaskQueue
 from crcr.tasks.model import Work
 from crcr.tasks.pace_store import Paces
 from crcr.webhooks.events import Event, own_event, read_pull_request
@@ -49,7 +49,7 @@ class ReadSending:
                 if dispatch.sent_at is not None and pull.was_retargeted_after(dispatch.subject):
                     return Sending(was_filtered=was_filtered, was_retargeted=True)
                 return Sending(dispatch, sent.labels)
-            if dispatch is not None and dispatch.dropped is Fate.FILTERED:
+            if dispatch is not None and dispatch.dropped is DispatchStatus.FILTERED:
                 if dispatch.subject.reopens:
                     # The closing has cancelled whatever was sent before.
                     return Sending(was_filtered=True)
@@ -65,9 +65,9 @@ class Resend:
     events: Events
     dispatches: Dispatches
     paces: Paces
-    screen: Screen
+    apply_path_filters: ApplyPathFilters
     upstream: Upstream
-    nudges: Nudges
+    tasks: TaskQueue
     clock: Clock
 
     def __call__(
@@ -87,10 +87,10 @@ class Resend:
         body = self.upstream.pull_request(pull.number, Priority.FREE if per_minute else Priority.GATE)
         truth = read_pull_request(body) if body else replace(pull.snapshot, is_open=False)
         if body is None or not truth.is_open or (truth.head_sha, truth.base_ref) != (head_sha, pull.snapshot.base_ref):
-            self.nudges.mark(self.pulls, key, lambda stored: stored.seen_as([truth], self.clock()))
+            self.tasks.mark(self.pulls, key, lambda stored: stored.seen_as([truth], self.clock()))
             return
-        screened = self.screen(repos, pull.number, truth, body.get("changed_files"))
-        for repo in (repo for repo in repos if repo in screened or repo in despite_filters):
+        filtered = self.apply_path_filters(repos, pull.number, truth, body.get("changed_files"))
+        for repo in (repo for repo in repos if repo in filtered or repo in despite_filters):
             at = self.paces.book(f"resend#{repo_key(repo)}", per_minute) if per_minute else self.clock()
             event = own_event(_delivery_id(pull, head_sha, repo), body, cause, at)
             # It has the present base, even if GitHub's answer lags behind its webhooks.
@@ -104,7 +104,7 @@ class Resend:
         self.events.create(event)
         # In this order: the dispatch is dropped unless it is in force, and once listed it must exist.
         self.pulls.update(key, lambda stored: stored.accompanied_by(event))
-        self.nudges.create(
+        self.tasks.create(
             self.dispatches, Dispatch(delivery_id=event.delivery_id, repo=repo, subject=event.subject, work=due)
         )
         self.pulls.update(key, lambda stored: stored.after_sending(event, repo))

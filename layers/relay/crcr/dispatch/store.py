@@ -8,11 +8,11 @@ from crcr.dispatch.model import Dispatch, LastDispatch
 from crcr.storage.records import Records
 from crcr.storage.tables import Key, TableName
 from crcr.tasks.queues import QueueName
-from crcr.tasks.store import WorkRecords
+from crcr.tasks.store import TaskStore
 from crcr.webhooks.events import PullSnapshot
 
 
-class Dispatches(WorkRecords[Dispatch]):
+class Dispatches(TaskStore[Dispatch]):
     table = TableName.DISPATCHES
     shape = Dispatch
     kind = "dispatch"

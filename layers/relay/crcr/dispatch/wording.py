@@ -1,24 +1,24 @@
 """What became of a dispatch."""
 
 from crcr.core.times import for_people
-from crcr.dispatch.model import Dispatch, Fate
+from crcr.dispatch.model import Dispatch, DispatchStatus
 
 
-def fate_of(dispatch: Dispatch) -> str:
+def status_in_words(dispatch: Dispatch) -> str:
     work = dispatch.work
-    match dispatch.fate:
-        case Fate.SENT:
+    match dispatch.status:
+        case DispatchStatus.SENT:
             return f"dispatched at {for_people(dispatch.sent_at or 0)}"
-        case Fate.FILTERED:
+        case DispatchStatus.FILTERED:
             return f"filtered out by the policy: {dispatch.exclusion}"
-        case Fate.SUPERSEDED:
+        case DispatchStatus.SUPERSEDED:
             return "superseded by a later event before it was sent"
-        case Fate.PAUSED:
+        case DispatchStatus.PAUSED:
             return "not sent, since the backend was paused"
-        case Fate.NOT_SUBSCRIBED:
+        case DispatchStatus.NOT_SUBSCRIBED:
             return "not sent, since the backend was no longer subscribed"
-        case Fate.GIVEN_UP:
+        case DispatchStatus.GIVEN_UP:
             return f"given up at {for_people(work.given_up_at or 0)}: {work.last_error}"
-        case Fate.RETRYING:
+        case DispatchStatus.RETRYING:
             return f"retrying, next at {for_people(work.next_at or 0)}, after this error: {work.last_error}"
     return "queued, and about to be sent"

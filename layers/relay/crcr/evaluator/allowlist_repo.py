@@ -60,7 +60,7 @@ class _Ticket(Written):
         return Ticket(self.number, self.state == "open", self.body or "", self.head.sha if self.head else None)
 
 
-class Office:
+class AllowlistRepo:
     def __init__(self, installations: Installations, settings: Settings) -> None:
         repo, source = settings.allowlist_repo, settings.allowlist_source
         self._installations = installations

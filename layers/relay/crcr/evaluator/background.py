@@ -24,13 +24,13 @@ class Background(Struct, frozen=True, omit_defaults=True):
     forgiven_before: float = 0  # jobs from before a notice that it recovered from
 
 
-class Career(Struct, frozen=True):
+class LevelHistory(Struct, frozen=True):
     """A repo's levels over time, oldest first. None is a time when it was not listed."""
 
     steps: tuple[tuple[float, Level | None], ...]
 
     @classmethod
-    def from_history(cls, changes: list[Change]) -> "Career":
+    def from_history(cls, changes: list[Change]) -> "LevelHistory":
         """`changes` come oldest first. The relay's own record wins over an import's."""
         formal = [change for change in changes if change.kind is ChangeKind.FORMAL]
         imported = [change for change in changes if change.kind is ChangeKind.IMPORTED]

@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from crcr.config.policy import Mode, Policy
 from crcr.core.level import Level
 from crcr.core.times import DAY, WEEK, utc
-from crcr.evaluator.background import Career
+from crcr.evaluator.background import LevelHistory
 from crcr.evaluator.counted_jobs import sort_jobs
 from crcr.evaluator.metrics import Timeline
-from crcr.evaluator.proposals import Docket, Ending
+from crcr.evaluator.proposals import Ending, ProposalProgress
 from crcr.evaluator.samples import Sample
 from crcr.evaluator.scorecard import Scorecard
 from crcr.evaluator.scoring import score
@@ -67,27 +67,27 @@ class _Run:
         self._repo = repo
         self._jobs = jobs
         self._policy = replace(policy, evaluator=Mode.PROPOSE)
-        self._career = Career(((self.began, level),))
-        self._docket = Docket()
+        self._level_history = LevelHistory(((self.began, level),))
+        self._progress = ProposalProgress()
         self._last_result_at: float | None = None
 
     def live_through(self, now: float) -> None:
         card = self._score(now)
-        self._docket = self._docket.after(card, self._policy, now)
-        if (case := self._docket.case) is None:
+        self._progress = self._progress.after(card, self._policy, now)
+        if (proposal := self._progress.proposal) is None:
             return
-        if case.ending is Ending.RECOVERED:
+        if proposal.ending is Ending.RECOVERED:
             self._add(now, Happening.RECOVERED, self.level, card.reason if card.ground is None else _SINCE_THE_NOTICE)
-            self._docket = self._docket.filed()
+            self._progress = self._progress.filed()
             return
-        if case.ground and case.deadline is None:
-            self._docket = replace(self._docket, case=(case := case.noticed(self._policy, now)))
-            self._add(now, Happening.WARNED, case.target, case.reason)
-        if case.is_ripe(now):
-            reason = card.reason if card.target_level is case.target else "It had not recovered by the deadline."
-            self._add(now, Happening.DEMOTED if case.ground else Happening.PROMOTED, case.target, reason)
-            self.level, self._docket = case.target, self._docket.filed()
-            self._career = Career((*self._career.steps, (now, case.target)))
+        if proposal.ground and proposal.deadline is None:
+            self._progress = replace(self._progress, proposal=(proposal := proposal.noticed(self._policy, now)))
+            self._add(now, Happening.WARNED, proposal.target, proposal.reason)
+        if proposal.is_ripe(now):
+            reason = card.reason if card.target_level is proposal.target else "It had not recovered by the deadline."
+            self._add(now, Happening.DEMOTED if proposal.ground else Happening.PROMOTED, proposal.target, reason)
+            self.level, self._progress = proposal.target, self._progress.filed()
+            self._level_history = LevelHistory((*self._level_history.steps, (now, proposal.target)))
 
     def timeouts_unseen(self, end: float) -> int:
         # Only these runs can have any, and a million jobs would take seconds to sort once more.
@@ -100,10 +100,10 @@ class _Run:
         since = now - (self._policy.criteria.weeks + 1) * WEEK
         low, high = (bisect_right(self._jobs, time, key=lambda job: job.time) for time in (since, now))
         background = replace(
-            self._career.background(self._repo, self.level, now),
+            self._level_history.background(self._repo, self.level, now),
             last_result_at=self._last_result_at,
-            notice_at=self._docket.notice_at,
-            forgiven_before=self._docket.forgiven_before,
+            notice_at=self._progress.notice_at,
+            forgiven_before=self._progress.forgiven_before,
         )
         card = score(self._jobs[low:high], background, self._policy, now)
         self._last_result_at = card.last_result_at.timestamp() if card.last_result_at else None

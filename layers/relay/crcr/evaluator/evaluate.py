@@ -16,10 +16,10 @@ from crcr.core.metrics import TellOperators
 from crcr.core.times import MINUTE, WEEK
 from crcr.evaluator import proposal_wording as wording
 from crcr.evaluator import scorecard_wording as scorecard
-from crcr.evaluator.background import Career, paused_periods, time_outside
-from crcr.evaluator.job_log import Ledger
+from crcr.evaluator.background import LevelHistory, paused_periods, time_outside
+from crcr.evaluator.job_log import JobLog
 from crcr.evaluator.model import Evaluation, Scored
-from crcr.evaluator.propose import Pursue
+from crcr.evaluator.propose import ProposeMove
 from crcr.evaluator.scorecard import Scorecard
 from crcr.evaluator.scoring import score
 from crcr.evaluator.store import Evaluations, Scorecards
@@ -42,9 +42,9 @@ class EvaluateRepo(Task[Evaluation]):
     configurations: Configurations
     history: History
     incidents: Incidents
-    ledger: Ledger
+    job_log: JobLog
     invalid_callbacks: InvalidCallbacks
-    pursue: Pursue
+    propose: ProposeMove
     tell_operators: TellOperators
     clock: Clock
 
@@ -57,23 +57,25 @@ class EvaluateRepo(Task[Evaluation]):
             if card:
                 self._alert(evaluation, card, rules.policy)
             evaluation = self._with_grace(evaluation, changes, now)
-            has_filed = self.pursue(
+            has_filed = self.propose(
                 evaluation, backend, card, rules.policy, _device(evaluation.repo, changes, rules.policy)
             )
-        # The scorecard was made under the case that has now gone, and another may be due.
-        case = (self.store.get(self.store.key_of(evaluation)) or evaluation).docket.case
-        due_at = case.due_at if case else None
-        again_at = max(due_at, now + LEAST_WAIT * bool(case and case.grace)) if due_at and due_at > now else None
+        # The scorecard was made under the proposal that has now gone, and another may be due.
+        proposal = (self.store.get(self.store.key_of(evaluation)) or evaluation).progress.proposal
+        due_at = proposal.due_at if proposal else None
+        again_at = (
+            max(due_at, now + LEAST_WAIT * bool(proposal and proposal.grace)) if due_at and due_at > now else None
+        )
         return Done(again_at=self.clock() if has_filed else again_at)
 
     def _with_grace(self, evaluation: Evaluation, changes: list[Change], now: float) -> Evaluation:
         """Nobody can recover while paused or during an incident, so that time does not count towards the deadline."""
-        case = evaluation.docket.case
-        if case is None or case.ground is None or evaluation.papers.commits:
+        proposal = evaluation.progress.proposal
+        if proposal is None or proposal.ground is None or evaluation.on_github.commits:
             return evaluation
         periods = *paused_periods(changes), *self.incidents.periods()
-        grace = max(0, round(now - case.opened_at - time_outside(periods, case.opened_at, now)))
-        return replace(evaluation, docket=replace(evaluation.docket, case=replace(case, grace=grace)))
+        grace = max(0, round(now - proposal.opened_at - time_outside(periods, proposal.opened_at, now)))
+        return replace(evaluation, progress=replace(evaluation.progress, proposal=replace(proposal, grace=grace)))
 
     def _score(
         self, evaluation: Evaluation, backend: Backend, changes: list[Change], policy: Policy, now: float
@@ -82,21 +84,21 @@ class EvaluateRepo(Task[Evaluation]):
         looked_at = last.card.at.timestamp() if last else 0
         # A week more, for the whole of each run that reaches into the window.
         since = now - (policy.criteria.weeks + 1) * WEEK
-        jobs = self.ledger.read(backend.repo, since, unread_since=looked_at)
-        career = Career.from_history(changes).background(backend.repo, backend.level, now)
+        jobs = self.job_log.read(backend.repo, since, unread_since=looked_at)
+        level_history = LevelHistory.from_history(changes).background(backend.repo, backend.level, now)
         listed_at = next((change.act.at for change in changes if change.kind is ChangeKind.FORMAL), now)
         background = replace(
-            career,
+            level_history,
             # Silence from before this relay was listening is not the repo's.
-            level_since=max(career.level_since, listed_at),
+            level_since=max(level_history.level_since, listed_at),
             last_result_at=evaluation.last_result_at,
             paused=tuple(period for period in paused_periods(changes) if period[1] > (evaluation.last_result_at or 0)),
             incidents=tuple(
                 period for period in self.incidents.periods() if period[1] > now - policy.criteria.weeks * WEEK
             ),
             invalid_callbacks=self.invalid_callbacks.by_hour(backend.repo, now - 2 * WEEK),
-            notice_at=evaluation.docket.notice_at,
-            forgiven_before=evaluation.docket.forgiven_before,
+            notice_at=evaluation.progress.notice_at,
+            forgiven_before=evaluation.progress.forgiven_before,
         )
         card = score(jobs, background, policy, now)
         self.scorecards.save(

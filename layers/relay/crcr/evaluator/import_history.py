@@ -12,16 +12,16 @@ from crcr.core.clock import Clock
 from crcr.core.limits import RESULT_RETENTION
 from crcr.core.times import HOUR
 from crcr.evaluator.imports import ImportedJob, ImportedLevel
-from crcr.evaluator.job_log import Ledger
+from crcr.evaluator.job_log import JobLog
 from crcr.evaluator.samples import sample_of
 from crcr.history.store import History
 from crcr.results.model import Job
 from crcr.results.self_runs import SelfRun
-from crcr.results.store import Jobs, Pulses, SelfRuns
-from crcr.tasks.enqueue import Nudges
+from crcr.results.store import Jobs, LastActivities, SelfRuns
+from crcr.tasks.enqueue import TaskQueue
 
 THREADS = 16
-# Keeps a page of the ledger within an item, whatever the jobs are called.
+# Keeps a page of the job log within an item, whatever the jobs are called.
 PAGE_JOBS = 40
 
 
@@ -37,12 +37,12 @@ class ImportCounts(Struct):
 @dataclass(frozen=True)
 class ImportHistory:
     jobs: Jobs
-    ledger: Ledger
-    pulses: Pulses
+    job_log: JobLog
+    activities: LastActivities
     history: History
     self_runs: SelfRuns
     configurations: Configurations
-    nudges: Nudges
+    tasks: TaskQueue
     clock: Clock
 
     def __call__(self, rows: Sequence[ImportedJob], levels: Sequence[ImportedLevel]) -> ImportCounts:
@@ -72,14 +72,14 @@ class ImportHistory:
             by_repo = defaultdict(list)
             for job in new:
                 by_repo[job.repo].append(sample_of(job))
-            # The ledger first: a job that is stored is never looked at again, and a page entered twice does no harm.
+            # The job log first: a job that is stored is never looked at again, and a page entered twice does no harm.
             for repo, samples in by_repo.items():
                 for start in range(0, len(samples), PAGE_JOBS):
-                    self.ledger.enter(repo, samples[start : start + PAGE_JOBS])
+                    self.job_log.append(repo, samples[start : start + PAGE_JOBS])
             added = sum(pool.map(self.jobs.create, new))
         for latest in {job.repo: job for job in sorted(new, key=lambda job: job.heard_at)}.values():
-            self.pulses.beat(latest)
+            self.activities.note(latest)
         # Known ones too, in case an earlier try stopped here.
         for job in {(job.repo, job.run_id): job for job in jobs if job.subject.is_self_report}.values():
-            self.nudges.mark(self.self_runs, self.self_runs.key(job.repo, job.run_id), or_create=SelfRun.of(job))
+            self.tasks.mark(self.self_runs, self.self_runs.key(job.repo, job.run_id), or_create=SelfRun.of(job))
         return added

@@ -12,7 +12,7 @@ from crcr.config.promotion_criteria import MOST_WEEKS
 from crcr.core.clock import is_ahead
 from crcr.core.text import digest
 from crcr.core.times import MINUTE, WEEK, sortable
-from crcr.evaluator.samples import LedgerPage, Sample
+from crcr.evaluator.samples import JobLogPage, Sample
 from crcr.storage.records import Records
 from crcr.storage.session import Storage
 from crcr.storage.tables import Key, TableName
@@ -24,18 +24,18 @@ SETTLES_AFTER = 5 * MINUTE
 VOLUME_BYTES = 350_000
 
 
-class _Pages(Records[LedgerPage]):
+class _Pages(Records[JobLogPage]):
     table = TableName.JOBS
-    shape = LedgerPage
+    shape = JobLogPage
     _name = "ledger-pages"
 
-    def key_of(self, record: LedgerPage) -> Key:
+    def key_of(self, record: JobLogPage) -> Key:
         return Key(f"{self._name}#{self._filed(record.repo)}", record.place)
 
-    def _expires_at(self, record: LedgerPage) -> float:
+    def _expires_at(self, record: JobLogPage) -> float:
         return self._clock() + RETENTION
 
-    def after(self, repo: str, place: str) -> Iterator[LedgerPage]:
+    def after(self, repo: str, place: str) -> Iterator[JobLogPage]:
         return self._all_live(self._table.query(f"{self._name}#{self._filed(repo)}", above=place, page_size=2_000))
 
 
@@ -43,13 +43,13 @@ class _Volumes(_Pages):
     _name = "ledger-volumes"
 
 
-class Ledger:
+class JobLog:
     def __init__(self, storage: Storage) -> None:
         self._pages = _Pages(storage)
         self._volumes = _Volumes(storage)
         self._clock = storage.clock
 
-    def enter(self, repo: str, samples: Sequence[Sample], turn: int = 0, not_before: int | None = None) -> int:
+    def append(self, repo: str, samples: Sequence[Sample], turn: int = 0, not_before: int | None = None) -> int:
         """`turn` orders the states of one job that are entered at one instant.
 
         Returns the `not_before` for its next state, which keeps them in order if the clock goes back.
@@ -57,7 +57,7 @@ class Ledger:
         now = self._clock()
         at = not_before if not_before and is_ahead(not_before, now) else now
         content = digest(msgspec.json.encode(samples).decode())
-        self._pages.create(LedgerPage(repo, f"{sortable(at)}-{turn:04}-{content}", tuple(samples)))
+        self._pages.create(JobLogPage(repo, f"{sortable(at)}-{turn:04}-{content}", tuple(samples)))
         return math.ceil(at)
 
     def read(self, repo: str, since: float, *, unread_since: float | None = None) -> list[Sample]:
@@ -81,7 +81,7 @@ class Ledger:
                 latest[sample.key] = sample
         return [*latest.values(), *(sample for sample in last_before if sample.key not in latest)]
 
-    def _all_pages(self, repo: str, since: float, bind: bool) -> Iterator[LedgerPage]:
+    def _all_pages(self, repo: str, since: float, bind: bool) -> Iterator[JobLogPage]:
         place, settled = sortable(since), sortable(self._clock() - SETTLES_AFTER)
         for volume in self._volumes.after(repo, place):
             if is_ahead(float(volume.place.partition("-")[0]), self._clock() - SETTLES_AFTER):
@@ -99,14 +99,14 @@ class Ledger:
                 continue
             page_size = len(msgspec.json.encode(page.samples))
             if loose and size + page_size > VOLUME_BYTES:
-                self._bind(LedgerPage(repo, place, tuple(loose)))
+                self._bind(JobLogPage(repo, place, tuple(loose)))
                 loose, size = [], 0
             loose += page.samples
             place, size = page.place, size + page_size
         if loose:
-            self._bind(LedgerPage(repo, place, tuple(loose)))
+            self._bind(JobLogPage(repo, place, tuple(loose)))
 
-    def _bind(self, volume: LedgerPage) -> None:
+    def _bind(self, volume: JobLogPage) -> None:
         if not self._volumes.create(volume):
             # In the place of one that was discarded.
             self._volumes.upsert(self._volumes.key_of(volume), lambda stored: stored or volume)

@@ -1,16 +1,16 @@
 """What the evaluator stores."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from crcr.evaluator.background import Background
-from crcr.evaluator.proposals import Docket
+from crcr.evaluator.proposals import ProposalProgress
 from crcr.evaluator.scorecard import Scorecard
 from crcr.evaluator.trend import Trend
-from crcr.tasks.model import Workable
+from crcr.tasks.model import TaskRecord
 
 
-class Papers(Struct, frozen=True, omit_defaults=True):
-    """What exists on GitHub for a case, as far as the relay has noted it."""
+class OnGitHub(Struct, frozen=True, omit_defaults=True):
+    """What exists on GitHub for a proposal, as far as the relay has noted it."""
 
     issue: int | None = None
     pull: int | None = None
@@ -22,12 +22,12 @@ class Papers(Struct, frozen=True, omit_defaults=True):
     told: tuple[str, ...] = ()  # what the operators have been sent
 
 
-class Evaluation(Workable, frozen=True, kw_only=True):
+class Evaluation(TaskRecord, frozen=True, kw_only=True):
     """One for each repo. It is due when the repo is to be evaluated."""
 
     repo: str
-    docket: Docket = Docket()
-    papers: Papers = Papers()
+    progress: ProposalProgress = field(default=ProposalProgress(), name="docket")
+    on_github: OnGitHub = field(default=OnGitHub(), name="papers")
     last_result_at: float | None = None
     has_alerted: bool = False  # at L4, since it last met the rule for staying at L3
     problem: str | None = None  # a step that only a person can make possible

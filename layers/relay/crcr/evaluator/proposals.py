@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from crcr.config.policy import Mode, Policy
@@ -26,7 +26,7 @@ class Ending(StrEnum):
     STOPPED = "stopped"  # by the policy
 
 
-class Case(Struct, frozen=True, omit_defaults=True):
+class Proposal(Struct, frozen=True, omit_defaults=True):
     """One move of one repo, from the verdict until it is made or dropped."""
 
     repo: str
@@ -56,73 +56,77 @@ class Case(Struct, frozen=True, omit_defaults=True):
         """Whether the move is to be proposed."""
         return self.ending is None and (self.ground is None or (self.due_at is not None and now >= self.due_at))
 
-    def noticed(self, policy: Policy, now: float) -> "Case":
+    def noticed(self, policy: Policy, now: float) -> "Proposal":
         if self.ground is Ground.INVALID_CALLBACKS:
             return replace(self, deadline=now + policy.notices.for_invalid_callbacks)
         return replace(self, deadline=working_days_later(now, policy.notices))
 
 
-class Docket(Struct, frozen=True, omit_defaults=True):
-    """A repo's one case, and what its earlier ones leave behind."""
+class ProposalProgress(Struct, frozen=True, omit_defaults=True):
+    """A repo's one proposal, and what its earlier ones leave behind."""
 
-    case: Case | None = None
+    proposal: Proposal | None = field(default=None, name="case")
     forgiven_before: float = 0
     rests_until: dict[str, float] = {}  # by move
-    ended_at: float = 0  # its latest case
+    ended_at: float = 0  # its latest proposal
 
     @property
     def notice_at(self) -> float | None:
-        return self.case.opened_at if self.case and self.case.ground else None
+        return self.proposal.opened_at if self.proposal and self.proposal.ground else None
 
-    def as_of(self, card: Scorecard | None, now: float, proposed_at: float) -> "Docket":
+    def as_of(self, card: Scorecard | None, now: float, proposed_at: float) -> "ProposalProgress":
         """Takes back what was decided on a clock that has since gone back. A ground that stands gets a new notice."""
-        docket, case = self, self.case
+        progress, proposal = self, self.proposal
         if is_ahead(self.ended_at, now):
             step = self.ended_at - now
             rests = {move: until - step * (until > self.ended_at) for move, until in self.rests_until.items()}
-            docket = replace(self, rests_until=rests, ended_at=now)
-        if case is None or case.ground is None or case.ending:
-            return docket
+            progress = replace(self, rests_until=rests, ended_at=now)
+        if proposal is None or proposal.ground is None or proposal.ending:
+            return progress
         # A notice that is right, and only gives some hours more, is not worth a second.
-        may_stand = card is not None and card.ground is case.ground and case.opened_at < now + DAY
-        if (is_ahead(case.opened_at, now) and not may_stand) or (is_ahead(proposed_at, now) and not case.is_ripe(now)):
-            return replace(docket, case=replace(case, ending=Ending.RECOVERED, was_premature=True))
-        return docket
+        may_stand = card is not None and card.ground is proposal.ground and proposal.opened_at < now + DAY
+        if (is_ahead(proposal.opened_at, now) and not may_stand) or (
+            is_ahead(proposed_at, now) and not proposal.is_ripe(now)
+        ):
+            return replace(progress, proposal=replace(proposal, ending=Ending.RECOVERED, was_premature=True))
+        return progress
 
-    def after(self, card: Scorecard | None, policy: Policy, now: float) -> "Docket":
-        """`card` is None for a repo that has left the allowlist. A case that has ended stays until it is `filed`."""
-        case = self.case
-        if case is None:
+    def after(self, card: Scorecard | None, policy: Policy, now: float) -> "ProposalProgress":
+        """`card` is None for a repo that has left the allowlist. An ended proposal stays until it is `filed`."""
+        proposal = self.proposal
+        if proposal is None:
             return self._opened(card, now) if card and policy.evaluator is not Mode.REPORT else self
-        if case.ending:
+        if proposal.ending:
             return self
-        if card is None or card.level is not case.level:
+        if card is None or card.level is not proposal.level:
             return self.ended(Ending.MOVED, policy, now)
-        if policy.evaluator is Mode.REPORT or policy.of(case.repo).probe:
+        if policy.evaluator is Mode.REPORT or policy.of(proposal.repo).probe:
             return self.ended(Ending.STOPPED, policy, now)
-        if case.ground is None:
+        if proposal.ground is None:
             return self if card.verdict is Verdict.PROMOTE else self.ended(Ending.LAPSED, policy, now)
-        if case.ground in card.recovered_from:
-            is_forgiven = case.ground is Ground.METRICS and card.has_fresh_start
-            docket = replace(self, forgiven_before=case.opened_at) if is_forgiven else self
-            return docket.ended(Ending.RECOVERED, policy, now)
+        if proposal.ground in card.recovered_from:
+            is_forgiven = proposal.ground is Ground.METRICS and card.has_fresh_start
+            progress = replace(self, forgiven_before=proposal.opened_at) if is_forgiven else self
+            return progress.ended(Ending.RECOVERED, policy, now)
         return self
 
-    def ended(self, ending: Ending, policy: Policy, now: float) -> "Docket":
-        if self.case is None or self.case.ending:
+    def ended(self, ending: Ending, policy: Policy, now: float) -> "ProposalProgress":
+        if self.proposal is None or self.proposal.ending:
             return self
         rest = {Ending.DECLINED: policy.notices.declined_for, Ending.LAPSED: REST_AFTER_LAPSE}.get(ending)
-        return replace(self.resting(now + rest) if rest else self, case=replace(self.case, ending=ending), ended_at=now)
+        return replace(
+            self.resting(now + rest) if rest else self, proposal=replace(self.proposal, ending=ending), ended_at=now
+        )
 
-    def resting(self, until: float) -> "Docket":
-        """The case's move is not raised again before then."""
-        return replace(self, rests_until=self.rests_until | {self.case.move: until}) if self.case else self
+    def resting(self, until: float) -> "ProposalProgress":
+        """The proposal's move is not raised again before then."""
+        return replace(self, rests_until=self.rests_until | {self.proposal.move: until}) if self.proposal else self
 
-    def filed(self) -> "Docket":
-        return replace(self, case=None)
+    def filed(self) -> "ProposalProgress":
+        return replace(self, proposal=None)
 
-    def _opened(self, card: Scorecard, now: float) -> "Docket":
+    def _opened(self, card: Scorecard, now: float) -> "ProposalProgress":
         if card.target_level is None:
             return self
-        case = Case(card.repo, card.level, card.target_level, now, card.reason, card.ground)
-        return self if now < self.rests_until.get(case.move, 0) else replace(self, case=case)
+        proposal = Proposal(card.repo, card.level, card.target_level, now, card.reason, card.ground)
+        return self if now < self.rests_until.get(proposal.move, 0) else replace(self, proposal=proposal)

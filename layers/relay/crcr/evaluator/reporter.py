@@ -6,31 +6,31 @@ from msgspec.structs import asdict, replace
 
 from crcr.core.clock import Clock
 from crcr.core.text import short_digest
-from crcr.evaluator.job_log import Ledger
+from crcr.evaluator.job_log import JobLog
 from crcr.evaluator.samples import sample_of
-from crcr.levels.effective_level import Standings
+from crcr.levels.effective_level import Levels
 from crcr.results.model import Job
 from crcr.results.reporter import Reporter
-from crcr.results.store import Jobs, Pulses
+from crcr.results.store import Jobs, LastActivities
 from crcr.storage.tables import Key
-from crcr.tasks.enqueue import Nudges
+from crcr.tasks.enqueue import TaskQueue
 
 
 @dataclass(frozen=True)
 class JobLogReporter(Reporter):
     jobs: Jobs
-    ledger: Ledger
-    pulses: Pulses
-    nudges: Nudges
+    job_log: JobLog
+    activities: LastActivities
+    tasks: TaskQueue
     clock: Clock
 
-    def should_report(self, job: Job, standings: Standings) -> bool:
+    def should_report(self, job: Job, levels: Levels) -> bool:
         return (job.entered_as or "").partition(":")[2] != _state_of(job)
 
-    def report(self, job: Job, standings: Standings) -> Job:
+    def report(self, job: Job, levels: Levels) -> Job:
         turn = int((job.entered_as or "0").partition(":")[0])
-        entered_at = self.ledger.enter(job.repo, [sample_of(job)], turn, job.entered_at)
-        self.pulses.beat(job)
+        entered_at = self.job_log.append(job.repo, [sample_of(job)], turn, job.entered_at)
+        self.activities.note(job)
         return self.jobs.note(job, entered_at=entered_at, entered_as=f"{turn + 1}:{_state_of(job)}")
 
     def note_timeout(self, key: Key, hit_timeout: bool) -> None:
@@ -38,10 +38,10 @@ class JobLogReporter(Reporter):
         if (read := self.jobs.get(key)) is None:
             return
         job, turn = replace(read, hit_timeout=hit_timeout), int((read.entered_as or "0").partition(":")[0])
-        job = replace(job, entered_at=self.ledger.enter(job.repo, [sample_of(job)], turn, job.entered_at))
+        job = replace(job, entered_at=self.job_log.append(job.repo, [sample_of(job)], turn, job.entered_at))
 
         def noted(stored: Job) -> Job:
-            if stored == read and stored.work.claimed_until is None:
+            if stored == read and stored.work.leased_until is None:
                 # A cancelled run may have been taken for a duplicate, which one with a timeout is not.
                 may_count = hit_timeout and job.can_have_check and job.outcome is None
                 work = job.work.marked(self.clock() if may_count else None)
@@ -51,7 +51,7 @@ class JobLogReporter(Reporter):
             return replace(stored, hit_timeout=hit_timeout, entered_as=f"{turn + 2}:", work=work)
 
         if stored := self.jobs.update(key, noted):
-            self.nudges.send(self.jobs, [stored])
+            self.tasks.enqueue(self.jobs, [stored])
 
 
 def _state_of(job: Job) -> str:

@@ -65,7 +65,7 @@ def sample_of(job: Job) -> Sample:
     )
 
 
-class LedgerPage(Struct, frozen=True):
+class JobLogPage(Struct, frozen=True):
     """States of a repo's jobs. One on a later page replaces an earlier one of the same job."""
 
     repo: str

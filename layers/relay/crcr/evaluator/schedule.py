@@ -9,7 +9,7 @@ from crcr.core.metrics import Measure, Meter
 from crcr.core.times import HOUR
 from crcr.evaluator.model import Evaluation
 from crcr.evaluator.store import Evaluations
-from crcr.tasks.enqueue import Nudges
+from crcr.tasks.enqueue import TaskQueue
 from crcr.tasks.heartbeats import Heartbeat, Heartbeats
 
 NAME = "evaluate"
@@ -22,13 +22,13 @@ class ScheduleEvaluations:
     evaluations: Evaluations
     configurations: Configurations
     heartbeats: Heartbeats
-    nudges: Nudges
+    tasks: TaskQueue
     measure: Meter
     clock: Clock
 
     def __call__(self) -> None:
         # A repo that has left the allowlist may still have an issue to close.
-        repos = {name: each.repo for name, each in self.evaluations.by_repo().items() if each.docket.case}
+        repos = {name: each.repo for name, each in self.evaluations.by_repo().items() if each.progress.proposal}
         repos |= {backend.key: backend.repo for backend in self.configurations.current().allowlist.backends}
         with ThreadPoolExecutor(THREADS) as pool:
             list(pool.map(self._mark, repos.values()))
@@ -45,6 +45,4 @@ class ScheduleEvaluations:
         return last is not None and self.clock() >= last.at + 2 * INTERVAL
 
     def _mark(self, repo: str) -> None:
-        self.nudges.mark(
-            self.evaluations, self.evaluations.key(repo), or_create=Evaluation(delivery_id=NAME, repo=repo)
-        )
+        self.tasks.mark(self.evaluations, self.evaluations.key(repo), or_create=Evaluation(delivery_id=NAME, repo=repo))

@@ -181,7 +181,7 @@ class _Scoring:
         return Verdict.PROMOTE, higher, wording.qualifies(criteria, higher)
 
     def _with_recovery(self, card: Scorecard, notice_at: float) -> Scorecard:
-        """Each needs a result since the notice: old failures that only age out of the window mend nothing."""
+        """Each needs a result since the notice: old failures that only age out of the window fix nothing."""
         since = self._timeline.figures_of_whole_runs(notice_at, self._now, self._rules.end_to_end_time)
         is_too_slow = self._targets.is_breached(Metric.END_TO_END_TIME, self._demotion_period)
         is_good_since = not self._targets.breaches(since) and bool(since.end_to_ends or not is_too_slow)
@@ -194,7 +194,7 @@ class _Scoring:
         recovered = {
             Ground.METRICS: has_fresh_start or is_better,
             Ground.SILENCE: has_reported or self._silence <= self._rules.silence,
-            # This notice asks whether it is still so, and to stop sending is one way to mend it.
+            # This notice asks whether it is still so, and to stop sending is one way to fix it.
             Ground.INVALID_CALLBACKS: not self._sends_much_invalid(),
         }
         return replace(card, recovered_from=tuple(filter(recovered.get, Ground)), has_fresh_start=has_fresh_start)

@@ -9,10 +9,10 @@ from crcr.evaluator.model import Evaluation, Scored
 from crcr.storage.records import OnePerRepo
 from crcr.storage.tables import TableName
 from crcr.tasks.queues import QueueName
-from crcr.tasks.store import WorkRecords
+from crcr.tasks.store import TaskStore
 
 
-class Evaluations(OnePerRepo[Evaluation], WorkRecords[Evaluation]):
+class Evaluations(OnePerRepo[Evaluation], TaskStore[Evaluation]):
     table = TableName.LEVELS
     shape = Evaluation
     partition = "evaluations"

@@ -13,7 +13,7 @@ from crcr.providers.actions_api import ActionsApi
 from crcr.results.store import Runs
 from crcr.runs.selection import CountedRuns
 from crcr.runs.store import CountedRunLists
-from crcr.tasks.enqueue import Nudges
+from crcr.tasks.enqueue import TaskQueue
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class IdentifyRuns:
     counted_runs: CountedRunLists
     gates: Gates
     actions: ActionsApi
-    nudges: Nudges
+    tasks: TaskQueue
 
     def __call__(self, head_sha: str, repo: str, run_ids: Sequence[str]) -> GitHubError | None:
         """Returns the error if it is worth asking again."""
@@ -38,6 +38,6 @@ class IdentifyRuns:
                 workflow_id = ""
             run = self.runs.update(self.runs.key(repo, run_id), partial(replace, workflow_id=workflow_id))
             new = CountedRuns(delivery_id=run.delivery_id, head_sha=head_sha, repo=repo) if run else None
-            self.nudges.mark(self.counted_runs, self.counted_runs.key(head_sha, repo), or_create=new)
-            self.nudges.mark(self.gates, self.gates.key(head_sha))
+            self.tasks.mark(self.counted_runs, self.counted_runs.key(head_sha, repo), or_create=new)
+            self.tasks.mark(self.gates, self.gates.key(head_sha))
         return None

@@ -12,7 +12,7 @@ from crcr.core.conclusion import Conclusion
 from crcr.core.text import digest
 from crcr.core.times import DAY
 from crcr.gate import wording
-from crcr.gate.rules import Finding, State, conclusion_of
+from crcr.gate.rules import BackendState, State, conclusion_of
 from crcr.github.check_runs import Button, Check, Identity
 from crcr.pulls.model import PullRequest
 from crcr.results.model import Checked, Job
@@ -59,8 +59,8 @@ class Gate(Checked, frozen=True, kw_only=True):
         is_first_of_its_run = job.reported_at < job.run_reported_at + 1
         return state is State.RUNNING and job.result is None and job.run_attempt == 1 and not is_first_of_its_run
 
-    def decided_by(self, findings: Sequence[Finding]) -> "Gate":
-        jobs = (job for finding in findings for job in finding.deciding_jobs)
+    def decided_by(self, backend_states: Sequence[BackendState]) -> "Gate":
+        jobs = (job for backend_state in backend_states for job in backend_state.deciding_jobs)
         return replace(self, deciding_jobs={_attempt_of(job): _name_of(job) for job in jobs})
 
     def shared_with(self, pr_number: int) -> "Gate":
@@ -75,20 +75,20 @@ class Gate(Checked, frozen=True, kw_only=True):
             return replace(self, since=since)
         return replace(self.to_be_looked_for(now), since=since, touched_at=pull.touched_at)
 
-    def wanted(self, findings: Sequence[Finding], policy: Policy) -> Check | None:
-        findings = sorted(findings, key=lambda finding: finding.state.rank)
-        conclusion = conclusion_of([finding.state for finding in findings])
+    def wanted(self, backend_states: Sequence[BackendState], policy: Policy) -> Check | None:
+        backend_states = sorted(backend_states, key=lambda backend_state: backend_state.state.rank)
+        conclusion = conclusion_of([backend_state.state for backend_state in backend_states])
         if conclusion is Conclusion.SUCCESS and self._passed_on_merit:
             # A downgrade must not spend its quota on rewording pull requests that were never blocked.
             return None
-        note = self.note_for({finding.repo: finding.state for finding in findings})
-        summary = wording.summary(findings, self.open_prs[0], note, may_waive=policy.allow_waivers)
-        offered = _buttons(findings, policy)
+        note = self.note_for({backend_state.repo: backend_state.state for backend_state in backend_states})
+        summary = wording.summary(backend_states, self.open_prs[0], note, may_waive=policy.allow_waivers)
+        offered = _buttons(backend_states, policy)
         return Check(
             NAME,
             self._external_id,
             conclusion,
-            wording.title(findings),
+            wording.title(backend_states),
             f"{summary}\n\n{_MARK}",
             buttons=offered,
             page=f"/pr/{self.open_prs[0]}",
@@ -115,9 +115,9 @@ class Gate(Checked, frozen=True, kw_only=True):
         return f"gate:{(self.open_prs or self.pr_numbers)[0]}"
 
 
-def _buttons(findings: Sequence[Finding], policy: Policy) -> tuple[Button, ...]:
-    failing = [finding.repo for finding in findings if finding.state.fails]
-    start = (buttons.START,) if any(finding.state is State.NOT_SENT for finding in findings) else ()
+def _buttons(backend_states: Sequence[BackendState], policy: Policy) -> tuple[Button, ...]:
+    failing = [backend_state.repo for backend_state in backend_states if backend_state.state.fails]
+    start = (buttons.START,) if any(backend_state.state is State.NOT_SENT for backend_state in backend_states) else ()
     # A label has no room for a repo's name, so with several failing the buttons are on their own checks.
     waive = buttons.waive(failing[0]) if policy.allow_waivers and len(failing) == 1 else ()
     return (*start, *waive)[: buttons.MOST]

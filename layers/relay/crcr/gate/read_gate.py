@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from crcr.core.level import Level
 from crcr.dispatch.apply_filters import ReadExclusion
 from crcr.dispatch.resend import ReadSending
-from crcr.gate import rules as findings
+from crcr.gate import rules
 from crcr.gate.model import Gate
-from crcr.gate.rules import Evidence, Finding, State
+from crcr.gate.rules import BackendState, Evidence, State
 from crcr.gate.store import Gates
 from crcr.github.check_runs import Check
-from crcr.levels.effective_level import Standing, Standings
+from crcr.levels.effective_level import EffectiveLevel, Levels
 from crcr.pulls.model import PullRequest, waiver_among
 from crcr.pulls.store import PullRequests
 from crcr.results.store import Jobs, Runs
@@ -23,17 +23,17 @@ from crcr.runs.select_runs import SelectRuns
 
 class Verdict(Struct, frozen=True):
     pulls: list[PullRequest]  # those open at this head, the most recently active first
-    findings: list[Finding]
+    backend_states: list[BackendState]
     wanted: Check | None
 
     @property
     def despite_filters(self) -> list[str]:
-        return [finding.repo for finding in self.findings if finding.despite_filters]
+        return [backend_state.repo for backend_state in self.backend_states if backend_state.despite_filters]
 
-    def to_send(self, is_owed: Callable[[Finding], bool]) -> Iterator[tuple[PullRequest, list[str]]]:
+    def to_send(self, is_owed: Callable[[BackendState], bool]) -> Iterator[tuple[PullRequest, list[str]]]:
         """Each repo is sent a pull request that its filters take."""
         for pull in self.pulls:
-            if repos := [each.repo for each in self.findings if each.pr_number == pull.number and is_owed(each)]:
+            if repos := [each.repo for each in self.backend_states if each.pr_number == pull.number and is_owed(each)]:
                 yield pull, repos
 
 
@@ -47,29 +47,34 @@ class ReadGate:
     read_exclusion: ReadExclusion
     select_runs: SelectRuns
 
-    def __call__(self, gate: Gate, standings: Standings) -> Verdict:
+    def __call__(self, gate: Gate, levels: Levels) -> Verdict:
         known = (self.pulls.numbered(number) for number in gate.pr_numbers)
         pulls = [pull for pull in known if pull and pull.is_open_at(gate.head_sha)]
         pulls.sort(key=lambda pull: -(pull.snapshot.updated_at if pull.snapshot else 0))
         if not pulls:
             # It stays as it is: completing it would pass any later pull request with this head.
             return Verdict([], [], None)
-        if not standings.rules.has_gate:
+        if not levels.rules.has_gate:
             return Verdict(pulls, [], gate.turned_off())
-        found = [self._finding(gate, pulls, standing, standings) for standing in standings.at_formal(Level.L4)]
+        found = [self._state_of(gate, pulls, effective, levels) for effective in levels.at_formal(Level.L4)]
         gate = replace(gate, open_prs=tuple(sorted(pull.number for pull in pulls)))
-        return Verdict(pulls, found, gate.wanted(found, standings.rules.policy))
+        return Verdict(pulls, found, gate.wanted(found, levels.rules.policy))
 
-    def findings_on(self, pull: PullRequest, standings: Standings) -> list[Finding]:
+    def states_on(self, pull: PullRequest, levels: Levels) -> list[BackendState]:
         """As they are now, whether or not its gate has been written. The worst come first."""
         sha = pull.latest_commit or ""
         gate = self.gates.get(self.gates.key(sha)) or Gate(delivery_id=pull.delivery_id, head_sha=sha)
-        return sorted(self(gate.shared_with(pull.number), standings).findings, key=lambda finding: finding.state.rank)
+        return sorted(
+            self(gate.shared_with(pull.number), levels).backend_states,
+            key=lambda backend_state: backend_state.state.rank,
+        )
 
-    def _finding(self, gate: Gate, pulls: list[PullRequest], standing: Standing, standings: Standings) -> Finding:
-        repo, policy = standing.backend.repo, standings.rules.policy
-        if finding := findings.excused(standing, waiver_among(pulls, repo, gate.head_sha)):
-            return finding
+    def _state_of(
+        self, gate: Gate, pulls: list[PullRequest], effective: EffectiveLevel, levels: Levels
+    ) -> BackendState:
+        repo, policy = effective.backend.repo, levels.rules.policy
+        if backend_state := rules.excused(effective, waiver_among(pulls, repo, gate.head_sha)):
+            return backend_state
         attempts = self.jobs.of_commit(gate.head_sha, repo)
         selection = self.select_runs(attempts, policy, pulls)
         jobs = selection.jobs
@@ -88,25 +93,25 @@ class ReadGate:
         # They share the gate, so one that the repo would take counts for all.
         pull, sending = sendings[exclusions.index(None) if None in exclusions else 0]
         stored_runs = {
-            run_id: run for run_id, run in stored_runs.items() if not findings.is_made_up_for(run, jobs, sending)
+            run_id: run for run_id, run in stored_runs.items() if not rules.is_made_up_for(run, jobs, sending)
         }
         evidence = Evidence(
             [job for job in jobs if job.run_id in stored_runs],
             stored_runs,
             selection.names,
-            standings.rules.workflows_required_since(repo),
+            levels.rules.workflows_required_since(repo),
             sending,
             head_since=pull.head.since,
-            is_active=pull.was_active(standings.now - policy.catch_up.active_within),
+            is_active=pull.was_active(levels.now - policy.catch_up.active_within),
             queued_until=gate.queued_until.get(repo, 0),
         )
-        finding = findings.judge(standing, evidence, policy, standings.now)
-        finding = replace(finding, pr_number=pull.number, unidentified=selection.unidentified)
+        backend_state = rules.judge(effective, evidence, policy, levels.now)
+        backend_state = replace(backend_state, pr_number=pull.number, unidentified=selection.unidentified)
         # A repo that has failed here stays required, or a label would be a waiver that needs no maintainer.
         was_run_again = any(job.run_attempt > 1 for job in attempts) or any(
             run.rerun_at for run in stored_runs.values()
         )
-        has_failed = was_run_again or finding.state is State.RUN_FAILED or any(job.has_failed for job in attempts)
+        has_failed = was_run_again or backend_state.state is State.RUN_FAILED or any(job.has_failed for job in attempts)
         if all(exclusions) and not has_failed:
-            return Finding(standing, State.NOT_APPLICABLE, cause=exclusions[0])
-        return replace(finding, despite_filters=all(exclusions))
+            return BackendState(effective, State.NOT_APPLICABLE, cause=exclusions[0])
+        return replace(backend_state, despite_filters=all(exclusions))

@@ -11,7 +11,7 @@ from crcr.core.clock import is_ahead, unless_ahead
 from crcr.core.conclusion import Conclusion
 from crcr.core.times import DAY, HOUR, MINUTE
 from crcr.dispatch.model import AFTER_A_TRY, Dispatch, Sending
-from crcr.levels.effective_level import Standing
+from crcr.levels.effective_level import EffectiveLevel
 from crcr.pulls.model import Waiver
 from crcr.results.model import Job, Run
 
@@ -73,8 +73,8 @@ class Evidence(Struct, frozen=True):
     queued_until: float = 0  # GitHub has shown a live run that has not reported
 
 
-class Finding(Struct, frozen=True):
-    standing: Standing
+class BackendState(Struct, frozen=True):
+    effective: EffectiveLevel
     state: State
     since: float | None = None
     job: Job | None = None  # the first that failed, or one of the run that did
@@ -97,7 +97,7 @@ class Finding(Struct, frozen=True):
 
     @property
     def repo(self) -> str:
-        return self.standing.backend.repo
+        return self.effective.backend.repo
 
 
 def is_made_up_for(run: Run, jobs: Sequence[Job], sending: Sending) -> bool:
@@ -114,22 +114,22 @@ def is_made_up_for(run: Run, jobs: Sequence[Job], sending: Sending) -> bool:
     return was_cancelled and latest.subject.started_for == "filter"
 
 
-def excused(standing: Standing, waiver: Waiver | None) -> Finding | None:
-    """The findings that need no evidence."""
-    if not standing.backend.subscribes_to("pull_request"):
-        return Finding(standing, State.NOT_APPLICABLE, cause="it is not subscribed to pull requests")
-    if not standing.is_required:
-        return Finding(standing, State.DOWNGRADED)
-    return Finding(standing, State.WAIVED, waiver=waiver) if waiver else None
+def excused(effective: EffectiveLevel, waiver: Waiver | None) -> BackendState | None:
+    """The states that need no evidence."""
+    if not effective.backend.subscribes_to("pull_request"):
+        return BackendState(effective, State.NOT_APPLICABLE, cause="it is not subscribed to pull requests")
+    if not effective.is_required:
+        return BackendState(effective, State.DOWNGRADED)
+    return BackendState(effective, State.WAIVED, waiver=waiver) if waiver else None
 
 
-def judge(standing: Standing, evidence: Evidence, policy: Policy, now: float) -> Finding:
+def judge(effective: EffectiveLevel, evidence: Evidence, policy: Policy, now: float) -> BackendState:
     jobs = evidence.jobs
     if failed := [job for job in jobs if job.has_failed]:
         first = min(failed, key=lambda job: job.heard_at)
         # Whether a cancelled run counts depends on its other jobs.
         deciding: Sequence[Job] = () if first.was_cancelled else (first,)
-        return Finding(standing, State.JOB_FAILED, first.heard_at, first, deciding_jobs=deciding)
+        return BackendState(effective, State.JOB_FAILED, first.heard_at, first, deciding_jobs=deciding)
     runs = [_RunView(run, [job for job in jobs if job.run_id == run_id], now) for run_id, run in evidence.runs.items()]
     for view in runs:
         if view.conclusion and not view.conclusion.passes:
@@ -137,19 +137,21 @@ def judge(standing: Standing, evidence: Evidence, policy: Policy, now: float) ->
             polls = (
                 {view.run.run_id: (view.run.asked_at or now) + LONGEST_POLL} if now < view.heard_at + HOPE_FOR else {}
             )
-            return Finding(standing, State.RUN_FAILED, view.run.state_since, view.jobs[0], view.conclusion, polls=polls)
+            return BackendState(
+                effective, State.RUN_FAILED, view.run.state_since, view.jobs[0], view.conclusion, polls=polls
+            )
 
-    required = policy.of(standing.backend.repo).required_workflows
+    required = policy.of(effective.backend.repo).required_workflows
     seen = {name for run_id in evidence.runs for name in evidence.names[run_id]}
     unfinished = {name for view in runs if not view.is_over for name in evidence.names[view.run.run_id]}
     # Its run is not over before it is. The last to start is likely to be the last to end.
     deciding = tuple(
         {job.run_id: job for job in sorted(jobs, key=lambda job: job.reported_at) if not job.result}.values()
     )
-    finding = Finding(
-        standing,
+    backend_state = BackendState(
+        effective,
         State.RUNNING if jobs else State.NOT_STARTED,
-        since=min((job.reported_at for job in jobs), default=max(evidence.head_since, standing.raised_at)),
+        since=min((job.reported_at for job in jobs), default=max(evidence.head_since, effective.raised_at)),
         cause=next((view.run.no_access for view in runs if view.is_idle and view.run.no_access), None),
         missing_workflows=tuple(name for name in required if name not in seen),
         may_pass_early=not required,
@@ -157,52 +159,54 @@ def judge(standing: Standing, evidence: Evidence, policy: Policy, now: float) ->
         awaits_final=any(view.awaits_final for view in runs),
         had_final=any(job.final for view in runs if view.awaits_final for job in view.jobs),
     )
-    timeout = policy.timeout_of(standing.backend.repo)
-    if jobs and not finding.missing_workflows and not unfinished & set(required or seen):
+    timeout = policy.timeout_of(effective.backend.repo)
+    if jobs and not backend_state.missing_workflows and not unfinished & set(required or seen):
         polls = {view.run.run_id: view.next_poll for view in runs if view.is_idle and now < view.heard_at + timeout}
-        return Finding(standing, State.PASSED, may_pass_early=not required, polls=polls, deciding_jobs=deciding)
-    finding = replace(finding, polls={view.run.run_id: view.next_poll for view in runs if view.is_idle})
-    needs_dispatch = not jobs or finding.missing_workflows or evidence.sending.is_under_way
-    if needs_dispatch and (undelivered := _undelivered(finding, evidence, timeout, now)):
+        return BackendState(effective, State.PASSED, may_pass_early=not required, polls=polls, deciding_jobs=deciding)
+    backend_state = replace(backend_state, polls={view.run.run_id: view.next_poll for view in runs if view.is_idle})
+    needs_dispatch = not jobs or backend_state.missing_workflows or evidence.sending.is_under_way
+    if needs_dispatch and (undelivered := _undelivered(backend_state, evidence, timeout, now)):
         return undelivered
-    return _waiting(finding, evidence, timeout, now)
+    return _waiting(backend_state, evidence, timeout, now)
 
 
-def _undelivered(finding: Finding, evidence: Evidence, timeout: float, now: float) -> Finding | None:
-    dispatch, raised_at = evidence.sending.dispatch, finding.standing.raised_at
+def _undelivered(backend_state: BackendState, evidence: Evidence, timeout: float, now: float) -> BackendState | None:
+    dispatch, raised_at = evidence.sending.dispatch, backend_state.effective.raised_at
     if dispatch is not None and dispatch.sent_at is not None:
-        if all(evidence.required_since.get(name, 0) <= dispatch.policy_version for name in finding.missing_workflows):
+        if all(
+            evidence.required_since.get(name, 0) <= dispatch.policy_version for name in backend_state.missing_workflows
+        ):
             return None
         # The workflow may not have existed when the head was sent.
         dispatch = None
     if evidence.sending.expected_at is not None:
-        return replace(finding, look_at=evidence.sending.expected_at)
+        return replace(backend_state, look_at=evidence.sending.expected_at)
     if dispatch is None or (dispatch.work.given_up_at or raised_at) < raised_at:
         if evidence.is_active:
-            return replace(finding, needs_catch_up=True, was_retargeted=evidence.sending.was_retargeted)
-        return Finding(finding.standing, State.NOT_SENT)
+            return replace(backend_state, needs_catch_up=True, was_retargeted=evidence.sending.was_retargeted)
+        return BackendState(backend_state.effective, State.NOT_SENT)
     work, began = dispatch.work, dispatch.subject.received_at
     look_at = None if work.next_at is None else max(work.due_at or now, now) + AFTER_A_TRY
     deadline = max(began, raised_at) + timeout
     if look_at is None or (work.last_error and now >= deadline):
-        return Finding(finding.standing, State.UNREACHABLE, began, cause=work.last_error, look_at=look_at)
-    return replace(finding, look_at=min(look_at, deadline) if now < deadline else look_at)
+        return BackendState(backend_state.effective, State.UNREACHABLE, began, cause=work.last_error, look_at=look_at)
+    return replace(backend_state, look_at=min(look_at, deadline) if now < deadline else look_at)
 
 
-def _waiting(finding: Finding, evidence: Evidence, timeout: float, now: float) -> Finding:
+def _waiting(backend_state: BackendState, evidence: Evidence, timeout: float, now: float) -> BackendState:
     if any(job.result is None for job in evidence.jobs):
         # Its end, reported or inferred, marks the gate.
-        return finding
+        return backend_state
     dispatch = evidence.sending.dispatch
     sent_at = (dispatch and dispatch.sent_at) or 0
-    heard_at = max(finding.standing.raised_at, sent_at, *_times_heard(evidence.jobs, evidence.runs.values()))
-    alive = [evidence.runs[run_id].alive_at or 0 for run_id in finding.polls]
+    heard_at = max(backend_state.effective.raised_at, sent_at, *_times_heard(evidence.jobs, evidence.runs.values()))
+    alive = [evidence.runs[run_id].alive_at or 0 for run_id in backend_state.polls]
     queued_until = unless_ahead(evidence.queued_until, now + ALIVE_FOR) or 0
     deadline = max(heard_at + timeout, queued_until, *(at + ALIVE_FOR for at in alive))
     if now < deadline:
-        return replace(finding, look_at=deadline)
-    polls = finding.polls if now < deadline + HOPE_FOR else {}
-    return replace(finding, state=State.SILENT, since=heard_at, dispatch=dispatch, polls=polls)
+        return replace(backend_state, look_at=deadline)
+    polls = backend_state.polls if now < deadline + HOPE_FOR else {}
+    return replace(backend_state, state=State.SILENT, since=heard_at, dispatch=dispatch, polls=polls)
 
 
 def _times_heard(jobs: Sequence[Job], runs: Iterable[Run]) -> list[float]:

@@ -4,10 +4,10 @@ from crcr.core.limits import RESULT_RETENTION
 from crcr.gate.model import Gate
 from crcr.pulls.store import SharedHeads
 from crcr.storage.tables import Index, Key, TableName
-from crcr.tasks.store import WorkRecords
+from crcr.tasks.store import TaskStore
 
 
-class Gates(WorkRecords[Gate]):
+class Gates(TaskStore[Gate]):
     table = TableName.JOBS
     shape = Gate
     kind = "gate"

@@ -18,18 +18,18 @@ from crcr.gate import priority as priorities
 from crcr.gate.identify_runs import IdentifyRuns
 from crcr.gate.model import Gate
 from crcr.gate.read_gate import ReadGate, Verdict
-from crcr.gate.rules import ALIVE_FOR, Finding, State, conclusion_of
+from crcr.gate.rules import ALIVE_FOR, BackendState, State, conclusion_of
 from crcr.gate.store import Gates
 from crcr.github.budget import Priority
 from crcr.github.check_runs import Check, Write, write_for
 from crcr.github.quota import UpstreamQuota
-from crcr.levels.effective_level import Standings
-from crcr.levels.read_levels import ReadStandings
+from crcr.levels.effective_level import Levels
+from crcr.levels.read_levels import ReadLevels
 from crcr.providers.actions_api import ActionsApi
 from crcr.pulls.model import PullRequest
 from crcr.results.model import Run
 from crcr.results.store import Runs
-from crcr.tasks.enqueue import Nudges
+from crcr.tasks.enqueue import TaskQueue
 from crcr.tasks.worker import Done, Task
 
 # A run does not say which dispatch it is for, but appears within seconds of it.
@@ -38,14 +38,14 @@ QUEUE_POLL = 15 * MINUTE
 
 
 class OnCalls(Protocol):
-    def mention_oncalls(self, pull: PullRequest, repo: str, standings: Standings) -> None: ...
+    def mention_oncalls(self, pull: PullRequest, repo: str, levels: Levels) -> None: ...
 
 
 @dataclass(frozen=True)
-class ReportGate(Task[Gate]):
+class WriteGate(Task[Gate]):
     store: Gates
     runs: Runs
-    read_standings: ReadStandings
+    read_levels: ReadLevels
     read_gate: ReadGate
     check_runs: CheckRuns
     resend: Resend
@@ -53,46 +53,56 @@ class ReportGate(Task[Gate]):
     oncalls: OnCalls
     identify_runs: IdentifyRuns
     actions: ActionsApi
-    nudges: Nudges
+    tasks: TaskQueue
 
     def __call__(self, gate: Gate) -> Done[Gate]:
         # Before the inputs are read, so that no call to GitHub stands between that read and the write.
         gate = self.check_runs.recover(gate, gate.identity, Priority.BLOCK)
-        standings = self.read_standings()
-        verdict = self.read_gate(gate, standings)
-        if queued := self._still_queued(gate, verdict, standings):
+        levels = self.read_levels()
+        verdict = self.read_gate(gate, levels)
+        if queued := self._still_queued(gate, verdict, levels):
             gate = replace(gate, queued_until=gate.queued_until | queued)
-            standings = self.read_standings()
-            verdict = self.read_gate(gate, standings)
-        if unidentified := [finding for finding in verdict.findings if finding.unidentified]:
+            levels = self.read_levels()
+            verdict = self.read_gate(gate, levels)
+        if unidentified := [backend_state for backend_state in verdict.backend_states if backend_state.unidentified]:
             errors = [self.identify_runs(gate.head_sha, each.repo, each.unidentified) for each in unidentified]
-            verdict = self.read_gate(gate, standings)
-            is_passing = conclusion_of([finding.state for finding in verdict.findings]) is Conclusion.SUCCESS
+            verdict = self.read_gate(gate, levels)
+            is_passing = (
+                conclusion_of([backend_state.state for backend_state in verdict.backend_states]) is Conclusion.SUCCESS
+            )
             if is_passing and (error := next(filter(None, errors), None)):
                 raise error
-        gate, reword_at = self._write(gate, verdict.wanted, verdict.findings)
+        gate, reword_at = self._write(gate, verdict.wanted, verdict.backend_states)
         note = partial(_noted, written=gate, verdict=verdict)
-        looks = [reword_at, gate.look_for_strays_at, *(finding.look_at for finding in verdict.findings)]
-        for finding in verdict.findings:
-            for run_id, at in finding.polls.items():
-                self.nudges.mark(
-                    self.runs, self.runs.key(finding.repo, run_id), partial(Run.to_be_polled, at=at), at=at
+        looks = [
+            reword_at,
+            gate.look_for_strays_at,
+            *(backend_state.look_at for backend_state in verdict.backend_states),
+        ]
+        for backend_state in verdict.backend_states:
+            for run_id, at in backend_state.polls.items():
+                self.tasks.mark(
+                    self.runs, self.runs.key(backend_state.repo, run_id), partial(Run.to_be_polled, at=at), at=at
                 )
-        owing = list(verdict.to_send(lambda finding: finding.needs_catch_up))
-        unheard = [finding.repo for finding in verdict.findings if finding.state.fails_without_a_job]
+        owing = list(verdict.to_send(lambda backend_state: backend_state.needs_catch_up))
+        unheard = [
+            backend_state.repo for backend_state in verdict.backend_states if backend_state.state.fails_without_a_job
+        ]
         if owing or unheard:
             # Noted now, or a failure below would lose the check run's id.
             self.store.update(self.store.key_of(gate), note)
         for repo in unheard:
-            self.oncalls.mention_oncalls(verdict.pulls[0], repo, standings)
+            self.oncalls.mention_oncalls(verdict.pulls[0], repo, levels)
         for pull, repos in owing:
-            self._send(pull, repos, verdict, standings)
-            looks.append(standings.now + AFTER_A_TRY)
+            self._send(pull, repos, verdict, levels)
+            looks.append(levels.now + AFTER_A_TRY)
         return Done(note, again_at=min(filter(None, looks), default=None))
 
-    def _write(self, gate: Gate, wanted: Check | None, findings: Sequence[Finding]) -> tuple[Gate, float | None]:
+    def _write(
+        self, gate: Gate, wanted: Check | None, backend_states: Sequence[BackendState]
+    ) -> tuple[Gate, float | None]:
         """Also says when to come back, if new words on a gate that blocks have to wait."""
-        states, written = {finding.repo: finding.state for finding in findings}, gate
+        states, written = {backend_state.repo: backend_state.state for backend_state in backend_states}, gate
         while wanted and (write := write_for(written.check, wanted)) is not Write.NOTHING:
             priority = priorities.of_gate(written, wanted, states)
             try:
@@ -105,40 +115,40 @@ class ReportGate(Task[Gate]):
         self.quota.note_gate(priorities.freed_of(gate.check, gate.states), priorities.freed_of(written.check, states))
         return written, None
 
-    def _send(self, pull: PullRequest, repos: list[str], verdict: Verdict, standings: Standings) -> None:
+    def _send(self, pull: PullRequest, repos: list[str], verdict: Verdict, levels: Levels) -> None:
         """A new base is one person's act, and does not wait in line behind the catch-ups."""
         send = partial(self.resend, pull, despite_filters=verdict.despite_filters)
-        retargeted = {finding.repo for finding in verdict.findings if finding.was_retargeted}
+        retargeted = {backend_state.repo for backend_state in verdict.backend_states if backend_state.was_retargeted}
         send([repo for repo in repos if repo in retargeted], "retarget")
-        send([repo for repo in repos if repo not in retargeted], "catch-up", standings.rules.policy.catch_up.per_minute)
+        send([repo for repo in repos if repo not in retargeted], "catch-up", levels.rules.policy.catch_up.per_minute)
 
-    def _still_queued(self, gate: Gate, verdict: Verdict, standings: Standings) -> dict[str, float]:
+    def _still_queued(self, gate: Gate, verdict: Verdict, levels: Levels) -> dict[str, float]:
         """Before a backend fails for silence, GitHub is asked whether its run is only waiting for a runner."""
         newly_silent = (
-            finding
-            for finding in verdict.findings
-            if finding.state is State.SILENT and gate.states.get(finding.repo) is not State.SILENT
+            backend_state
+            for backend_state in verdict.backend_states
+            if backend_state.state is State.SILENT and gate.states.get(backend_state.repo) is not State.SILENT
         )
-        return {each.repo: standings.now + QUEUE_POLL for each in newly_silent if self._may_be_queued(each, standings)}
+        return {each.repo: levels.now + QUEUE_POLL for each in newly_silent if self._may_be_queued(each, levels)}
 
-    def _may_be_queued(self, finding: Finding, standings: Standings) -> bool:
-        dispatch = finding.dispatch
+    def _may_be_queued(self, backend_state: BackendState, levels: Levels) -> bool:
+        dispatch = backend_state.dispatch
         if dispatch is None or dispatch.sent_at is None:
             return False
         try:
-            live = self.actions.live_runs(finding.repo, *(dispatch.sent_at + offset for offset in RUN_APPEARS))
+            live = self.actions.live_runs(backend_state.repo, *(dispatch.sent_at + offset for offset in RUN_APPEARS))
         except GitHubError as error:
-            logger.warning("Could not ask for live runs", repo=finding.repo, error=str(error))
-            deadline = (finding.since or 0) + standings.rules.policy.timeout_of(finding.repo)
-            return not error.is_final and standings.now < deadline + ALIVE_FOR
-        runs = (self.runs.get(self.runs.key(finding.repo, run_id)) for run_id in live)
+            logger.warning("Could not ask for live runs", repo=backend_state.repo, error=str(error))
+            deadline = (backend_state.since or 0) + levels.rules.policy.timeout_of(backend_state.repo)
+            return not error.is_final and levels.now < deadline + ALIVE_FOR
+        runs = (self.runs.get(self.runs.key(backend_state.repo, run_id)) for run_id in live)
         return any(run is None or run.delivery_id == dispatch.delivery_id for run in runs)
 
 
 def _noted(stored: Gate, written: Gate, verdict: Verdict) -> Gate:
-    states = {finding.repo: finding.state for finding in verdict.findings}
+    states = {backend_state.repo: backend_state.state for backend_state in verdict.backend_states}
     return replace(
-        noted(stored, written).decided_by(verdict.findings),
+        noted(stored, written).decided_by(verdict.backend_states),
         open_prs=tuple(sorted(pull.number for pull in verdict.pulls)),
         states=states,
         queued_until=written.queued_until,

@@ -15,7 +15,7 @@ class Link(Struct, frozen=True, omit_defaults=True):
 
 
 class Refusal(Struct, frozen=True):
-    """GitHub turns down the App's credentials, or a permission on the upstream, until a person mends it."""
+    """GitHub turns down the App's credentials, or a permission on the upstream, until a person fixes it."""
 
     what: str
-    cause: str | None  # None once it is mended
+    cause: str | None  # None once it is fixed

@@ -8,21 +8,21 @@ from crcr.core.errors import RateLimited, Unavailable
 from crcr.core.log import logger
 from crcr.github.budget import Budget, CreationLimit, Priority, Quota
 from crcr.github.http import Call, GitHubHttp
-from crcr.github.store import Pauses
+from crcr.github.store import Budgets
 
 # Calls made as the App itself have a limit of their own.
 THE_APP = "app"
 
 
 class PacedHttp:
-    def __init__(self, http: GitHubHttp, pauses: Pauses, creation_limit: CreationLimit, clock: Clock) -> None:
+    def __init__(self, http: GitHubHttp, budgets: Budgets, creation_limit: CreationLimit, clock: Clock) -> None:
         self._http = http
-        self._pauses = pauses
+        self._budgets = budgets
         self._creation_limit = creation_limit
         self._clock = clock
 
     def send(self, call: Call, token: str, installation: str) -> tuple[requests.Response, Quota | None]:
-        budget, creation_limit = self._pauses.of(installation), self._creation_limit() if call.creates else 0
+        budget, creation_limit = self._budgets.of(installation), self._creation_limit() if call.creates else 0
         if refusal := budget.refusal(call.priority, self._clock(), creation_limit=creation_limit):
             raise refusal
         try:
@@ -42,7 +42,7 @@ class PacedHttp:
 
         try:
             if noted(budget) != budget:
-                self._pauses.change(installation, noted)
+                self._budgets.change(installation, noted)
         except Unavailable as error:
             # The call went through, and failing now would repeat it. The next call brings a new reading.
             logger.warning("Could not note what is left of the quota", error=str(error))
@@ -58,4 +58,4 @@ class PacedHttp:
             pause = stored.urgent_from - stored.since
             return replace(stored, creations=stored.creations.after_refusal(creation_limit, pause, now))
 
-        return self._pauses.change(installation, paused)
+        return self._budgets.change(installation, paused)

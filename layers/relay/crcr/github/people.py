@@ -62,8 +62,8 @@ class People:
         found = self._get(f"/repos/{self._upstream}/collaborators/{quote(login)}/permission", "metadata")
         access = read(found, _Permission) if found.ok else _Permission()
         # A custom role has a name of its own, and shows what it is built on among the user's permissions.
-        inherited = access.user is not None and any(access.user.permissions.get(role) for role in _ROLES)
-        return inherited or access.role_name in _ROLES or access.permission == "admin"
+        is_based_on_one = access.user is not None and any(access.user.permissions.get(role) for role in _ROLES)
+        return is_based_on_one or access.role_name in _ROLES or access.permission == "admin"
 
     def _get(self, path: str, permission: str) -> requests.Response:
         call = Call("GET", path, may_be_missing=True, priority=Priority.MAINTAINER)

@@ -10,7 +10,7 @@ from crcr.core.repo_names import RepoKey
 from crcr.core.settings import Settings
 from crcr.core.times import MINUTE, IsoTime, iso, iso_or_none
 from crcr.github.budget import Budget, CreationLimit, Priority
-from crcr.github.store import Links, Pauses
+from crcr.github.store import Budgets, Links
 from crcr.storage.tables import Address
 
 Waiting = Literal["start_notices", "job_checks", "passing_gates", "new_gates", "everything"]
@@ -43,18 +43,18 @@ class QuotaRow(TypedDict):
 class UpstreamQuota:
     settings: Settings
     links: Links
-    pauses: Pauses
+    budgets: Budgets
     creation_limit: CreationLimit
     clock: Clock
     _installation: tuple[float, str] | None = None  # with when it was read
 
     def budget(self) -> Budget:
         installation = self._installation_id()
-        return self.pauses.of(installation) if installation else Budget.unused("")
+        return self.budgets.of(installation) if installation else Budget.unused("")
 
     def addresses(self) -> list[Address]:
         """Of the budget, if this process knows which it is."""
-        return [self.pauses.address(self.pauses.key(self._installation[1]))] if self._installation else []
+        return [self.budgets.address(self.budgets.key(self._installation[1]))] if self._installation else []
 
     def refusal(self, budget: Budget, priority: Priority, *, creates: bool, calls: int = 1) -> RateLimited | None:
         limit = self.creation_limit() if creates else 0
@@ -88,7 +88,7 @@ class UpstreamQuota:
 
     def _change(self, change: Callable[[Budget], Budget]) -> None:
         if installation := self._installation_id():
-            self.pauses.change(installation, change)
+            self.budgets.change(installation, change)
 
     def _installation_id(self) -> str | None:
         known, now = self._installation, self.clock()

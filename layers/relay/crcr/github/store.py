@@ -10,7 +10,7 @@ from crcr.github.model import Link, Refusal
 from crcr.github.pins import Pin, PinnedId, RepoIdentity
 from crcr.storage.records import OnePerRepo, Records
 from crcr.storage.tables import Key, TableName
-from crcr.tasks.store import WorkRecords
+from crcr.tasks.store import TaskStore
 
 
 class Links(OnePerRepo[Link]):
@@ -33,7 +33,7 @@ class Links(OnePerRepo[Link]):
         return self.upsert(self.key(repo), note).unreachable_since or now
 
 
-class Pauses(Records[Budget]):
+class Budgets(Records[Budget]):
     """They do not expire: the count of freed gates lasts as long as a downgrade."""
 
     table = TableName.DISPATCHES
@@ -61,10 +61,10 @@ class Refusals(Records[Refusal]):
         return Key("refusals", record.what)
 
     def clear(self, what: str) -> None:
-        mended = Refusal(what, None)
-        self.update(self.key_of(mended), lambda _: mended)
+        lifted = Refusal(what, None)
+        self.update(self.key_of(lifted), lambda _: lifted)
 
-    def standing(self) -> dict[str, str]:
+    def in_force(self) -> dict[str, str]:
         return {each.what: each.cause for each in self._all_live(self._table.query("refusals")) if each.cause}
 
 
@@ -77,7 +77,7 @@ class _PinnedIds(Records[PinnedId]):
         return Key(Pins.partition, f"id#{record.id}")
 
 
-class Pins(OnePerRepo[Pin], WorkRecords[Pin]):
+class Pins(OnePerRepo[Pin], TaskStore[Pin]):
     """They have a partition to themselves, since it is all that the callback function may write in their table."""
 
     table = TableName.DISPATCHES

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from crcr.history.model import Change, Journaled
 from crcr.history.store import History
-from crcr.tasks.store import WorkRecords
+from crcr.tasks.store import TaskStore
 from crcr.tasks.worker import Done, Task
 
 # A first allowlist can bring 2,000 changes, which are noted as they go in case the time runs out.
@@ -21,7 +21,7 @@ J = TypeVar("J", bound=Journaled)
 class Journal:
     history: History
 
-    def record(self, store: WorkRecords[J], record: J) -> None:
+    def record(self, store: TaskStore[J], record: J) -> None:
         for start in range(0, len(record.unrecorded), BATCH):
             batch = record.unrecorded[start : start + BATCH]
             for change in batch:
@@ -39,7 +39,7 @@ def _without(record: J, recorded: set[Change]) -> J:
 class CopyToHistory(Task[J]):
     """For a change that only the history needs to hear of."""
 
-    store: WorkRecords[J]
+    store: TaskStore[J]
     journal: Journal
 
     def __call__(self, record: J) -> Done[J]:

@@ -1,11 +1,11 @@
-"""What changed a repo's standing: who, when and why. It never expires."""
+"""What changed a repo's level: who, when and why. It never expires."""
 
 from enum import StrEnum
 
 from msgspec import Struct
 
 from crcr.core.level import Level
-from crcr.tasks.model import Workable
+from crcr.tasks.model import TaskRecord
 
 ALL_REPOS = "*"
 
@@ -49,7 +49,7 @@ class Change(Struct, frozen=True, omit_defaults=True):
     device: str | None = None  # of a repo that was or is at L3
 
 
-class Journaled(Workable, frozen=True, kw_only=True):
+class Journaled(TaskRecord, frozen=True, kw_only=True):
     """A change is stored with the record that it changes, and is due until it has been copied to the history."""
 
     unrecorded: tuple[Change, ...] = ()

@@ -15,11 +15,11 @@ from crcr.hud import rows as hud
 from crcr.hud.client import HudClient
 from crcr.hud.rows import Attachment, Forward, RowLog
 from crcr.hud.store import Forwards, RowLogs
-from crcr.levels.effective_level import Standings
+from crcr.levels.effective_level import Levels
 from crcr.results.model import Job
 from crcr.results.reporter import Reporter
 from crcr.results.store import Jobs
-from crcr.tasks.enqueue import Nudges
+from crcr.tasks.enqueue import TaskQueue
 from crcr.tasks.retries import FIRST_RETRY
 
 
@@ -31,15 +31,15 @@ class HudReporter(Reporter):
     configurations: Configurations
     hud: HudClient
     settings: Settings
-    nudges: Nudges
+    tasks: TaskQueue
     clock: Clock
 
-    def should_report(self, job: Job, standings: Standings) -> bool:
+    def should_report(self, job: Job, levels: Levels) -> bool:
         if (level := self._level_to_send(job)) is None:
             return False
         return hud.forwarded_so_far(job).queued not in (hud.queued_state_of(job, level), hud.state_of(job, level))
 
-    def report(self, job: Job, standings: Standings) -> Job:
+    def report(self, job: Job, levels: Levels) -> Job:
         """Trouble at the HUD does not fail the job's pass."""
         if (level := self._level_to_send(job)) is None:
             return job
@@ -53,7 +53,7 @@ class HudReporter(Reporter):
                 logger.warning("The HUD will get the row later", error=str(error))
                 at = (error.retry_at if isinstance(error, HudError) else None) or at + FIRST_RETRY
         forward = Forward(delivery_id=job.delivery_id, repo=job.repo, job_key=self.jobs.key_of(job))
-        self.nudges.mark(self.forwards, self.forwards.key_of(forward), at=at, or_create=forward)
+        self.tasks.mark(self.forwards, self.forwards.key_of(forward), at=at, or_create=forward)
         return self._note(job, queued=state)
 
     def send(self, job: Job) -> None:

@@ -8,7 +8,7 @@ from crcr.hud.rows import Forward
 from crcr.hud.store import Forwards
 from crcr.results.store import Jobs
 from crcr.storage.tables import Key
-from crcr.tasks.enqueue import Nudges
+from crcr.tasks.enqueue import TaskQueue
 from crcr.tasks.worker import Done, GiveUp, Task
 
 
@@ -17,7 +17,7 @@ class RetryForward(Task[Forward]):
     store: Forwards
     jobs: Jobs
     hud: HudReporter
-    nudges: Nudges
+    tasks: TaskQueue
 
     def __call__(self, forward: Forward) -> Done[Forward]:
         key = Key(*forward.job_key)
@@ -30,5 +30,5 @@ class RetryForward(Task[Forward]):
                     raise GiveUp(str(error)) from error
                 raise
         # Its check may have been waiting for the row.
-        self.nudges.mark(self.jobs, key)
+        self.tasks.mark(self.jobs, key)
         return Done()

@@ -11,7 +11,7 @@ from crcr.core.level import FORMAL_LEVELS, Level
 from crcr.core.text import digest, short_digest
 from crcr.core.times import iso, iso_or_none
 from crcr.results.model import Forwarded, Job
-from crcr.tasks.model import Workable
+from crcr.tasks.model import TaskRecord
 from crcr.webhooks.triggers import PullRequestEvent, Push, SelfReported, Trigger
 
 NO_COMMIT = "0" * 40
@@ -29,7 +29,7 @@ class Attachment(StrEnum):
     ERROR = "error"
 
 
-class Forward(Workable, frozen=True, kw_only=True):
+class Forward(TaskRecord, frozen=True, kw_only=True):
     """It exists once the HUD has failed to take a state of the job, and is due until that has the latest."""
 
     repo: str
@@ -125,8 +125,8 @@ def row_ids(job: Job, owner: str) -> list[str]:
 def new_log(job: Job, owner: str, row_id: str) -> RowLog:
     # Joined as the HUD does, for which `a/b` and `c` are the same as `a` and `b/c`.
     row = digest("/".join((job.verified_repo, job.delivery_id, job.workflow, job.name, row_id)))
-    # The relay that dispatched an inherited job may have timed it out.
-    return RowLog(row, owner, has_other_writer=job.inherited and row_id == _senders_id(job))
+    # The relay that dispatched an adopted job may have timed it out.
+    return RowLog(row, owner, has_other_writer=job.adopted and row_id == _senders_id(job))
 
 
 def as_first_release_left(log: RowLog, job: Job) -> RowLog:

@@ -5,7 +5,7 @@ from crcr.core.text import digest
 from crcr.hud.rows import Forward, RowLog
 from crcr.storage.records import Records
 from crcr.storage.tables import Key, TableName
-from crcr.tasks.store import WorkRecords
+from crcr.tasks.store import TaskStore
 
 
 class RowLogs(Records[RowLog]):
@@ -19,7 +19,7 @@ class RowLogs(Records[RowLog]):
         return self._clock() + DISPATCH_RETENTION
 
 
-class Forwards(WorkRecords[Forward]):
+class Forwards(TaskStore[Forward]):
     table = TableName.JOBS
     shape = Forward
     kind = "forward"

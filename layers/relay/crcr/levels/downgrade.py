@@ -15,14 +15,14 @@ from crcr.github.quota import UpstreamQuota
 from crcr.history.model import ALL_REPOS, Act
 from crcr.levels.overrides import EVALUATOR, MAINTAINER, Override
 from crcr.levels.store import Overrides
-from crcr.tasks.enqueue import Nudges
+from crcr.tasks.enqueue import TaskQueue
 
 
 @dataclass(frozen=True)
 class Downgrades:
     overrides: Overrides
     configurations: Configurations
-    nudges: Nudges
+    tasks: TaskQueue
     quota: UpstreamQuota
     clock: Clock
 
@@ -39,8 +39,8 @@ class Downgrades:
         target = target or Level.L2
         if formal and not target < formal:
             lower = ", ".join(each for each in reversed(DOWNGRADE_LEVELS) if each < formal)
-            mend = "it can only be paused" if lower == Level.PAUSED else f"the level must be one of {lower}"
-            raise Malformed(f"{name} is at {formal}, so {target} is no downgrade: {mend}")
+            fix = "it can only be paused" if lower == Level.PAUSED else f"the level must be one of {lower}"
+            raise Malformed(f"{name} is at {formal}, so {target} is no downgrade: {fix}")
         return Override(
             delivery_id=f"override-{uuid.uuid4()}",
             repo=name,
@@ -57,7 +57,7 @@ class Downgrades:
             # Only a person's downgrade may use the reserve.
             self.quota.open_reserve()
         stored = self.overrides.upsert(self.overrides.key_of(override), lambda old: override.replacing(old, formal))
-        self.nudges.send(self.overrides, [stored])
+        self.tasks.enqueue(self.overrides, [stored])
         logger.info("Downgraded", delivery_id=stored.delivery_id, repo=stored.repo, to=stored.target, by=stored.act.by)
         return stored
 
@@ -85,7 +85,7 @@ class Downgrades:
         if held is None or not held.holds(act.at):
             return False
         formal = self.configurations.current().allowlist.level_of(repo)
-        self.nudges.mark(self.overrides, key, lambda stored: stored.cleared(act, formal))
+        self.tasks.mark(self.overrides, key, lambda stored: stored.cleared(act, formal))
         logger.info("Restored", delivery_id=held.delivery_id, repo=held.repo, by=act.by)
         return True
 

@@ -12,22 +12,22 @@ from crcr.core.level import Level
 from crcr.levels.overrides import EVALUATOR, Override
 
 
-class Standing(Struct, frozen=True):
+class EffectiveLevel(Struct, frozen=True):
     backend: Backend
     overrides: tuple[Override, ...] = ()  # those that hold it below its formal level, lowest first
     raised_at: float = 0  # its latest restore, or its promotion to L4
 
     @property
-    def effective(self) -> Level:
+    def level(self) -> Level:
         return self.overrides[0].target if self.overrides else self.backend.level
 
     @property
     def is_paused(self) -> bool:
-        return self.effective == Level.PAUSED
+        return self.level == Level.PAUSED
 
     @property
     def is_required(self) -> bool:
-        return self.effective == Level.L4
+        return self.level == Level.L4
 
     @property
     def is_public(self) -> bool:
@@ -35,12 +35,12 @@ class Standing(Struct, frozen=True):
         return Level.L1 not in (self.backend.level, *(override.target for override in self.overrides))
 
     def has_checks(self, labels: Sequence[str]) -> bool:
-        if self.effective == Level.L3:
+        if self.level == Level.L3:
             return (self.backend.label or "").lower() in map(str.lower, labels)
         return self.is_required
 
 
-class Standings(Struct, frozen=True):
+class Levels(Struct, frozen=True):
     """Of every repo, at one moment."""
 
     rules: Rules
@@ -48,7 +48,7 @@ class Standings(Struct, frozen=True):
     now: float
     has_hud: bool = False
 
-    def of(self, repo: str) -> Standing | None:
+    def of(self, repo: str) -> EffectiveLevel | None:
         return self.of_backend(backend) if (backend := self.rules.find(repo)) else None
 
     def readable(self, repo: str, *, for_maintainer: bool) -> Backend:
@@ -62,10 +62,10 @@ class Standings(Struct, frozen=True):
         """Whatever labels and downgrades there are."""
         return self.rules.level_of(repo) in (Level.L3, Level.L4)
 
-    def at_formal(self, level: Level) -> list[Standing]:
+    def at_formal(self, level: Level) -> list[EffectiveLevel]:
         return [self.of_backend(backend) for backend in self.rules.allowlist.backends if backend.level is level]
 
-    def of_backend(self, backend: Backend) -> Standing:
+    def of_backend(self, backend: Backend) -> EffectiveLevel:
         lower = [each for each in self.overrides if each.covers(backend.repo) and each.target < backend.level]
         if backend.level is Level.L4:
             # Only people move a repo to or from L4, so a hold from before that no longer stands.
@@ -73,4 +73,4 @@ class Standings(Struct, frozen=True):
         holding = sorted((each for each in lower if each.holds(self.now)), key=lambda o: (o.target, -o.until))
         ends = [each.until for each in lower if not each.holds(self.now)]
         raises = (at for at in (self.rules.l4_since.get(backend.key, 0), *ends) if not is_ahead(at, self.now))
-        return Standing(backend, tuple(holding), max(raises, default=0))
+        return EffectiveLevel(backend, tuple(holding), max(raises, default=0))

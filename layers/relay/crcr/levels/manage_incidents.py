@@ -16,7 +16,7 @@ from crcr.history.model import ALL_REPOS, Act
 from crcr.levels.downgrade import Downgrades
 from crcr.levels.incidents import Incident
 from crcr.levels.store import Incidents
-from crcr.tasks.enqueue import Nudges
+from crcr.tasks.enqueue import TaskQueue
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class ManageIncidents:
     incidents: Incidents
     downgrades: Downgrades
     configurations: Configurations
-    nudges: Nudges
+    tasks: TaskQueue
     clock: Clock
 
     def declare(
@@ -48,7 +48,7 @@ class ManageIncidents:
         incident = next((each for each in self.incidents.all() if each.is_repeated_by(incident)), incident)
         planned = downgrade_to and self.downgrades.plan(ALL_REPOS, by, downgrade_to, incident.until - now, reason)
         # First, so that no failure leaves a downgrade without an incident to end it.
-        self.nudges.create(self.incidents, incident)
+        self.tasks.create(self.incidents, incident)
         if planned:
             self.downgrades.apply(replace(planned, setter=incident.setter))
         return incident
@@ -63,7 +63,7 @@ class ManageIncidents:
         incident = self.incidents.update(self.incidents.key(incident_id[:100]), lambda stored: change(stored, act))
         if incident is None:
             raise NotFound(f"there is no incident {quoted(incident_id)}")
-        self.nudges.send(self.incidents, [incident])
+        self.tasks.enqueue(self.incidents, [incident])
         self.downgrades.end(ALL_REPOS, incident.setter, act)
         return incident
 

@@ -54,7 +54,7 @@ class Override(Journaled, frozen=True, kw_only=True):
             unrecorded = tuple(change for change in self.unrecorded if change != self.expiry.change)
             return replace(self, ended=False, expiry=None, act=self.expiry.act, unrecorded=unrecorded).as_of(now)
         if self.expiry and last_look(self.expiry.noted_at, now) is None:
-            # No longer due, so nothing would mend the gates if it held again.
+            # No longer due, so nothing would fix the gates if it held again.
             return replace(self, expiry=None)
         if self.ended or not is_ahead(self.act.at, now):
             return replace(self, ahead_since=None)

@@ -4,10 +4,10 @@ from crcr.core.times import WEEK
 from crcr.levels.incidents import Incident
 from crcr.levels.overrides import MAINTAINER, Override
 from crcr.storage.tables import Key, TableName
-from crcr.tasks.store import WorkRecords
+from crcr.tasks.store import TaskStore
 
 
-class Overrides(WorkRecords[Override]):
+class Overrides(TaskStore[Override]):
     """They are few, and are read whole and uncached, so that a downgrade holds at once."""
 
     table = TableName.OVERRIDES
@@ -31,7 +31,7 @@ class Overrides(WorkRecords[Override]):
         return list(self._all_live(self._table.query("overrides")))
 
 
-class Incidents(WorkRecords[Incident]):
+class Incidents(TaskStore[Incident]):
     table = TableName.LEVELS
     shape = Incident
     kind = "incident"

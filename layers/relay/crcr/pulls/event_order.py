@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from crcr.core.clock import is_ahead
-from crcr.tasks.model import CLAIM_SECONDS
+from crcr.tasks.model import LEASE_SECONDS
 from crcr.webhooks.events import Event, PullSnapshot
 
 
@@ -20,7 +20,7 @@ class Relayed(Struct, frozen=True, omit_defaults=True):
     closes: bool = False
 
 
-class Succession(Struct, frozen=True, omit_defaults=True):
+class EventOrder(Struct, frozen=True, omit_defaults=True):
     """The relayed events that are in force, and those that just stopped being so."""
 
     current: tuple[Relayed, ...] = ()
@@ -30,13 +30,13 @@ class Succession(Struct, frozen=True, omit_defaults=True):
         return bool(self.current) and all(event.delivery_id != delivery_id for event in self.current)
 
     def maybe_in_flight(self, now: float) -> list[str]:
-        """Superseded deliveries that a worker may have claimed before it could know."""
-        return [delivery_id for delivery_id, at in self.displaced_at.items() if now < at + CLAIM_SECONDS]
+        """Superseded deliveries that a worker may have leased before it could know."""
+        return [delivery_id for delivery_id, at in self.displaced_at.items() if now < at + LEASE_SECONDS]
 
     def ties_with(self, event: Relayed) -> bool:
         return any(other.at == event.at and not _same_state(other, event) for other in self.current)
 
-    def joined_by(self, event: Relayed, truth: PullSnapshot | None, now: float) -> "Succession":
+    def joined_by(self, event: Relayed, truth: PullSnapshot | None, now: float) -> "EventOrder":
         """`truth` is GitHub's present word, which settles a tie. Failing that, the later arrival wins."""
         if event.delivery_id in (*self.displaced_at, *(other.delivery_id for other in self.current)):
             return self
@@ -45,15 +45,15 @@ class Succession(Struct, frozen=True, omit_defaults=True):
         kept = tuple(other for other in self.current if not _is_later(event, other, truth, on_tie=True))
         displaced = {delivery_id: self.displaced_at[delivery_id] for delivery_id in self.maybe_in_flight(now)}
         displaced |= {other.delivery_id: now for other in self.current if other not in kept}
-        return Succession((*kept, event), displaced)
+        return EventOrder((*kept, event), displaced)
 
-    def as_of(self, now: float) -> "Succession":
+    def as_of(self, now: float) -> "EventOrder":
         """For pushes, which go by the relay's clock: one from before it went back is older than any that comes now."""
         return replace(
             self, current=tuple(replace(each, at=0) if is_ahead(each.at, now) else each for each in self.current)
         )
 
-    def accompanied_by(self, delivery_id: str, head_sha: str) -> "Succession":
+    def accompanied_by(self, delivery_id: str, head_sha: str) -> "EventOrder":
         """For a dispatch that the relay starts itself. It supersedes nothing, and any later event supersedes it."""
         if any(event.delivery_id == delivery_id for event in self.current):
             return self

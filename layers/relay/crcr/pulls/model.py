@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from crcr.config.allowlist import LABEL_PREFIX
 from crcr.core.repo_names import RepoKey, repo_key
 from crcr.history.model import Act, Change, ChangeKind, Journaled
-from crcr.pulls.event_order import Succession, place_of
+from crcr.pulls.event_order import EventOrder, place_of
 from crcr.webhooks.events import Event, PullSnapshot
 from crcr.webhooks.triggers import Subject
 
@@ -16,7 +16,7 @@ from crcr.webhooks.triggers import Subject
 MOST_SENT_TO_ALL = 5
 MOST_EARLIER_HEADS = 9
 MOST_DELIVERIES = 8
-MOST_UNSCREENED = 10
+MOST_UNFILTERED = 10
 
 
 class Sent(Struct, frozen=True, omit_defaults=True):
@@ -76,11 +76,11 @@ class PullRequest(Journaled, frozen=True, kw_only=True):
     head: Head = Head()
     left_heads: tuple[str, ...] = ()  # whose gates have yet to learn that it has moved on
     earlier_heads: tuple[str, ...] = ()  # newest first
-    events: Succession = Succession()
-    trunk_pushes: Succession = Succession()
+    events: EventOrder = EventOrder()
+    trunk_pushes: EventOrder = EventOrder()
     deliveries: tuple[str, ...] = ()  # the latest relayed webhooks, as they arrived
     # Its states on this head since the filters were last applied. None is one that the relay never saw.
-    unscreened: tuple[PullSnapshot | None, ...] = ()
+    unfiltered: tuple[PullSnapshot | None, ...] = field(default=(), name="unscreened")
     retargeted_at: float | None = None  # by GitHub's clock
     commented_at: float = 0
 
@@ -127,14 +127,14 @@ class PullRequest(Journaled, frozen=True, kw_only=True):
     def deliveries_to(self, repo: str) -> list[str]:
         return list(dict.fromkeys((*self.deliveries, *(sent.delivery_id for sent in self.head.sent_to(repo)))))
 
-    def succession_of(self, subject: Subject) -> Succession:
+    def event_order_of(self, subject: Subject) -> EventOrder:
         return self.trunk_pushes if subject.is_push else self.events
 
     def has_event_after(self, subject: Subject, delivery_id: str, repo: str) -> bool:
         """Whether the repo has been sent something later, which cancels the run for that delivery."""
         others = self.events if subject.is_push else self.trunk_pushes
         return (
-            self.succession_of(subject).supersedes(delivery_id)
+            self.event_order_of(subject).supersedes(delivery_id)
             or self.head.was_sent_again(repo, after=delivery_id)
             or any(event.at > subject.received_at for event in others.current)
         )
@@ -146,7 +146,7 @@ class PullRequest(Journaled, frozen=True, kw_only=True):
     def after(self, event: Event, truth: PullSnapshot | None, now: float) -> "PullRequest":
         pull = self._changed_by(event, truth, now)
         if event.client_payload is None and self.snapshot is None:
-            return replace(pull, unscreened=(None,))
+            return replace(pull, unfiltered=(None,))
         if event.client_payload is None or event.delivery_id in pull.deliveries:
             return pull
         return replace(pull, deliveries=(*pull.deliveries, event.delivery_id)[-MOST_DELIVERIES:])
@@ -184,11 +184,11 @@ class PullRequest(Journaled, frozen=True, kw_only=True):
         is_retargeted = self.snapshot is not None and self.snapshot.base_ref != newest.base_ref
         pull = replace(self, snapshot=newest, retargeted_at=newest.updated_at if is_retargeted else self.retargeted_at)
         if self.has_head(newest.head_sha):
-            unscreened = self.unscreened if newest == self.snapshot else (*self.unscreened, self.snapshot)
-            return replace(pull, unscreened=unscreened[-MOST_UNSCREENED:])
+            unfiltered = self.unfiltered if newest == self.snapshot else (*self.unfiltered, self.snapshot)
+            return replace(pull, unfiltered=unfiltered[-MOST_UNFILTERED:])
         left = (*self.left_heads, self.snapshot.head_sha) if self.snapshot else ()
         earlier = tuple(sha for sha in (*left[-1:], *self.earlier_heads) if sha != newest.head_sha)[:MOST_EARLIER_HEADS]
-        return replace(pull, head=Head(since=now), left_heads=left, earlier_heads=earlier, unscreened=())
+        return replace(pull, head=Head(since=now), left_heads=left, earlier_heads=earlier, unfiltered=())
 
     def accompanied_by(self, event: Event) -> "PullRequest":
         """With a dispatch in force that the relay starts itself."""

@@ -10,10 +10,10 @@ from crcr.core.times import sortable
 from crcr.pulls.model import PullRequest
 from crcr.storage.records import Records
 from crcr.storage.tables import Index, Key, TableName
-from crcr.tasks.store import WorkRecords
+from crcr.tasks.store import TaskStore
 
 
-class PullRequests(WorkRecords[PullRequest]):
+class PullRequests(TaskStore[PullRequest]):
     table = TableName.DISPATCHES
     shape = PullRequest
     kind = "pull"

@@ -11,14 +11,14 @@ from crcr.core.repo_names import repo_key
 from crcr.history.model import Act
 from crcr.pulls.model import PullRequest
 from crcr.pulls.store import PullRequests
-from crcr.tasks.enqueue import Nudges
+from crcr.tasks.enqueue import TaskQueue
 
 
 @dataclass(frozen=True)
 class Waivers:
     pulls: PullRequests
     configurations: Configurations
-    nudges: Nudges
+    tasks: TaskQueue
 
     def grant(self, number: int, repo: str, act: Act, head_sha: str | None) -> PullRequest:
         """`head_sha`, which may be cut short, is the head that the maintainer looked at."""
@@ -52,5 +52,5 @@ class Waivers:
         pull = self.pulls.update(self.pulls.key(number), change)
         if pull is None:
             raise UnseenPullRequest(number)
-        self.nudges.send(self.pulls, [pull])
+        self.tasks.enqueue(self.pulls, [pull])
         return pull

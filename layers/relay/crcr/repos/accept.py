@@ -14,7 +14,7 @@ from crcr.github.pins import Pin, RepoIdentity
 from crcr.github.store import Links, Pins
 from crcr.history.journal import CopyToHistory
 from crcr.history.model import Act, Change, ChangeKind
-from crcr.tasks.enqueue import Nudges
+from crcr.tasks.enqueue import TaskQueue
 from crcr.tasks.model import Work
 
 
@@ -24,7 +24,7 @@ class Accept:
     pins: Pins
     links: Links
     downstream: Downstream
-    nudges: Nudges
+    tasks: TaskQueue
 
     def __call__(self, repo: str, act: Act, repo_id: int | None) -> Pin:
         """`repo_id` is the one that the maintainer looked at."""
@@ -50,7 +50,7 @@ class Accept:
 
         self.links.save(Link(name))
         pin = self.pins.move(name, seen, accepted)
-        self.nudges.send(self.pins, [pin])
+        self.tasks.enqueue(self.pins, [pin])
         logger.info("Accepted a repo", repo=name, id=seen.id, by=act.by)
         return pin
 

@@ -11,7 +11,7 @@ from crcr.providers.callers import Caller
 
 
 @dataclass(frozen=True)
-class Recognise:
+class IdentifyCaller:
     configurations: Configurations
     pins: Pins
 

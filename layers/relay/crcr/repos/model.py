@@ -7,10 +7,10 @@ from msgspec import Struct
 from crcr.core import limits
 from crcr.core.json_body import convert_payload
 from crcr.github.pins import RepoIdentity
-from crcr.tasks.model import Work, Workable
+from crcr.tasks.model import TaskRecord, Work
 
 
-class AccessChange(Workable, frozen=True, kw_only=True):
+class AccessChange(TaskRecord, frozen=True, kw_only=True):
     installation_id: int | None
     account: str | None
     repos: tuple[RepoIdentity, ...]  # none if it concerns all of the installation's

@@ -3,10 +3,10 @@
 from crcr.core.times import WEEK
 from crcr.repos.model import AccessChange
 from crcr.storage.tables import Key, TableName
-from crcr.tasks.store import WorkRecords
+from crcr.tasks.store import TaskStore
 
 
-class AccessChanges(WorkRecords[AccessChange]):
+class AccessChanges(TaskStore[AccessChange]):
     table = TableName.DISPATCHES
     shape = AccessChange
     kind = "access_change"

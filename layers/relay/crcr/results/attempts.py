@@ -8,13 +8,13 @@ from crcr.results.model import Job, Source
 
 def latest_attempts(jobs: Iterable[Job]) -> list[Job]:
     """Oldest first. The legs of a matrix can share a name, and then a retry replaces only one of them."""
-    standing: defaultdict[tuple[str, str], list[Job]] = defaultdict(list)
+    latest: defaultdict[tuple[str, str], list[Job]] = defaultdict(list)
     for job in sorted(jobs, key=_age):
-        legs = standing[job.run_id, job.name_id]
+        legs = latest[job.run_id, job.name_id]
         if job.run_attempt > 1 and (earlier := [leg for leg in legs if leg.run_attempt < job.run_attempt]):
             legs.remove(min(earlier, key=_retried_first))
         legs.append(job)
-    return sorted((job for legs in standing.values() for job in legs), key=_age)
+    return sorted((job for legs in latest.values() for job in legs), key=_age)
 
 
 def _age(job: Job) -> tuple[object, ...]:

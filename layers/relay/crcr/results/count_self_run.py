@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from crcr.core.clock import Clock, is_recent
-from crcr.levels.effective_level import Standings
+from crcr.levels.effective_level import Levels
 from crcr.results.model import Job
 from crcr.results.reporter import Reporter
 from crcr.results.self_runs import SelfRun
-from crcr.results.store import Jobs, Pulses, SelfRuns
-from crcr.tasks.enqueue import Nudges
+from crcr.results.store import Jobs, LastActivities, SelfRuns
+from crcr.tasks.enqueue import TaskQueue
 from crcr.tasks.worker import Done, Task
 
 # Each count reads the whole run, so a burst of reports into a large one shares a count.
@@ -19,7 +19,7 @@ LARGE_RUN, PAUSE = 100, 5
 class CountSelfRun(Task[SelfRun]):
     store: SelfRuns
     jobs: Jobs
-    pulses: Pulses
+    activities: LastActivities
     clock: Clock
 
     def __call__(self, run: SelfRun) -> Done[SelfRun]:
@@ -28,18 +28,18 @@ class CountSelfRun(Task[SelfRun]):
             return Done(again_at=run.counted_at + PAUSE)
         if jobs := self.jobs.on_commit(f"@{run.run_id}", run.repo):
             self.store.update(self.store.key_of(run), lambda stored: stored.counting(jobs, now))
-            self.pulses.beat(max(jobs, key=lambda job: job.heard_at))
+            self.activities.note(max(jobs, key=lambda job: job.heard_at))
         return Done()
 
 
 @dataclass(frozen=True)
 class SelfRunReporter(Reporter):
     self_runs: SelfRuns
-    nudges: Nudges
+    tasks: TaskQueue
 
-    def should_report(self, job: Job, standings: Standings) -> bool:
+    def should_report(self, job: Job, levels: Levels) -> bool:
         return job.subject.is_self_report
 
-    def report(self, job: Job, standings: Standings) -> Job:
-        self.nudges.mark(self.self_runs, self.self_runs.key(job.repo, job.run_id), or_create=SelfRun.of(job))
+    def report(self, job: Job, levels: Levels) -> Job:
+        self.tasks.mark(self.self_runs, self.self_runs.key(job.repo, job.run_id), or_create=SelfRun.of(job))
         return job

@@ -1,6 +1,6 @@
 """A repo's latest sign of life, so that a page can tell cheaply whether it has changed."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from crcr.config.allowlist import SUBSCRIPTION_OF_EVENT, Backend, Subscription
@@ -13,13 +13,13 @@ from crcr.results.model import Job
 MOST_PULLS = 40
 
 
-class Pulse(Struct, frozen=True, omit_defaults=True):
+class LastActivity(Struct, frozen=True, omit_defaults=True):
     repo: str
-    beats: int = 0
+    changes: int = field(default=0, name="beats")
     at: float = 0
     result_at: float | None = None
     conclusion: Conclusion | None = None
-    pulls: dict[int, int] = {}  # the latest beat for each recent pull request
+    pulls: dict[int, int] = {}  # the latest change for each recent pull request
     nightly_at: float | None = None
 
     def is_stale(self, backend: Backend, policy: Policy, now: float) -> bool:
@@ -27,12 +27,12 @@ class Pulse(Struct, frozen=True, omit_defaults=True):
         longest = policy.of(backend.repo).stale_after or policy.stale_after
         return self.nightly_at is not None and backend.subscribes_to("nightly") and now > self.nightly_at + longest
 
-    def after(self, job: Job, now: float) -> "Pulse":
-        pulls = self.pulls | {job.subject.pr_number or 0: self.beats + 1}
+    def after(self, job: Job, now: float) -> "LastActivity":
+        pulls = self.pulls | {job.subject.pr_number or 0: self.changes + 1}
         recent = dict(sorted(pulls.items(), key=lambda pair: pair[1])[-MOST_PULLS:])
-        pulse = replace(self, beats=self.beats + 1, at=now, pulls=recent)
+        activity = replace(self, changes=self.changes + 1, at=now, pulls=recent)
         if SUBSCRIPTION_OF_EVENT.get(job.subject.event_type) is Subscription.NIGHTLY:
-            pulse = replace(pulse, nightly_at=max(job.reported_at, unless_ahead(self.nightly_at, now) or 0))
+            activity = replace(activity, nightly_at=max(job.reported_at, unless_ahead(self.nightly_at, now) or 0))
         if job.result is None or job.heard_at < (unless_ahead(self.result_at, now) or 0):
-            return pulse
-        return replace(pulse, result_at=job.heard_at, conclusion=job.result.conclusion)
+            return activity
+        return replace(activity, result_at=job.heard_at, conclusion=job.result.conclusion)

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from urllib.parse import urlencode
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from crcr.core.conclusion import Conclusion
@@ -20,7 +20,7 @@ from crcr.providers.model import Provider, RunState
 from crcr.providers.registry import provider_named
 from crcr.results.outcomes import Comparison, Outcome, fingerprint
 from crcr.results.triage import Triage
-from crcr.tasks.model import Workable
+from crcr.tasks.model import TaskRecord
 from crcr.webhooks.triggers import Subject
 
 # Between two questions about a run whose jobs are silent.
@@ -106,7 +106,7 @@ class Forwarded(Struct, frozen=True, omit_defaults=True):
     has_blank_log: bool = False  # it made the row's log for its start, so its end need not read that
 
 
-class Checked(Workable, frozen=True, kw_only=True):
+class Checked(TaskRecord, frozen=True, kw_only=True):
     """A record that a check run shows."""
 
     check: PostedCheck | None = None
@@ -149,10 +149,10 @@ class Job(Checked, frozen=True, kw_only=True):
     final: bool = False  # the sender says that the run has no more to report
     imported: Imported | None = None  # such a job is history alone: it has no check, and no gate counts it
     excuse: str | None = None  # a reason to leave it out of the metrics that was true when it ended
-    entered_as: str | None = None  # names the state of it that the ledger has
+    entered_as: str | None = None  # names the state of it that the job log has
     entered_at: int | None = None
     provider: str = GITHUB
-    inherited: bool = False  # another relay dispatched it, at a time that is not known
+    adopted: bool = field(default=False, name="inherited")  # another relay dispatched it, at a time that is not known
     unconfirmed: bool = False  # its pull request and commit are only the caller's word, so it counts for nothing
     has_looked_for_check: bool = False  # that the other relay left pending
     start_was_dropped: bool = False  # for want of quota, so its check appears with its result
@@ -219,8 +219,8 @@ class Job(Checked, frozen=True, kw_only=True):
 
     @property
     def recency(self) -> tuple[float, int, float, int, str, int]:
-        # Inherited runs have no time of dispatch, so they go by their ids where those grow.
-        first_heard = 0 if self.inherited and self.ci.has_growing_run_ids else self.run_reported_at
+        # Adopted runs have no time of dispatch, so they go by their ids where those grow.
+        first_heard = 0 if self.adopted and self.ci.has_growing_run_ids else self.run_reported_at
         return self.ordered_at, self.run_number or 0, first_heard, len(self.run_id), self.run_id, self.run_attempt
 
     @property
@@ -259,7 +259,7 @@ class Job(Checked, frozen=True, kw_only=True):
     @property
     def was_dispatched(self) -> bool:
         """By this relay."""
-        return not (self.inherited or self.subject.is_self_report)
+        return not (self.adopted or self.subject.is_self_report)
 
     @property
     def can_have_check(self) -> bool:
@@ -334,7 +334,7 @@ class Job(Checked, frozen=True, kw_only=True):
         return replace(self, result=result, completed_at=self.completed_at if same_end else now)
 
 
-class Run(Workable, frozen=True, kw_only=True):
+class Run(TaskRecord, frozen=True, kw_only=True):
     """A downstream run, bound to the first delivery that it reported. It is due when GitHub should be asked."""
 
     repo: str
@@ -345,8 +345,8 @@ class Run(Workable, frozen=True, kw_only=True):
     provider: str = GITHUB
     workflow_id: str | None = None  # empty once GitHub has been asked for it in vain
     order: float | None = None
-    inherited: bool = False
-    is_confirmed: bool | None = None  # of an inherited one: whether GitHub says that the commit is the pull request's
+    adopted: bool = field(default=False, name="inherited")
+    is_confirmed: bool | None = None  # of an adopted one: whether GitHub says that the commit is the pull request's
     alive_at: float | None = None  # when GitHub last said that it was running
     next_question: float | None = None  # about its silent jobs
     # The gate has it asked about while none of its jobs is running.

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from crcr.core.conclusion import Conclusion
 from crcr.results.model import Job
-from crcr.tasks.model import Workable
+from crcr.tasks.model import TaskRecord
 
 MOST_SHOWN = 20
 
@@ -21,7 +21,7 @@ MOST_READ = 50
 LAST_FEW, FEWEST = 5, 2
 
 
-class SelfRun(Workable, frozen=True, kw_only=True):
+class SelfRun(TaskRecord, frozen=True, kw_only=True):
     """It is due when its jobs need counting again."""
 
     repo: str

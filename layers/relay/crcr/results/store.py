@@ -11,12 +11,12 @@ from crcr.core.clock import is_ahead
 from crcr.core.limits import RESULT_RETENTION
 from crcr.core.text import digest
 from crcr.core.times import sortable
-from crcr.results.last_activity import Pulse
+from crcr.results.last_activity import LastActivity
 from crcr.results.model import LONGEST_GAP, Job, Run, commit_id
 from crcr.results.self_runs import MOST_READ, MOST_SHOWN, SelfRun, SizedRun, sized
 from crcr.storage.records import OnePerRepo, Versioned
 from crcr.storage.tables import Index, Item, Key, TableName
-from crcr.tasks.store import WorkRecords
+from crcr.tasks.store import TaskStore
 
 
 def _give_reporters_their_own_state(job: dict[str, Any]) -> None:
@@ -25,7 +25,7 @@ def _give_reporters_their_own_state(job: dict[str, Any]) -> None:
         job["reported"] = dict.fromkeys(("superseded", "timeout"), job["compared_as"]) | job.get("reported", {})
 
 
-class Jobs(WorkRecords[Job]):
+class Jobs(TaskStore[Job]):
     """Filed by upstream commit, so that a head's jobs can be read consistently."""
 
     table = TableName.JOBS
@@ -102,7 +102,7 @@ class Jobs(WorkRecords[Job]):
         return f"job#{self._filed(repo)}#{name_id and f'{name_id}#'}"
 
 
-class Runs(WorkRecords[Run]):
+class Runs(TaskStore[Run]):
     table = TableName.JOBS
     shape = Run
     kind = "run"
@@ -129,7 +129,7 @@ def _partition(commit: str) -> str:
     return f"{kind}#{commit[1:]}" if kind else f"commit#{commit}"
 
 
-class SelfRuns(WorkRecords[SelfRun]):
+class SelfRuns(TaskStore[SelfRun]):
     table = TableName.JOBS
     shape = SelfRun
     kind = "self_run"
@@ -153,13 +153,13 @@ class SelfRuns(WorkRecords[SelfRun]):
         return sized(list(self._all_live(islice(items, MOST_READ))))[:MOST_SHOWN]
 
 
-class Pulses(OnePerRepo[Pulse]):
+class LastActivities(OnePerRepo[LastActivity]):
     table = TableName.JOBS
-    shape = Pulse
+    shape = LastActivity
     partition = "pulses"
 
-    def beat(self, job: Job) -> None:
-        self.upsert(self.key(job.repo), lambda pulse: (pulse or Pulse(job.repo)).after(job, self._clock()))
+    def note(self, job: Job) -> None:
+        self.upsert(self.key(job.repo), lambda activity: (activity or LastActivity(job.repo)).after(job, self._clock()))
 
 
 def run_as_of(run: Run, now: float) -> Run:

@@ -8,10 +8,10 @@ from crcr.core.clock import Clock
 from crcr.history.journal import Journal
 from crcr.levels.overrides import Override
 from crcr.levels.store import Overrides
-from crcr.resync.model import Census
-from crcr.resync.request import AskForMending
-from crcr.resync.store import Censuses
-from crcr.tasks.enqueue import Nudges
+from crcr.resync.model import Backfill
+from crcr.resync.request import RequestResync
+from crcr.resync.store import Backfills
+from crcr.tasks.enqueue import TaskQueue
 from crcr.tasks.model import Work
 from crcr.tasks.worker import Done, Task
 
@@ -20,7 +20,7 @@ from crcr.tasks.worker import Done, Task
 class AnnounceOverride(Task[Override]):
     store: Overrides
     configurations: Configurations
-    ask_for_mending: AskForMending
+    request_resync: RequestResync
     journal: Journal
     clock: Clock
 
@@ -30,12 +30,12 @@ class AnnounceOverride(Task[Override]):
         if override.expiry and override.holds(now):
             # First, since nothing tells of either afterwards.
             self.journal.history.discard(self.journal.history.key_of(override.expiry.change))
-            self.ask_for_mending(override.delivery_id)
+            self.request_resync(override.delivery_id)
         stored = self.store.update(self.store.key_of(override), lambda each: each.as_of(now).after_expiry(now, formal))
         if stored is None:
             return Done()
         if stored.unrecorded:
-            self.ask_for_mending(stored.delivery_id)
+            self.request_resync(stored.delivery_id)
             self.journal.record(self.store, stored)
         return Done(again_at=stored.next_look(now))
 
@@ -43,24 +43,24 @@ class AnnounceOverride(Task[Override]):
 @dataclass(frozen=True)
 class AnnounceConfiguration(Task[Configuration]):
     store: Configurations
-    censuses: Censuses
-    ask_for_mending: AskForMending
+    backfills: Backfills
+    request_resync: RequestResync
     journal: Journal
-    nudges: Nudges
+    tasks: TaskQueue
     clock: Clock
 
     def __call__(self, configuration: Configuration) -> Done[Configuration]:
         if configuration.allowlist is not None and configuration.policy is not None:
-            self.ask_for_mending(configuration.delivery_id)
-            self._take_census_if(self.store.current().has_gate)
+            self.request_resync(configuration.delivery_id)
+            self._backfill_if(self.store.current().has_gate)
         self.journal.record(self.store, configuration)
         return Done()
 
-    def _take_census_if(self, has_gate: bool) -> None:
-        def change(last: Census | None) -> Census:
+    def _backfill_if(self, has_gate: bool) -> None:
+        def change(last: Backfill | None) -> Backfill:
             if last and last.has_gate == has_gate and last.work.given_up_at is None:
                 return last
             work = (last.work if last else Work()).marked(self.clock() if has_gate else None)
-            return Census(delivery_id="census", has_gate=has_gate, work=work)
+            return Backfill(delivery_id="census", has_gate=has_gate, work=work)
 
-        self.nudges.send(self.censuses, [self.censuses.upsert(self.censuses.KEY, change)])
+        self.tasks.enqueue(self.backfills, [self.backfills.upsert(self.backfills.KEY, change)])

@@ -1,10 +1,11 @@
 """The walks over all open pull requests that follow a change of level or policy."""
 
+from msgspec import field
 from msgspec.structs import replace
 
 from crcr.core.repo_names import RepoKey
 from crcr.core.times import HOUR, MINUTE
-from crcr.tasks.model import Workable
+from crcr.tasks.model import TaskRecord
 from crcr.tasks.retries import LONGEST_RETRY, RETRY_PERIOD
 
 # The index of open pull requests lags, so the walk is repeated this long after the change.
@@ -13,7 +14,7 @@ SHORTEST_RETRY = 5
 LONGEST_WAIT = HOUR + 5 * MINUTE
 
 
-class Mending(Workable, frozen=True, kw_only=True):
+class Resync(TaskRecord, frozen=True, kw_only=True):
     """There is one. It looks at all of a pull request, so a further change just starts it again from the top."""
 
     generation: int
@@ -29,7 +30,7 @@ class Mending(Workable, frozen=True, kw_only=True):
     cursor: str | None = None
     in_hand: dict[int, float] = {}  # pull requests whose checks have been marked, and when
     held_up_since: float | None = None
-    mended: int = 0
+    updated: int = field(default=0, name="mended")
     gates_first: int = 0  # pull requests whose gate has been written ahead of their results
     failing: int = 0  # pull requests that this walk has left to their own retries
     failed: int = 0  # and that the last one did
@@ -46,10 +47,10 @@ class Mending(Workable, frozen=True, kw_only=True):
     def retries(self, now: float) -> bool:
         return now < self.asked_at + RETRY_PERIOD
 
-    def put_off(self, until: float, *, is_counted: bool) -> "Mending":
+    def put_off(self, until: float, *, is_counted: bool) -> "Resync":
         return replace(self, waiting=self.waiting + is_counted, resume_at=min(self.resume_at or until, until))
 
-    def after_walk(self, now: float) -> tuple["Mending", float | None]:
+    def after_walk(self, now: float) -> tuple["Resync", float | None]:
         """Also says when to walk again."""
         fresh = replace(self, began_at=None, cursor=None, failing=0, failed=self.failing)
         fresh = replace(fresh, restored=(), has_gates_left=False)
@@ -69,7 +70,7 @@ class Mending(Workable, frozen=True, kw_only=True):
         return finished, now if self.has_deferred else again_at
 
 
-class Census(Workable, frozen=True, kw_only=True):
+class Backfill(TaskRecord, frozen=True, kw_only=True):
     """Lists the open pull requests from GitHub when the gate appears, since each of them then needs one."""
 
     has_gate: bool

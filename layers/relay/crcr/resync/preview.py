@@ -11,9 +11,9 @@ from crcr.core.times import IsoTime, iso_or_none
 from crcr.gate.model import Gate
 from crcr.gate.store import Gates
 from crcr.github.quota import UpstreamQuota
-from crcr.levels.effective_level import Standings
+from crcr.levels.effective_level import Levels
 from crcr.levels.overrides import Override
-from crcr.levels.read_levels import ReadStandings
+from crcr.levels.read_levels import ReadLevels
 from crcr.pulls.store import PullRequests
 from crcr.results.store import Jobs
 
@@ -34,7 +34,7 @@ class Effect(TypedDict):
 
 @dataclass(frozen=True)
 class PreviewDowngrade:
-    read_standings: ReadStandings
+    read_levels: ReadLevels
     gates: Gates
     pulls: PullRequests
     jobs: Jobs
@@ -42,9 +42,9 @@ class PreviewDowngrade:
 
     def __call__(self, override: Override) -> Effect:
         """What it would change, were it to replace the present one."""
-        before = self.read_standings()
+        before = self.read_levels()
         others = [each for each in before.overrides if not override.takes_place_of(each)]
-        after = Standings(before.rules, [*others, override], before.now)
+        after = Levels(before.rules, [*others, override], before.now)
         lowered = [
             backend
             for backend in before.rules.allowlist.backends
@@ -56,7 +56,7 @@ class PreviewDowngrade:
         waiting, until = self._waiting(held, names, before.now)
         return {
             "repos": [
-                {"repo": each.repo, "from": before.of_backend(each).effective, "to": after.of_backend(each).effective}
+                {"repo": each.repo, "from": before.of_backend(each).level, "to": after.of_backend(each).level}
                 for each in lowered
             ],
             "blocked_prs": sum(len(gate.open_prs) for gate in held),

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import TypedDict
 
 from crcr.core.times import IsoTime, iso, iso_or_none
-from crcr.levels.read_levels import ReadStandings
-from crcr.resync.store import Mendings
+from crcr.levels.read_levels import ReadLevels
+from crcr.resync.store import Resyncs
 
 
 class ResyncProgress(TypedDict):
@@ -22,23 +22,23 @@ class ResyncProgress(TypedDict):
 
 @dataclass(frozen=True)
 class ReadResyncProgress:
-    read_standings: ReadStandings
-    mendings: Mendings
+    read_levels: ReadLevels
+    resyncs: Resyncs
 
     def __call__(self) -> ResyncProgress:
-        # In this order, since an override asks for the mending before it is recorded.
-        standings = self.read_standings()
-        is_announced = not any(override.unrecorded for override in standings.overrides)
-        mending = self.mendings.get(self.mendings.KEY) if is_announced else None
-        is_waiting = mending is not None and mending.is_waiting(standings.now)
+        # In this order, since an override asks for the resync before it is recorded.
+        levels = self.read_levels()
+        is_announced = not any(override.unrecorded for override in levels.overrides)
+        resync = self.resyncs.get(self.resyncs.KEY) if is_announced else None
+        is_waiting = resync is not None and resync.is_waiting(levels.now)
         return {
-            "done": is_announced and (mending is None or mending.finished_at is not None),
-            "asked_at": iso(mending.asked_at) if mending else None,
-            "updated_prs": mending.mended if mending else 0,
-            "gates_written_first": mending.gates_first if mending else 0,
-            "failing_prs": max(mending.failing, mending.failed) if mending else 0,
-            "waiting_for_quota": is_waiting or bool(mending and mending.held_up_since),
-            "waiting_prs": mending.waited if mending and is_waiting else 0,
-            "waiting_until": iso_or_none(mending.waiting_until if mending and is_waiting else None),
-            "error": mending.work.last_error if mending else None,
+            "done": is_announced and (resync is None or resync.finished_at is not None),
+            "asked_at": iso(resync.asked_at) if resync else None,
+            "updated_prs": resync.updated if resync else 0,
+            "gates_written_first": resync.gates_first if resync else 0,
+            "failing_prs": max(resync.failing, resync.failed) if resync else 0,
+            "waiting_for_quota": is_waiting or bool(resync and resync.held_up_since),
+            "waiting_prs": resync.waited if resync and is_waiting else 0,
+            "waiting_until": iso_or_none(resync.waiting_until if resync and is_waiting else None),
+            "error": resync.work.last_error if resync else None,
         }

@@ -17,93 +17,93 @@ from crcr.gate.model import Gate
 from crcr.gate.store import Gates
 from crcr.github.upstream import Upstream
 from crcr.history.journal import Journal
-from crcr.levels.effective_level import Standings
-from crcr.levels.read_levels import ReadStandings
+from crcr.levels.effective_level import Levels
+from crcr.levels.read_levels import ReadLevels
 from crcr.pulls.model import PullRequest
 from crcr.pulls.store import PullRequests
 from crcr.results.model import Job
 from crcr.results.store import Jobs
 from crcr.runs.selection import CountedRuns
 from crcr.runs.store import CountedRunLists
-from crcr.tasks.enqueue import Nudges
+from crcr.tasks.enqueue import TaskQueue
 from crcr.tasks.worker import Done, Task
 from crcr.webhooks.events import read_pull_request
 
 
 @dataclass(frozen=True)
-class ReportPullRequest(Task[PullRequest]):
+class ResyncPullRequest(Task[PullRequest]):
     store: PullRequests
     jobs: Jobs
     gates: Gates
     counted_runs: CountedRunLists
-    read_standings: ReadStandings
+    read_levels: ReadLevels
     read_checks: ReadChecks
     read_sending: ReadSending
     read_exclusion: ReadExclusion
     resend: Resend
     journal: Journal
     upstream: Upstream
-    nudges: Nudges
+    tasks: TaskQueue
 
     def __call__(self, pull: PullRequest) -> Done[PullRequest]:
         if pull.snapshot is None:
             return Done()
-        standings = self.read_standings()
-        self._mark_gates(pull, pull.snapshot.head_sha, standings)
-        self._mark_twins_left_behind(pull, standings)
+        levels = self.read_levels()
+        self._mark_gates(pull, pull.snapshot.head_sha, levels)
+        self._mark_twins_left_behind(pull, levels)
         jobs = self.jobs.of_commit(pull.snapshot.head_sha)
-        self._mark_counted_runs(pull, jobs, standings)
-        for job, *_ in self.read_checks.outdated(jobs, pull, standings):
-            self.nudges.mark(self.jobs, self.jobs.key_of(job))
+        self._mark_counted_runs(pull, jobs, levels)
+        for job, *_ in self.read_checks.outdated(jobs, pull, levels):
+            self.tasks.mark(self.jobs, self.jobs.key_of(job))
         self.journal.record(self.store, pull)
         if pull.is_unsure:
-            self._settle_tie(pull, standings.now)
+            self._settle_tie(pull, levels.now)
             return Done()
-        again_at = self._send_where_owed(pull, jobs, standings) if pull.snapshot.is_open else None
-        seen, screened = set(pull.left_heads), () if again_at else pull.unscreened
+        again_at = self._send_where_owed(pull, jobs, levels) if pull.snapshot.is_open else None
+        seen, filtered = set(pull.left_heads), () if again_at else pull.unfiltered
 
         def noted(stored: PullRequest) -> PullRequest:
             return replace(
                 stored,
                 left_heads=tuple(sha for sha in stored.left_heads if sha not in seen),
-                unscreened=tuple(state for state in stored.unscreened if state not in screened),
+                unfiltered=tuple(state for state in stored.unfiltered if state not in filtered),
             )
 
         return Done(noted, again_at)
 
-    def _mark_gates(self, pull: PullRequest, head_sha: str, standings: Standings) -> None:
-        is_wanted = standings.rules.has_gate and pull.is_open_at(head_sha)
+    def _mark_gates(self, pull: PullRequest, head_sha: str, levels: Levels) -> None:
+        is_wanted = levels.rules.has_gate and pull.is_open_at(head_sha)
         new = Gate(delivery_id=pull.delivery_id, head_sha=head_sha) if is_wanted else None
 
         def shared(gate: Gate) -> Gate:
             # After a restore from a backup, this is how people get the relay to find the gate that GitHub shows.
             if is_wanted and pull.head.was_reopened:
-                gate = gate.to_be_looked_for(standings.now)
-            return (gate.touched_by(pull, standings.now) if is_wanted else gate).shared_with(pull.number)
+                gate = gate.to_be_looked_for(levels.now)
+            return (gate.touched_by(pull, levels.now) if is_wanted else gate).shared_with(pull.number)
 
-        self.nudges.mark(self.gates, self.gates.key(head_sha), shared, or_create=new)
+        self.tasks.mark(self.gates, self.gates.key(head_sha), shared, or_create=new)
         for sha in pull.left_heads:
-            self.nudges.mark(self.gates, self.gates.key(sha))
+            self.tasks.mark(self.gates, self.gates.key(sha))
 
-    def _mark_counted_runs(self, pull: PullRequest, jobs: list[Job], standings: Standings) -> None:
+    def _mark_counted_runs(self, pull: PullRequest, jobs: list[Job], levels: Levels) -> None:
         """Where a new base, or a pull request that comes or goes, can change which runs count."""
         one_of_each_run = {(job.repo, job.run_id): job for job in jobs}.values()
         run_counts = Counter(job.repo for job in one_of_each_run)
         for repo, job in {job.repo: job for job in one_of_each_run}.items():
-            if (pull.retargeted_at or run_counts[repo] > 1) and standings.may_have_checks(repo):
+            if (pull.retargeted_at or run_counts[repo] > 1) and levels.may_have_checks(repo):
                 runs = CountedRuns.unknown(job)
-                self.nudges.mark(self.counted_runs, self.counted_runs.key_of(runs), or_create=runs)
+                self.tasks.mark(self.counted_runs, self.counted_runs.key_of(runs), or_create=runs)
 
-    def _mark_twins_left_behind(self, pull: PullRequest, standings: Standings) -> None:
+    def _mark_twins_left_behind(self, pull: PullRequest, levels: Levels) -> None:
         """Their checks may still show this one's labels or waivers."""
         for sha in pull.left_heads:
-            if standings.rules.has_gate:
+            if levels.rules.has_gate:
                 numbers: set[int | None] = {*self.read_checks.shared_heads.numbers_at(sha)}
             else:
                 numbers = {job.subject.pr_number for job in self.jobs.of_commit(sha)}
             for number in numbers - {pull.number}:
                 if (twin := self.store.numbered(number)) and twin.is_open_at(sha):
-                    self.nudges.mark(self.store, self.store.key_of(twin))
+                    self.tasks.mark(self.store, self.store.key_of(twin))
 
     def _settle_tie(self, pull: PullRequest, now: float) -> None:
         body = self.upstream.pull_request(pull.number)
@@ -113,15 +113,15 @@ class ReportPullRequest(Task[PullRequest]):
             # If another event came meanwhile, GitHub's answer may be the older of the two.
             return replace(stored.seen_as(truth, now), is_unsure=False) if stored.snapshot == pull.snapshot else stored
 
-        self.nudges.mark(self.store, self.store.key_of(pull), settled)
+        self.tasks.mark(self.store, self.store.key_of(pull), settled)
 
-    def _send_where_owed(self, pull: PullRequest, jobs: list[Job], standings: Standings) -> float | None:
+    def _send_where_owed(self, pull: PullRequest, jobs: list[Job], levels: Levels) -> float | None:
         """To those whose filters now take it, and those that may run only if the payload has their label.
 
         Returns when to look again.
         """
-        policy = standings.rules.policy
-        if not pull.was_active(standings.now - policy.catch_up.active_within):
+        policy = levels.rules.policy
+        if not pull.was_active(levels.now - policy.catch_up.active_within):
             return None
         reporting = {
             repo_key(job.repo)
@@ -130,7 +130,7 @@ class ReportPullRequest(Task[PullRequest]):
         }
         owed: defaultdict[tuple[str, int | None], list[str]] = defaultdict(list)
         looks = []
-        for backend, is_labelled in _candidates(pull, standings):
+        for backend, is_labelled in _candidates(pull, levels):
             filters = policy.of(backend.repo).filters
             has_reported = backend.key in reporting
             if (has_reported and not filters.can_exclude_pulls) or not backend.subscribes_to("pull_request"):
@@ -143,12 +143,12 @@ class ReportPullRequest(Task[PullRequest]):
             elif sending.was_filtered:
                 owed["filter", None].append(backend.repo)
             elif sending.was_retargeted:
-                if standings.of_backend(backend).has_checks(pull.labels):
+                if levels.of_backend(backend).has_checks(pull.labels):
                     owed["retarget", None].append(backend.repo)
             elif sending.dispatch is None:
                 # The other relay has sent this head, and sending it again would cancel that run.
-                is_inherited = policy.cutover.is_on(standings.now) and not pull.head.sent
-                if not is_inherited and (is_labelled or self._may_have_been_excluded(pull, filters)):
+                is_adopted = policy.cutover.is_on(levels.now) and not pull.head.sent
+                if not is_adopted and (is_labelled or self._may_have_been_excluded(pull, filters)):
                     owed["label" if is_labelled else "filter", policy.catch_up.per_minute].append(backend.repo)
             elif not pull.was_retargeted_after(sending.dispatch.subject) and (
                 not is_labelled or (backend.label or "").lower() in sending.labels
@@ -156,7 +156,7 @@ class ReportPullRequest(Task[PullRequest]):
                 continue
             elif sending.dispatch.work.next_at is not None:
                 # Sent after the new one, it would cancel that one's run.
-                looks.append(max(sending.dispatch.work.due_at or 0, standings.now) + AFTER_A_TRY)
+                looks.append(max(sending.dispatch.work.due_at or 0, levels.now) + AFTER_A_TRY)
             elif is_labelled:
                 owed["label", None].append(backend.repo)
         for (cause, per_minute), repos in owed.items():
@@ -164,15 +164,15 @@ class ReportPullRequest(Task[PullRequest]):
         return min(looks, default=None)
 
     def _may_have_been_excluded(self, pull: PullRequest, filters: Filters) -> bool:
-        return any(state is None or self.read_exclusion(filters, pull.number, state) for state in pull.unscreened)
+        return any(state is None or self.read_exclusion(filters, pull.number, state) for state in pull.unfiltered)
 
 
-def _candidates(pull: PullRequest, standings: Standings) -> list[tuple[Backend, bool]]:
+def _candidates(pull: PullRequest, levels: Levels) -> list[tuple[Backend, bool]]:
     """Each with whether the pull request has its label."""
-    policies = standings.rules.policy.repos.items()
-    filtered = (standings.of(repo) for repo, policy in policies if policy.filters.can_exclude_pulls)
-    labelled = (standing for standing in standings.at_formal(Level.L3) if standing.has_checks(pull.labels))
+    policies = levels.rules.policy.repos.items()
+    filtered = (levels.of(repo) for repo, policy in policies if policy.filters.can_exclude_pulls)
+    labelled = (effective for effective in levels.at_formal(Level.L3) if effective.has_checks(pull.labels))
     # Where there is a gate, it sends to these.
-    required = standings.at_formal(Level.L4) if pull.retargeted_at and not standings.rules.has_gate else []
+    required = levels.at_formal(Level.L4) if pull.retargeted_at and not levels.rules.has_gate else []
     candidates = {each.backend: False for each in (*filtered, *required) if each and not each.is_paused}
-    return list((candidates | {standing.backend: True for standing in labelled}).items())
+    return list((candidates | {effective.backend: True for effective in labelled}).items())

@@ -14,7 +14,7 @@ from crcr.core.times import MINUTE
 from crcr.pulls.model import PullRequest
 from crcr.results.attempts import latest_attempts
 from crcr.results.model import Job, Run, Source
-from crcr.tasks.model import Workable
+from crcr.tasks.model import TaskRecord
 
 # At most, until a cancelled job has reported it.
 CANCELLING_TAKES = 15 * MINUTE
@@ -39,7 +39,7 @@ class Selection(Struct, frozen=True):
         return self.left_out.get(_key(job))
 
 
-class CountedRuns(Workable, frozen=True, kw_only=True):
+class CountedRuns(TaskRecord, frozen=True, kw_only=True):
     """A selection, kept so that a job's check need not read every other job. It is due when a job may change it."""
 
     head_sha: str
@@ -135,7 +135,7 @@ class _RunFacts:
 
     def is_from_before(self, retargeted: PullRequest) -> bool:
         # Nobody knows when another relay dispatched a run.
-        return self.jobs[0].inherited or retargeted.was_retargeted_after(self.jobs[0].subject)
+        return self.jobs[0].adopted or retargeted.was_retargeted_after(self.jobs[0].subject)
 
     def is_duplicate(self, runs: Iterable["_RunFacts"], open_prs: Collection[int]) -> bool:
         """Whether it was cancelled for a reason that says nothing of the code."""

@@ -4,10 +4,10 @@ from crcr.core.limits import RESULT_RETENTION
 from crcr.results.model import Job
 from crcr.runs.selection import CountedRuns
 from crcr.storage.tables import Key, TableName
-from crcr.tasks.store import WorkRecords
+from crcr.tasks.store import TaskStore
 
 
-class CountedRunLists(WorkRecords[CountedRuns]):
+class CountedRunLists(TaskStore[CountedRuns]):
     table = TableName.JOBS
     shape = CountedRuns
     kind = "counted_runs"

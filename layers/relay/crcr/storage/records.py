@@ -121,7 +121,7 @@ class Records(Generic[T]):
                 raise Unavailable(f"another writer is at work on {key.partition}") from error
 
     def update_soon(self, key: Key, change: Callable[[T], T]) -> None:
-        """For a fact that a crash may lose, about the record that this worker has leased. It goes with the next write."""
+        """For a fact that a crash may lose. On the record that this worker has leased, it goes with the next write."""
         if slot := self._storage.slot(self.address(key)):
             slot.changes.append(change)
         else:

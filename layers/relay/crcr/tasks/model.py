@@ -1,29 +1,29 @@
 """Outstanding work, as a record carries it.
 
-A record is marked due, a worker claims it, and the worker then settles it or puts it off. A claim takes the
+A record is marked due, a worker leases it, and the worker then settles it or puts it off. A lease takes the
 mark with it, so a mark made while the worker is busy outlives that worker's pass.
 """
 
 import math
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from crcr.core.clock import is_ahead
 from crcr.core.times import WEEK
 from crcr.tasks.retries import RETRY_PERIOD, longest_backoff
 
-# Longer than the workers' Lambda timeout, so that a lapsed claim means a dead worker.
-CLAIM_SECONDS = 90
+# Longer than the workers' Lambda timeout, so that a lapsed lease means a dead worker.
+LEASE_SECONDS = 90
 
 STOPPED = "a worker stopped midway"
 
 
 class Work(Struct, frozen=True, omit_defaults=True):
     due_at: float | None = None
-    claimed_until: float | None = None
+    leased_until: float | None = field(default=None, name="claimed_until")
     attempted_at: float | None = None
-    claimed_from: float | None = None  # when it had been due
+    leased_from: float | None = field(default=None, name="claimed_from")  # when it had been due
     # These five describe the passes since the last one that succeeded.
     attempts: int = 0
     failing_since: float | None = None
@@ -37,12 +37,12 @@ class Work(Struct, frozen=True, omit_defaults=True):
     @property
     def next_at(self) -> float | None:
         """When a worker should next look at the record."""
-        return self.due_at if self.claimed_until is None else self.claimed_until
+        return self.due_at if self.leased_until is None else self.leased_until
 
     @property
     def indexed_at(self) -> float | None:
-        """A claim leaves the index alone, which saves two writes a pass. The sweeper's nudges then find it claimed."""
-        return self.claimed_from if self.claimed_until is not None and self.claimed_from else self.next_at
+        """A lease leaves the index alone, which saves two writes a pass. The sweeper's messages then find it leased."""
+        return self.leased_from if self.leased_until is not None and self.leased_from else self.next_at
 
     @property
     def in_doubt(self) -> bool:
@@ -51,12 +51,12 @@ class Work(Struct, frozen=True, omit_defaults=True):
     @property
     def is_unsettled(self) -> bool:
         """Whether GitHub may hold something that the record does not know of."""
-        return self.claimed_until is not None or self.in_doubt
+        return self.leased_until is not None or self.in_doubt
 
     @property
     def has_died(self) -> bool:
         """Of work that is due: whether its last worker stopped midway."""
-        return self.claimed_until is not None or self.was_abandoned
+        return self.leased_until is not None or self.was_abandoned
 
     @property
     def died_on_last_try(self) -> bool:
@@ -74,8 +74,8 @@ class Work(Struct, frozen=True, omit_defaults=True):
     def is_due(self, now: float) -> bool:
         return self.next_at is not None and self.next_at <= now
 
-    def is_claimed(self, now: float) -> bool:
-        return self.claimed_until is not None and now < self.claimed_until
+    def is_leased(self, now: float) -> bool:
+        return self.leased_until is not None and now < self.leased_until
 
     def stamped(self, now: float) -> "Work":
         is_open = self.next_at is not None or self.given_up_at is not None
@@ -101,8 +101,8 @@ class Work(Struct, frozen=True, omit_defaults=True):
         work = replace(
             self,
             due_at=moved(self.due_at) if keep_wait else self.due_at and min(self.due_at, now),
-            claimed_until=moved(self.claimed_until),
-            claimed_from=self.claimed_from and min(self.claimed_from, now),
+            leased_until=moved(self.leased_until),
+            leased_from=self.leased_from and min(self.leased_from, now),
             attempted_at=self.attempted_at and min(self.attempted_at, now),
             failing_since=self.failing_since and min(self.failing_since, now),
             in_doubt_since=self.in_doubt_since and min(self.in_doubt_since, now),
@@ -116,7 +116,7 @@ class Work(Struct, frozen=True, omit_defaults=True):
             return self
         return replace(self, due_at=at, given_up_at=None)
 
-    def claimed(self, now: float) -> "Work":
+    def leased(self, now: float) -> "Work":
         work = self.abandoned(now)
         if work.due_at is not None and now > work.due_at + WEEK:
             # The clock has leapt or the relay was off, which is no day of trying.
@@ -124,19 +124,19 @@ class Work(Struct, frozen=True, omit_defaults=True):
         return replace(
             work,
             due_at=None,
-            claimed_from=work.due_at,
-            claimed_until=now + CLAIM_SECONDS,
+            leased_from=work.due_at,
+            leased_until=now + LEASE_SECONDS,
             attempted_at=now,
             attempts=work.attempts + 1,
         )
 
     def abandoned(self, now: float) -> "Work":
-        """Takes back the claim of a worker that is known to be dead."""
-        if self.claimed_until is None:
+        """Takes back the lease of a worker that is known to be dead."""
+        if self.leased_until is None:
             return self
         since = now if self.failing_since is None else self.failing_since
         work = replace(self.doubted(), last_error=STOPPED, was_abandoned=True)
-        return replace(work, due_at=now, claimed_until=None, failing_since=since)
+        return replace(work, due_at=now, leased_until=None, failing_since=since)
 
     def doubted(self) -> "Work":
         return replace(self, in_doubt_since=self.in_doubt_since or self.attempted_at)
@@ -151,7 +151,7 @@ class Work(Struct, frozen=True, omit_defaults=True):
     def put_off(self, error: str, *, now: float, jitter: float, not_before: float | None) -> "Work":
         """After a failed pass. `jitter` is between 0 and 1."""
         since = now if self.failing_since is None else self.failing_since
-        work = replace(self, claimed_until=None, failing_since=since, last_error=error, was_abandoned=False)
+        work = replace(self, leased_until=None, failing_since=since, last_error=error, was_abandoned=False)
         if work._has_failed_too_long(now):
             return work.given_up(error, now)
         if not_before is not None:
@@ -162,10 +162,10 @@ class Work(Struct, frozen=True, omit_defaults=True):
         """A later mark starts afresh, with a full period of retries."""
         given_up_at = now if self.due_at is None else None
         work = replace(self, last_error=error, was_abandoned=False)
-        return replace(work, claimed_until=None, failing_since=None, given_up_at=given_up_at)
+        return replace(work, leased_until=None, failing_since=None, given_up_at=given_up_at)
 
 
-class Workable(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class TaskRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A record that can have work outstanding."""
 
     delivery_id: str  # the webhook behind the work, for the logs

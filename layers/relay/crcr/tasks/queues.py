@@ -1,4 +1,4 @@
-"""The queue seam. A message is only a nudge: it may be lost, repeated or late."""
+"""The queue seam. A message only wakes a worker: it may be lost, repeated or late."""
 
 from collections.abc import Callable, Sequence
 from enum import StrEnum

@@ -9,13 +9,13 @@ from msgspec.structs import replace
 from crcr.core.times import sortable
 from crcr.storage.records import Records
 from crcr.storage.tables import Index, Item, Key
-from crcr.tasks.model import Workable
+from crcr.tasks.model import TaskRecord
 from crcr.tasks.queues import QueueName
 
-W = TypeVar("W", bound=Workable)
+W = TypeVar("W", bound=TaskRecord)
 
 
-class WorkRecords(Records[W]):
+class TaskStore(Records[W]):
     """A kind of task: its name, its record and its queue. Work that was given up stays in the index too."""
 
     kind: ClassVar[str]
@@ -67,4 +67,4 @@ class WorkRecords(Records[W]):
         return ((float(item.due.sort), item.key) for item in items if item.due)
 
 
-TaskStores = tuple[WorkRecords[Any], ...]
+TaskStores = tuple[TaskStore[Any], ...]

@@ -1,4 +1,4 @@
-"""Nudges what is overdue, syncs the configuration, looks for missed webhooks, and notices a clock that went back."""
+"""Enqueues what is overdue, syncs the configuration, looks for missed webhooks, and notices a clock that went back."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,9 +12,9 @@ from crcr.core.clock import Clock, is_ahead
 from crcr.core.log import logger
 from crcr.core.metrics import Measure, Meter
 from crcr.core.times import HOUR, duration
-from crcr.tasks.enqueue import Nudges
+from crcr.tasks.enqueue import TaskQueue
 from crcr.tasks.heartbeats import Heartbeat, Heartbeats
-from crcr.tasks.store import TaskStores, W, WorkRecords
+from crcr.tasks.store import TaskStore, TaskStores, W
 
 NAME = "sweep"
 # Keeps a sweep within its time limit. The oldest go first, and the next sweep takes the rest.
@@ -30,8 +30,8 @@ class Sweep:
     stores: TaskStores
     syncs: Sequence[Callable[[], bool]]  # each says whether it is in order
     heartbeats: Heartbeats
-    ask_for_mending: Callable[[str], None]
-    nudges: Nudges
+    request_resync: Callable[[str], None]
+    tasks: TaskQueue
     measure: Meter
     clock: Clock
 
@@ -49,7 +49,7 @@ class Sweep:
         began_at = self.clock()
         last = tried(partial(self.heartbeats.get, self.heartbeats.key(NAME)))
         tried(partial(self._follow_step_back, last.at if last else 0))
-        delays = [tried(partial(self._nudge_overdue, store)) or 0 for store in self.stores]
+        delays = [tried(partial(self._enqueue_overdue, store)) or 0 for store in self.stores]
         self.measure(Measure.OVERDUE_SECONDS, max(delays))
         self.measure(Measure.SYNC_FAILURES, sum(not tried(sync) for sync in self.syncs))
         tried(partial(self._follow_step_back, began_at))
@@ -58,7 +58,7 @@ class Sweep:
         self.heartbeats.save(Heartbeat(NAME, self.clock()))
         self.measure(Measure.SWEEPS, 1)
 
-    def take_back_claims(self) -> None:
+    def take_back_leases(self) -> None:
         """For a process that knows itself to be the only worker, and has just started."""
         now = self.clock()
         for store in self.stores:
@@ -72,19 +72,19 @@ class Sweep:
             return
         logger.warning("The clock has gone back", by=duration(clock_was - now))
         for store in self.stores:
-            self.nudges.send_now(store, store.later_than(now), clock_was)
+            self.tasks.enqueue_now(store, store.later_than(now), clock_was)
         # A check that was written meanwhile may be wrong now, and has no work outstanding.
-        self.ask_for_mending("clock")
+        self.request_resync("clock")
 
-    def _nudge_overdue(self, store: WorkRecords[Any]) -> float:
+    def _enqueue_overdue(self, store: TaskStore[Any]) -> float:
         """Returns how long the oldest has been due."""
         now = self.clock()
         shards = store.due_by(now if store.has_deadlines else None)
         entries = (entry for shard in shards for entry in islice(shard, MOST_PER_SHARD))
         due = [(at, key) for at, key in entries if not round(now, 6) < at < now + LONGEST_USUAL_WAIT]
-        self.nudges.send_now(store, [key for _, key in due])
+        self.tasks.enqueue_now(store, [key for _, key in due])
         if due:
-            logger.debug("Nudged overdue work", kind=store.kind, records=len(due))
+            logger.debug("Enqueued overdue work", kind=store.kind, records=len(due))
         return now - min([now, *(at for at, _ in due)])
 
 

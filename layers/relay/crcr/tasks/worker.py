@@ -1,4 +1,4 @@
-"""One pass over one due record: claim it, do its step, then settle it or put it off."""
+"""One pass over one due record: lease it, run its task, then settle it or put it off."""
 
 import random
 from collections.abc import Callable, Iterable
@@ -14,9 +14,9 @@ from crcr.core.metrics import Measure, Meter
 from crcr.core.text import clip
 from crcr.storage.session import Storage
 from crcr.storage.tables import Address, Key
-from crcr.tasks.enqueue import Nudges
+from crcr.tasks.enqueue import TaskQueue
 from crcr.tasks.model import STOPPED, Work
-from crcr.tasks.store import W, WorkRecords
+from crcr.tasks.store import TaskStore, W
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class _KeepsDying(GiveUp):
 class Task(Generic[W]):
     """The handler of one kind of work. Its `store` names the kind, and says what its record and its queue are."""
 
-    store: WorkRecords[W]
+    store: TaskStore[W]
 
     def read_with(self, key: Key) -> Iterable[Address]:
         """What to read in the same request as the record, and so just before it is leased."""
@@ -48,9 +48,9 @@ class Task(Generic[W]):
 
 
 class Worker:
-    def __init__(self, storage: Storage, nudges: Nudges, measure: Meter, clock: Clock) -> None:
+    def __init__(self, storage: Storage, tasks: TaskQueue, measure: Meter, clock: Clock) -> None:
         self._storage = storage
-        self._nudges = nudges
+        self._tasks = tasks
         self._measure = measure
         self._clock = clock
 
@@ -60,9 +60,9 @@ class Worker:
             self._pass(task, key, clock_was)
 
     def _pass(self, task: Task[W], key: Key, clock_was: float | None) -> None:
-        if (claim := self._claim(task.store, key, clock_was)) is None:
+        if (lease := self._lease(task.store, key, clock_was)) is None:
             return
-        record, before = claim
+        record, before = lease
         with log_context(delivery_id=record.delivery_id, kind=task.store.kind):
             if before.died_on_last_try:
                 self._fail(task.store, record, _KeepsDying())
@@ -81,27 +81,27 @@ class Worker:
             else:
                 self._release(task.store, record, lambda work: work.settled(done.again_at), done.change)
 
-    def _claim(self, store: WorkRecords[W], key: Key, clock_was: float | None) -> tuple[W, Work] | None:
+    def _lease(self, store: TaskStore[W], key: Key, clock_was: float | None) -> tuple[W, Work] | None:
         """The record, and its work as it was found."""
         now = self._clock()
         found, was_set_back = Work(), False
 
-        def claim(record: W) -> W:
+        def lease(record: W) -> W:
             nonlocal found, was_set_back, now
             # After the read, or a slow one would make another's write look like a step of the clock.
             now = self._clock()
             found = record.work.set_back(now, clock_was, keep_wait=not store.has_deadlines)
             was_set_back = found != record.work
-            return replace(record, work=found.claimed(now) if found.is_due(now) else found)
+            return replace(record, work=found.leased(now) if found.is_due(now) else found)
 
-        if (read := store.get(key)) is None or claim(read) == read:
+        if (read := store.get(key)) is None or lease(read) == read:
             return None
-        record = store.update(key, claim)
+        record = store.update(key, lease)
         if record and was_set_back:
-            self._nudges.send(store, [record])
+            self._tasks.enqueue(store, [record])
         return (record, found) if record and found.is_due(now) else None
 
-    def _fail(self, store: WorkRecords[W], record: W, error: Exception) -> None:
+    def _fail(self, store: TaskStore[W], record: W, error: Exception) -> None:
         now = self._clock()
         cause = clip(str(error), 500) if isinstance(error, RelayError) else f"internal error: {type(error).__name__}"
         not_before = error.retry_at if isinstance(error, GitHubError | HudError | NotYet) else None
@@ -126,27 +126,27 @@ class Worker:
             self._measure(Measure.RETRIES, 1)
             logger.warning("Will try again", key=store.key_of(record), attempts=work.attempts, error=cause)
 
-    def _measure_failing(self, store: WorkRecords[W], record: W) -> None:
+    def _measure_failing(self, store: TaskStore[W], record: W) -> None:
         if store.bears_on_checks:
             self._measure(Measure.FAILING_SECONDS, record.work.failing_for(self._clock()))
 
     def _release(
         self,
-        store: WorkRecords[W],
-        claimed: W,
+        store: TaskStore[W],
+        leased: W,
         outcome: Callable[[Work], Work],
         change: Callable[[W], W] | None,
     ) -> Work:
         def release(record: W) -> W:
-            if record.work.claimed_until == claimed.work.claimed_until:
+            if record.work.leased_until == leased.work.leased_until:
                 work = outcome(record.work)
             else:
-                # The claim lapsed and another worker took over; a further pass sorts out what the two did.
+                # The lease lapsed and another worker took over; a further pass sorts out what the two did.
                 work = record.work.doubted().marked(self._clock())
             return replace(change(record) if change else record, work=work)
 
-        record = store.update(store.key_of(claimed), release) or claimed
-        self._nudges.send(store, [record])
+        record = store.update(store.key_of(leased), release) or leased
+        self._tasks.enqueue(store, [record])
         return record.work
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from crcr.core.times import HOUR, MINUTE
 from crcr.providers.model import ListedJob
 from crcr.results.model import Job
-from crcr.tasks.model import Work, Workable
+from crcr.tasks.model import TaskRecord, Work
 
 # A job reports from its last step, so it is over soon after.
 FIRST_LOOK = MINUTE
@@ -21,7 +21,7 @@ _RAN_OUT_OF_TIME = re.compile(
 )
 
 
-class TimeoutLookup(Workable, frozen=True, kw_only=True):
+class TimeoutLookup(TaskRecord, frozen=True, kw_only=True):
     """It is due when GitHub should be asked why its job ended."""
 
     repo: str

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from crcr.levels.effective_level import Standings
+from crcr.levels.effective_level import Levels
 from crcr.results.model import Job
 from crcr.results.reporter import Reporter
 from crcr.results.store import Jobs, Runs
-from crcr.tasks.enqueue import Nudges
+from crcr.tasks.enqueue import TaskQueue
 from crcr.timeouts import annotations, silence
 from crcr.timeouts.store import TimeoutLookups
 
@@ -14,16 +14,16 @@ from crcr.timeouts.store import TimeoutLookups
 @dataclass(frozen=True)
 class SilenceReporter(Reporter):
     runs: Runs
-    nudges: Nudges
+    tasks: TaskQueue
 
-    def should_report(self, job: Job, standings: Standings) -> bool:
+    def should_report(self, job: Job, levels: Levels) -> bool:
         return job.result is None
 
-    def report(self, job: Job, standings: Standings) -> Job:
+    def report(self, job: Job, levels: Levels) -> Job:
         key = self.runs.key(job.repo, job.run_id)
-        at = silence.first_question(job, standings.rules.policy.timeout_of(job.repo))
+        at = silence.first_question(job, levels.rules.policy.timeout_of(job.repo))
         if (run := self.runs.get(key)) and run.work.marked(at) != run.work:
-            self.nudges.mark(self.runs, key, at=at)
+            self.tasks.mark(self.runs, key, at=at)
         return job
 
 
@@ -31,11 +31,11 @@ class SilenceReporter(Reporter):
 class TimeoutReporter(Reporter):
     jobs: Jobs
     lookups: TimeoutLookups
-    nudges: Nudges
+    tasks: TaskQueue
 
-    def should_report(self, job: Job, standings: Standings) -> bool:
+    def should_report(self, job: Job, levels: Levels) -> bool:
         return annotations.needs_lookup(job) and job.reported.get("timeout") != job.result_digest
 
-    def report(self, job: Job, standings: Standings) -> Job:
-        self.nudges.create(self.lookups, annotations.lookup_for(job, self.jobs.key_of(job), standings.now))
+    def report(self, job: Job, levels: Levels) -> Job:
+        self.tasks.create(self.lookups, annotations.lookup_for(job, self.jobs.key_of(job), levels.now))
         return self.jobs.note(job, reported=job.reported | {"timeout": job.result_digest})

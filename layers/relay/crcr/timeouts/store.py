@@ -3,11 +3,11 @@
 from crcr.core.limits import DISPATCH_RETENTION
 from crcr.core.text import digest
 from crcr.storage.tables import Key, TableName
-from crcr.tasks.store import WorkRecords
+from crcr.tasks.store import TaskStore
 from crcr.timeouts.annotations import TimeoutLookup
 
 
-class TimeoutLookups(WorkRecords[TimeoutLookup]):
+class TimeoutLookups(TaskStore[TimeoutLookup]):
     table = TableName.JOBS
     shape = TimeoutLookup
     kind = "timeout"

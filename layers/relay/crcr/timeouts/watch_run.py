@@ -18,7 +18,7 @@ from crcr.results.model import Job, Run, Source
 from crcr.results.probes import expected_of
 from crcr.results.store import Jobs, Runs
 from crcr.runs.store import CountedRunLists
-from crcr.tasks.enqueue import Nudges
+from crcr.tasks.enqueue import TaskQueue
 from crcr.tasks.worker import Done, Task
 from crcr.timeouts import silence
 from crcr.timeouts.run_status import RunStatus
@@ -32,7 +32,7 @@ class WatchRun(Task[Run]):
     counted_runs: CountedRunLists
     configurations: Configurations
     apis: RunApis
-    nudges: Nudges
+    tasks: TaskQueue
     clock: Clock
 
     def __call__(self, run: Run) -> Done[Run]:
@@ -44,9 +44,9 @@ class WatchRun(Task[Run]):
             run = self._poll(run)
         if is_asked or run.work.in_doubt:
             sha = run.subject.head_sha or ""
-            self.nudges.mark(self.gates, self.gates.key(sha))
+            self.tasks.mark(self.gates, self.gates.key(sha))
             if run.state and run.state.conclusion is Conclusion.CANCELLED:
-                self.nudges.mark(self.counted_runs, self.counted_runs.key(sha, run.repo))
+                self.tasks.mark(self.counted_runs, self.counted_runs.key(sha, run.repo))
         done: Done[Run] = Done()
         if any(job.result is None for job in jobs):
             done = self._watch(run, jobs, self.configurations.recent().policy)
@@ -57,7 +57,7 @@ class WatchRun(Task[Run]):
         """Running again, if it timed out on a clock that has since gone back."""
         if silence.as_of(job, self.clock()) is job:
             return job
-        self.nudges.mark(self.jobs, self.jobs.key_of(job), partial(silence.as_of, now=self.clock()))
+        self.tasks.mark(self.jobs, self.jobs.key_of(job), partial(silence.as_of, now=self.clock()))
         return self.jobs.get(self.jobs.key_of(job)) or job
 
     def _poll(self, run: Run) -> Run:
@@ -95,7 +95,7 @@ class WatchRun(Task[Run]):
         for job in running:
             status = statuses[job.run_attempt] if job.name in asked_names else None
             if result := silence.inferred_result(job, run, status, timeout, now):
-                self.nudges.mark(self.jobs, self.jobs.key_of(job), partial(Job.completed, result=result, now=now))
+                self.tasks.mark(self.jobs, self.jobs.key_of(job), partial(Job.completed, result=result, now=now))
                 look_at = last_look(now, now) if result.source is Source.SILENCE else look_at
                 logger.info("Ended silent job", repo=job.repo, job=job.name, conclusion=result.conclusion)
             else:

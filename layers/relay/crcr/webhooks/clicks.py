@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from crcr.core.json_body import convert_payload
 from crcr.core.repo_names import REPO_PATTERN, repo_key
 from crcr.core.text import digest
-from crcr.tasks.model import Work, Workable
+from crcr.tasks.model import TaskRecord, Work
 from crcr.webhooks.events import Sha
 
 CHECK_PREFIX = "crcr/"
@@ -17,7 +17,7 @@ START = "start"
 _ACTIONS = (("check_run", "rerequested"), ("check_run", "requested_action"), ("check_suite", "rerequested"))
 
 
-class Click(Workable, frozen=True, kw_only=True):
+class Click(TaskRecord, frozen=True, kw_only=True):
     """It names no pull request, since GitHub leaves that out for forks."""
 
     received_at: float

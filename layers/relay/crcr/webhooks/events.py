@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from crcr.core.errors import Malformed
 from crcr.core.json_body import convert_payload
 from crcr.core.repo_names import is_same_repo
-from crcr.tasks.model import Work, Workable
+from crcr.tasks.model import TaskRecord, Work
 from crcr.webhooks.payloads import client_payload
 from crcr.webhooks.triggers import COMMENT, Subject
 
@@ -38,7 +38,7 @@ class PullSnapshot(Struct, frozen=True, omit_defaults=True):
     default_branch: str | None = None
 
 
-class Event(Workable, frozen=True, kw_only=True):
+class Event(TaskRecord, frozen=True, kw_only=True):
     """A stored webhook. It is due until it has been fanned out."""
 
     subject: Subject

@@ -14,7 +14,7 @@ from crcr.core.times import MINUTE
 from crcr.github.downstream import Downstream
 from crcr.github.model import CREDENTIALS
 from crcr.github.store import Refusals
-from crcr.tasks.enqueue import Nudges
+from crcr.tasks.enqueue import TaskQueue
 from crcr.tasks.model import Work
 from crcr.webhooks.delivery_log import DeliveryLog
 from crcr.webhooks.missed import KEPT_BY_GITHUB, Attempt, LogReading, MissedWebhook
@@ -35,7 +35,7 @@ class FindMissedWebhooks:
     refusals: Refusals
     log: DeliveryLog
     repos: Downstream
-    nudges: Nudges
+    tasks: TaskQueue
     clock: Clock
 
     def __call__(self) -> bool:
@@ -78,7 +78,7 @@ class FindMissedWebhooks:
                 reading = replace(reading, upstream_id=upstream.id)
             if attempt.is_of_use(reading.upstream_id):
                 stored = self.missed.upsert(self.missed.key(attempt.guid), partial(_with_attempt, attempt, now))
-                self.nudges.send(self.missed, [stored] if stored.work.is_due(now) else [])
+                self.tasks.enqueue(self.missed, [stored] if stored.work.is_due(now) else [])
         if cursor and len(recent) == len(attempts):
             return replace(reading, cursor=cursor)
         read_until = max(reading.read_until, reading.walk_began_at or now)

@@ -5,7 +5,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from crcr.core.times import DAY, HOUR, MINUTE
-from crcr.tasks.model import Workable
+from crcr.tasks.model import TaskRecord
 from crcr.webhooks.events import NOTED_ACTIONS, RELAYED_ACTIONS
 from crcr.webhooks.triggers import COMMENT
 
@@ -46,7 +46,7 @@ class Attempt(Struct, frozen=True):
         return self.event in _ABOUT_ACCESS or (is_upstreams and self.action in _ACTIONS.get(self.event, ()))
 
 
-class MissedWebhook(Workable, frozen=True, kw_only=True):
+class MissedWebhook(TaskRecord, frozen=True, kw_only=True):
     attempt_id: int
     first_sent_at: float
     event: str

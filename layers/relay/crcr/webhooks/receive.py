@@ -1,4 +1,4 @@
-"""Takes a webhook: verify, trim, store, nudge."""
+"""Takes a webhook: verify, trim, store, enqueue."""
 
 import hashlib
 import hmac
@@ -14,20 +14,20 @@ from crcr.core.log import log_context, logger
 from crcr.core.settings import WEBHOOK_SECRET, Secrets, Settings
 from crcr.repos.model import is_access_change, read_access_change
 from crcr.repos.store import AccessChanges
-from crcr.tasks.enqueue import Nudges
+from crcr.tasks.enqueue import TaskQueue
 from crcr.webhooks.clicks import is_click, read_click
 from crcr.webhooks.events import DELIVERY_ID_PATTERN, is_event, is_from, read_event
 from crcr.webhooks.store import Clicks, Events
 
 
 @dataclass(frozen=True)
-class Ingest:
+class ReceiveWebhook:
     settings: Settings
     secrets: Secrets
     events: Events
     clicks: Clicks
     access_changes: AccessChanges
-    nudges: Nudges
+    tasks: TaskQueue
     clock: Clock
 
     def __call__(self, body: bytes, *, signature: str, event_type: str, delivery_id: str) -> str | None:
@@ -53,10 +53,10 @@ class Ingest:
     def _store(self, event_type: str, delivery_id: str, payload: dict[str, Any]) -> bool:
         now = self.clock()
         if is_event(event_type, payload):
-            return self.nudges.create(self.events, read_event(event_type, delivery_id, payload, now))
+            return self.tasks.create(self.events, read_event(event_type, delivery_id, payload, now))
         if is_click(event_type, payload):
-            return self.nudges.create(self.clicks, read_click(event_type, delivery_id, payload, now))
-        return self.nudges.create(self.access_changes, read_access_change(delivery_id, payload, now))
+            return self.tasks.create(self.clicks, read_click(event_type, delivery_id, payload, now))
+        return self.tasks.create(self.access_changes, read_access_change(delivery_id, payload, now))
 
     def _verify(self, body: bytes, signature: str) -> None:
         if not signature:

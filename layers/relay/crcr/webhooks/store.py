@@ -4,13 +4,13 @@ from crcr.core.limits import DISPATCH_RETENTION
 from crcr.storage.records import Records
 from crcr.storage.tables import Key, TableName
 from crcr.tasks.queues import QueueName
-from crcr.tasks.store import WorkRecords
+from crcr.tasks.store import TaskStore
 from crcr.webhooks.clicks import Click
 from crcr.webhooks.events import Event
 from crcr.webhooks.missed import LogReading, MissedWebhook
 
 
-class MissedWebhooks(WorkRecords[MissedWebhook]):
+class MissedWebhooks(TaskStore[MissedWebhook]):
     table = TableName.DISPATCHES
     shape = MissedWebhook
     kind = "missed_webhook"
@@ -35,7 +35,7 @@ class LogReadings(Records[LogReading]):
         return self.KEY
 
 
-class Events(WorkRecords[Event]):
+class Events(TaskStore[Event]):
     table = TableName.DISPATCHES
     shape = Event
     kind = "event"
@@ -54,7 +54,7 @@ class Events(WorkRecords[Event]):
         return record.subject.received_at + DISPATCH_RETENTION
 
 
-class Clicks(WorkRecords[Click]):
+class Clicks(TaskStore[Click]):
     table = TableName.DISPATCHES
     shape = Click
     kind = "click"
