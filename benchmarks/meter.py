@@ -3,6 +3,8 @@
 import math
 from collections import Counter
 
+from crcr.results.model import Job
+from crcr.storage import codec
 from crcr.storage.tables import Index
 
 KB = 1024
@@ -42,6 +44,8 @@ class MeteredTable:
         # A write that fails its condition is billed too.
         self._counts.update(table_requests=1, write_units=units)
         self._table.put(item)
+        if item.key.sort.startswith("job#"):
+            self._counts.update(leases=codec.decode(item.body, Job).work.leased_until is not None)
         old_due, old_listing = (old.due, old.listing) if old else (None, None)
         # An index pays for the entry that goes and for the one that comes. `listing` copies the whole item.
         index_units = (bool(old_due) + bool(item.due)) * (old_due != item.due)

@@ -6,6 +6,7 @@ import math
 import tempfile
 from collections import Counter
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 from benchmarks.meter import metered
@@ -29,7 +30,7 @@ COLUMNS = {
 
 
 @contextmanager
-def _metered_relay():
+def metered_relay():
     with (
         tempfile.TemporaryDirectory(prefix="crcr-bench-") as folder,
         running_relay("embedded", Path(folder), settings=Sandbox.hud_settings) as relay,
@@ -40,7 +41,7 @@ def _metered_relay():
 class _Meter:
     def __init__(self, relay):
         self._relay = relay
-        self._counts = metered(relay.back_end)
+        self.counts = metered(relay.back_end)
 
     def cost_of(self, act):
         """The second time, when all is warm, with all the work that follows from it and none that came before."""
@@ -53,7 +54,7 @@ class _Meter:
 
     def _so_far(self):
         calls = Counter(_party(call.path) for call in self._relay.github.exchanges)
-        return Counter({**self._counts, **calls, "log_bytes": len(json.dumps(self._relay.logs.lines))})
+        return Counter({**self.counts, **calls, "log_bytes": len(json.dumps(self._relay.logs.lines))})
 
     def _finish_work(self):
         """Returns what the sweeps for it cost, but for their messages: those run each minute anyway."""
@@ -81,35 +82,39 @@ def _combined(*terms):
 
 
 def _event(count, *, gate):
-    with _metered_relay() as (relay, meter):
+    with metered_relay() as (relay, meter):
         relay.publish_policy(gate="always" if gate else "off")
         relay.backends(repos(count))
         return meter.cost_of(lambda: relay.open_pr(body=description(0)))
 
 
-def job(level, open_pulls=2):
-    """A tenth of a run in which jobs start and end one after another, and one fails."""
-    with _metered_relay() as (relay, meter):
+def job(level, open_pulls=2, jobs=JOBS_IN_A_RUN, at_once=None):
+    """One job's share of a run in which a report comes every 20 seconds, and the last job fails."""
+    with metered_relay() as (relay, meter):
         backend = relay.backend("acme/npu", level=level)
         pulls = [relay.open_pr(LABEL, body=description(number)) for number in range(open_pulls)]
 
         def run():
             run = backend.run(pulls.pop())
-            for number in range(JOBS_IN_A_RUN):
-                run.start(f"linux / test (default, {number}, {JOBS_IN_A_RUN})")
+            names = [f"linux / test (default, {number}, {jobs})" for number in range(jobs)]
+            waiting = iter(names)
+            for name in islice(waiting, at_once):
+                run.start(name)
                 relay.clock.jump(seconds=20)
-            for number in range(JOBS_IN_A_RUN):
-                is_last = number == JOBS_IN_A_RUN - 1
+            for name in names:
+                is_last = name == names[-1]
                 report = run.complete if is_last else run.finish
-                name = f"linux / test (default, {number}, {JOBS_IN_A_RUN})"
                 report(name, "failure" if is_last else "success", **results(3 * is_last))
                 relay.clock.jump(seconds=20)
+                for following in islice(waiting, 1):
+                    run.start(following)
+                    relay.clock.jump(seconds=20)
 
-        return _combined((1 / JOBS_IN_A_RUN, meter.cost_of(run)))
+        return _combined((1 / jobs, meter.cost_of(run)))
 
 
 def _sweep():
-    with _metered_relay() as (relay, meter):
+    with metered_relay() as (relay, meter):
         relay.backends(repos(10))
 
         def two_sweeps():
@@ -120,12 +125,17 @@ def _sweep():
         return _combined((1 / 2, meter.cost_of(two_sweeps)))
 
 
-def measure():
-    logger.registered_handler.setLevel(logging.ERROR)
+def event_and_dispatch():
     few, many = _event(10, gate=True), _event(30, gate=True)
     dispatch = _combined((1 / 20, many), (-1 / 20, few))
+    return _combined((1, few), (-10, dispatch)), dispatch
+
+
+def measure():
+    logger.registered_handler.setLevel(logging.ERROR)
+    event, dispatch = event_and_dispatch()
     return {
-        "An event, with its gate": _combined((1, few), (-10, dispatch)),
+        "An event, with its gate": event,
         "Each of its dispatches": dispatch,
         **{f"A job at {level}": job(level) for level in ("L2", "L3", "L4")},
         "A sweep": _sweep(),

@@ -1,8 +1,9 @@
 """The `crcr` command."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from crcr import __version__
 from crcr_cli.commands import (
@@ -30,7 +31,25 @@ from crcr_cli.commands import (
     waive,
 )
 
+
+class _Commands(TyperGroup):
+    """Typer shows `<bool>` beside a flag that has no metavar, `--help` included, as if it took a value."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        _hide_types_of_flags(self)
+
+
+def _hide_types_of_flags(command: Any) -> None:
+    for parameter in command.get_params(typer.Context(command)):
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    for each in getattr(command, "commands", {}).values():
+        _hide_types_of_flags(each)
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="A cross-repository CI relay: upstream pull requests reach every backend, and results come back as checks.",
     no_args_is_help=True,
     add_completion=False,
@@ -73,8 +92,6 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def _options(
-    version: Annotated[
-        bool, typer.Option("--version", metavar="", help="Show the version.", callback=_show_version)
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
 ) -> None:
     pass

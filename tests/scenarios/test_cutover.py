@@ -199,3 +199,16 @@ def test_the_pending_check_is_taken_over_though_the_repo_has_been_renamed_since(
     relay.clock.advance(minutes=1)
 
     assert [state(check) for check in pr.check_runs] == ["success", "success"]
+
+
+def test_both_pending_checks_of_two_workflow_files_with_one_name_are_completed(relay, npu):
+    pr, first = old_run(relay, npu)
+    second = npu.new_run(pr.opened, "CI", "mac.yml")
+    check = CheckRun(relay.sandbox.world.next_id(), CHECK, pr.head_sha, "in_progress")
+    check.external_id = f"{second.id}:{pr.number}"
+    relay.upstream.repo.check_runs[check.id] = check
+    second.complete()
+    first.complete(conclusion="failure")
+    relay.clock.advance(minutes=2)
+
+    assert ("pending" in map(state, pr.check_runs), state(pr.checks[CHECK])) == (False, "failure")

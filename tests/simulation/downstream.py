@@ -199,8 +199,7 @@ class Downstream:
                 # One for the old relay's dispatch counts only once GitHub has confirmed it.
                 report.acted_on_at = self._agenda.now if run.dispatch.sender else math.inf
                 return
-            # It can go wrong in the middle of the request.
-            if reply.status < 500 and self._facts.clock_is_wrong_until < sent_at:
+            if reply.status < 500 and not self._facts.may_have_had_wrong_clock(sent_at, self._agenda.now):
                 self._facts.wrongly_refused.append(f"{what} was answered {reply.json}")
                 return
             yield 5

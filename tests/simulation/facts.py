@@ -146,6 +146,7 @@ class Downgrade:
     until: float = math.inf
     surely_since: float = math.inf
     surely_until: float = math.inf
+    is_in_the_allowlist: bool = False
 
 
 @dataclass(eq=False)
@@ -160,6 +161,7 @@ class Facts:
     repos: dict  # by their first names
     invocations: list
     shows_failed_jobs_only: bool
+    has_hud: bool
     pulls: list = field(default_factory=list)  # the sandbox's own
     events: list = field(default_factory=list)  # in the order in which they happened
     policies: list = field(default_factory=list)
@@ -171,6 +173,7 @@ class Facts:
     old_relays_checks: dict = field(default_factory=dict)  # the run and the job, by the check's id
     deleted_checks: dict = field(default_factory=dict)  # their names, by head
     faults_until: float = -math.inf
+    clock_is_wrong_since: float = math.inf
     clock_is_wrong_until: float = -math.inf
     clock_offset: float = 0
     intrusions: list = field(default_factory=list)
@@ -185,9 +188,18 @@ class Facts:
     def note_wrong_clock(self, offset, since, until):
         """A clock that is behind holds a downgrade for longer."""
         self.clock_offset, self.clock_is_wrong_until = offset, until
+        self.clock_is_wrong_since = min(self.clock_is_wrong_since, since)
         for downgrade in self.downgrades:
             if since - MINUTE < downgrade.until < until:
                 downgrade.until = until
+
+    def may_have_had_wrong_clock(self, since, until):
+        """It is set right a moment late, since a sweep comes before the step."""
+        return self.clock_is_wrong_since <= until and since <= self.clock_is_wrong_until + 5
+
+    def was_listed_below_l3(self, repo, since, until):
+        edits = (each for each in self.downgrades if each.is_in_the_allowlist and each.repo == repo)
+        return any(each.since <= until and since < each.until for each in edits)
 
     def lowest_level(self, repo, since, until):
         held = [each for each in self.downgrades if each.since <= until and since < each.until]

@@ -24,7 +24,9 @@ class People:
         self.busy = 0
         self._time_at_l2 = None
         if story.to_be_promoted:
-            self._time_at_l2 = Downgrade(story.to_be_promoted, "L2", -math.inf, surely_since=-math.inf)
+            self._time_at_l2 = Downgrade(
+                story.to_be_promoted, "L2", -math.inf, surely_since=-math.inf, is_in_the_allowlist=True
+            )
             facts.downgrades.append(self._time_at_l2)
         self._write_allowlist()
         # A relay does nothing before it has a policy.
@@ -71,7 +73,7 @@ class People:
             yield from self._await_level(repo, "L2")
             self._time_at_l2.surely_since = self._agenda.now
 
-        self._time_at_l2 = Downgrade(repo, "L2", self._agenda.now)
+        self._time_at_l2 = Downgrade(repo, "L2", self._agenda.now, is_in_the_allowlist=True)
         self._facts.downgrades.append(self._time_at_l2)
         self._write_allowlist()
         self._start(demotion())

@@ -24,10 +24,10 @@ BUGS = [
     Bug(
         1,
         "dispatches are not swept",
-        "partial(self._nudge_overdue, store)) or 0 for store in self.stores",
-        "partial(self._nudge_overdue, store)) or 0 for store in self.stores if store.kind != 'dispatch'",
+        "partial(self._enqueue_overdue, store)) or 0 for store in self.stores",
+        "partial(self._enqueue_overdue, store)) or 0 for store in self.stores if store.kind != 'dispatch'",
     ),
-    Bug(1, "an old head is sent after a new one", "if succession.supersedes(dispatch.delivery_id):", "if False:"),
+    Bug(1, "an old head is sent after a new one", "if event_order.supersedes(dispatch.delivery_id):", "if False:"),
     Bug(2, "a pass clears a later mark", "Work(due_at=self.due_at, attempted_at=", "Work(attempted_at="),
     Bug(
         2,
@@ -64,8 +64,8 @@ BUGS = [
     Bug(
         3,
         "Buildkite's legs with one step key are one job",
-        "if stored and self._is_other_leg(stored, new, report):",
-        "if False:",
+        "if stored and is_of_other_leg(",
+        "if False and is_of_other_leg(",
         Theme.BUILDKITE,
     ),
     Bug(
@@ -120,10 +120,12 @@ BUGS = [
     Bug(
         3,
         "statistics are written before the gate is marked",
-        "if gate and not self._gate_knows(job, gate):",
-        "if self.enter(job) and gate and not self._gate_knows(job, gate):",
+        "for reporter in self.reporters:\n            try:",
+        "for reporter in sorted(self.reporters, key=lambda each: type(each).__name__ == 'GateReporter'):\n"
+        "            if failures: break\n            try:",
         Theme.STATISTICS,
     ),
+    Bug(3, "the gate is not told when the job that it waits for ends", "not in (None, _name_of(job)):", "is not None:"),
     # The gate blocks what it must pass.
     Bug(
         3,
@@ -149,7 +151,7 @@ BUGS = [
     Bug(
         2,
         "a removed job's check stays red",
-        "if footing.left_out and job.has_failed and not is_hidden:",
+        "if context.left_out and job.has_failed and not is_hidden:",
         "if False:",
         Theme.EDITS,
     ),
@@ -163,7 +165,7 @@ BUGS = [
     Bug(
         3,
         "a deleted gate is not looked for",
-        "gate.touched_by(pull, standings.now) if is_wanted else gate",
+        "gate.touched_by(pull, levels.now) if is_wanted else gate",
         "gate",
         Theme.DELETION,
     ),

@@ -26,11 +26,10 @@ class Stage:
         settings = sandbox.settings() | {"POLICY_URL": sandbox.publish_policy(policy)}
         if story.repos[0].on_buildkite:
             settings["CI_PROVIDERS_URL"] = sandbox.publish_providers(configuration.providers(story.repos[0]))
-        self.has_hud = story.has_hud
         settings |= sandbox.hud_settings() if story.has_hud else {}
         self.outside = outside = Outside(agenda, chance)
         repos, shows_failed_jobs_only = {repo.name: repo for repo in story.repos}, "job_checks" in story.policy
-        self.facts = facts = Facts(repos, outside.invocations, shows_failed_jobs_only)
+        self.facts = facts = Facts(repos, outside.invocations, shows_failed_jobs_only, story.has_hud)
         self.deployment = Deployment(settings, outside, agenda, chance)
         self.network = Network(sandbox, outside, agenda, chance)
         self.downstream = Downstream(sandbox, facts, agenda, story)

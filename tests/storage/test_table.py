@@ -9,7 +9,7 @@ import pytest
 from crcr.core.errors import Unavailable
 from crcr.storage import codec
 from crcr.storage.session import Storage
-from crcr.storage.tables import MAX_BODY_BYTES, Conflict, Index, Item, Key, TableName
+from crcr.storage.tables import MAX_BODY_BYTES, Address, Conflict, Index, Item, Key, TableName
 from crcr.tasks.heartbeats import Heartbeat, Heartbeats
 
 KEY = Key("partition", "sort")
@@ -97,3 +97,13 @@ def test_data_of_a_newer_format_is_refused_and_left_alone(table):
     with pytest.raises(Unavailable, match="upgrade"):
         beats.save(Heartbeat("sweep", 1))
     assert table.get(newer.key) == newer
+
+
+def test_several_items_of_several_tables_are_read_at_once(side):
+    platform, other = side[0], Key("partition", "other")
+    items = {TableName.JOBS: Item(KEY, 1, b"job", 5), TableName.LEVELS: Item(KEY, 1, b"level", listing=other)}
+    for name, item in items.items():
+        platform.table(name).put(item)
+    expected = {Address(name, KEY): item for name, item in items.items()} | {Address(TableName.JOBS, other): None}
+
+    assert platform.get_many(list(expected)) == expected

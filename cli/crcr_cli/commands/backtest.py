@@ -27,9 +27,7 @@ DEFAULTS = "the defaults"
 def backtest(
     jobs: Annotated[Path, typer.Option(help="The export to replay.")],
     policy: Annotated[list[Path] | None, typer.Option(help="Default: the defaults. Give it twice to compare.")] = None,
-    against_defaults: Annotated[
-        bool, typer.Option("--against-defaults", metavar="", help="Compare with the defaults.")
-    ] = False,
+    against_defaults: Annotated[bool, typer.Option("--against-defaults", help="Compare with the defaults.")] = False,
     allowlist: Annotated[Path | None, typer.Option(help="For the level of a repo whose rows name none.")] = None,
     until: Annotated[str | None, typer.Option(help="Default: the end of the export.")] = None,
     as_json: AsJson = False,

@@ -41,9 +41,7 @@ def create(
 def restore(
     file: Annotated[Path, typer.Argument(help="A backup.", show_default=False)],
     data: Data = Path("crcr-data"),
-    replace: Annotated[
-        bool, typer.Option("--replace", metavar="", help="Move data that is there to a folder aside.")
-    ] = False,
+    replace: Annotated[bool, typer.Option("--replace", help="Move data that is there to a folder aside.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Check a backup, and make it the data of a folder. The server must be stopped.

@@ -18,8 +18,8 @@ from crcr_cli.arguments import exit_code
 from crcr_cli.terminal import fail
 
 Url = Annotated[str | None, typer.Option(envvar="CRCR_URL", help="The relay's address.", show_default=False)]
-AsJson = Annotated[bool, typer.Option("--json", metavar="", help="Print JSON, for scripts.")]
-NoWait = Annotated[bool, typer.Option("--no-wait", metavar="", help="Do not wait for the pull requests to be updated.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+NoWait = Annotated[bool, typer.Option("--no-wait", help="Do not wait for the pull requests to be updated.")]
 
 T = TypeVar("T")
 

@@ -16,7 +16,7 @@ from crcr_cli.terminal import fail, say, warn
 def demo(
     allowlist: Annotated[Path | None, typer.Option(help="Use this allowlist in place of the example.")] = None,
     event: Annotated[Path | None, typer.Option(help="Send this pull_request or push webhook body.")] = None,
-    keep: Annotated[bool, typer.Option("--keep", metavar="", help="Then serve the dashboard until Ctrl-C.")] = False,
+    keep: Annotated[bool, typer.Option("--keep", help="Then serve the dashboard until Ctrl-C.")] = False,
 ) -> None:
     """Show the whole flow against a stand-in for GitHub. It needs no account and no network."""
     # Imported here, so that the other commands start quickly.

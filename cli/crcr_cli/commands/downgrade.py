@@ -21,7 +21,7 @@ from crcr_cli.progress import follow_resync
 from crcr_cli.terminal import say
 
 Repo = Annotated[str | None, typer.Argument(help="The backend, as owner/repo.", show_default=False)]
-AllRepos = Annotated[bool, typer.Option("--all", metavar="", help="Every backend, in place of REPO.")]
+AllRepos = Annotated[bool, typer.Option("--all", help="Every backend, in place of REPO.")]
 
 MOST_NAMED = 20
 
@@ -34,9 +34,7 @@ def downgrade(
     reason: Annotated[
         str | None, typer.Option(help="Required for a new downgrade. Shown on every pull request that it frees.")
     ] = None,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", metavar="", help="Say what it would affect, and change nothing.")
-    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what it would affect, and change nothing.")] = False,
     no_wait: NoWait = False,
     as_json: AsJson = False,
     url: Url = None,

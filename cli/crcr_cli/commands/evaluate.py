@@ -45,12 +45,8 @@ def evaluate(
     limit: Annotated[
         int, typer.Option(min=0, help="With --explain: the length of each list; 0 for all.")
     ] = MOST_LISTED,
-    refresh: Annotated[
-        bool, typer.Option("--refresh", metavar="", help="Have the relay evaluate now. For maintainers.")
-    ] = False,
-    as_markdown: Annotated[
-        bool, typer.Option("--markdown", metavar="", help="Print Markdown, to paste into an issue.")
-    ] = False,
+    refresh: Annotated[bool, typer.Option("--refresh", help="Have the relay evaluate now. For maintainers.")] = False,
+    as_markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown, to paste into an issue.")] = False,
     as_json: AsJson = False,
     dates: Dates = None,
     decimal: Decimals = None,

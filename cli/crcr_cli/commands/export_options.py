@@ -17,9 +17,7 @@ from crcr_cli.terminal import fail, note, progress_bar, warn
 
 Dates = Annotated[DateOrder | None, typer.Option(help="For a date such as 04/05/2026, if the file does not show it.")]
 Decimals = Annotated[Decimal | None, typer.Option("--decimal", help="For a number such as 1,234, likewise.")]
-Strict = Annotated[
-    bool, typer.Option("--strict", metavar="", help="Refuse an export that has a row which cannot be read.")
-]
+Strict = Annotated[bool, typer.Option("--strict", help="Refuse an export that has a row which cannot be read.")]
 
 MOST_CAUSES = 20
 MOST_LINES = 1_000

@@ -58,10 +58,8 @@ def init(
         Path | None,
         typer.Option(help="Where to write. By default, the top of this clone.", exists=True, file_okay=False),
     ] = None,
-    actions_only: Annotated[
-        bool, typer.Option("--actions-only", metavar="", help="Write the actions, and no workflow.")
-    ] = False,
-    force: Annotated[bool, typer.Option("--force", metavar="", help="Overwrite files that differ.")] = False,
+    actions_only: Annotated[bool, typer.Option("--actions-only", help="Write the actions, and no workflow.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Overwrite files that differ.")] = False,
 ) -> None:
     """Set up a backend's repo: write its workflow, and print its entry for the allowlist.
 

@@ -34,7 +34,7 @@ def check(
     region: Region = None,
     env_file: Annotated[Path | None, typer.Option(help="The settings of `crcr serve`, in place of --stack.")] = None,
     url: Url = None,
-    no_hud: Annotated[bool, typer.Option("--no-hud", metavar="", help="The upstream has no HUD.")] = False,
+    no_hud: Annotated[bool, typer.Option("--no-hud", help="The upstream has no HUD.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Check that the relay, the HUD, the files and the backends are ready for the switch. Exits with 1 if not.

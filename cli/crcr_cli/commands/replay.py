@@ -14,7 +14,7 @@ from crcr_cli.terminal import say, show_table
 
 def replay(
     ids: Annotated[list[str] | None, typer.Argument(help="Those to try again.", show_default=False)] = None,
-    everything: Annotated[bool, typer.Option("--all", metavar="", help="Try again all that would be listed.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Try again all that would be listed.")] = False,
     repo: Annotated[str | None, typer.Option(help="Only this backend's.")] = None,
     kind: Annotated[str | None, typer.Option(help="Only this kind, as the list shows it.")] = None,
     as_json: AsJson = False,

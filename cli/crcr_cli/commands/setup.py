@@ -43,21 +43,17 @@ def setup(
     org: Annotated[
         str | None, typer.Option(help="The organisation to own it. Default: the upstream's.", rich_help_panel=THE_APP)
     ] = None,
-    personal: Annotated[
-        bool, typer.Option("--personal", metavar="", help="Own it yourself.", rich_help_panel=THE_APP)
-    ] = False,
+    personal: Annotated[bool, typer.Option("--personal", help="Own it yourself.", rich_help_panel=THE_APP)] = False,
     private: Annotated[
-        bool, typer.Option("--private", metavar="", help="Let only its owner install it.", rich_help_panel=THE_APP)
+        bool, typer.Option("--private", help="Let only its owner install it.", rich_help_panel=THE_APP)
     ] = False,
     notices: Annotated[
-        bool, typer.Option("--notices", metavar="", help="Let the evaluator open issues.", rich_help_panel=THE_APP)
+        bool, typer.Option("--notices", help="Let the evaluator open issues.", rich_help_panel=THE_APP)
     ] = False,
-    replace: Annotated[
-        bool, typer.Option("--replace", metavar="", help="Overwrite the secrets of an earlier App.")
-    ] = False,
+    replace: Annotated[bool, typer.Option("--replace", help="Overwrite the secrets of an earlier App.")] = False,
     resume: Annotated[Path | None, typer.Option(help="Store the secrets that a failed run left in this file.")] = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="Of the page on 127.0.0.1. 0 takes any free one.")] = 0,
-    browser: Annotated[bool, typer.Option(metavar="", help="Open the page in a browser.")] = True,
+    browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
 ) -> None:
     """Register the relay's GitHub App in your browser, and store its secrets.
 

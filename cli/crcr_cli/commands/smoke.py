@@ -31,8 +31,8 @@ def smoke(
     public_file: Annotated[
         str | None, typer.Option(help="A file in another public repo. Default: octocat/Hello-World's README.")
     ] = None,
-    read_only: Annotated[bool, typer.Option("--read-only", metavar="", help="Leave out whatever writes.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", metavar="", help="Write without asking.")] = False,
+    read_only: Annotated[bool, typer.Option("--read-only", help="Leave out whatever writes.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Write without asking.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Try a staging relay and GitHub against what crcr assumes of them. It exits with 1 if anything is wrong.

@@ -21,7 +21,7 @@ def waive(
     repo: Annotated[str, typer.Argument(help="The backend, as owner/repo.")],
     reason: Annotated[str | None, typer.Option(help="Required, except with --undo. Shown on the pull request.")] = None,
     sha: Annotated[str | None, typer.Option(help="Refuse unless this is still the head.")] = None,
-    undo: Annotated[bool, typer.Option("--undo", metavar="", help="Withdraw the waiver.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Withdraw the waiver.")] = False,
     no_wait: NoWait = False,
     as_json: AsJson = False,
     url: Url = None,

@@ -132,14 +132,14 @@ class Story:
         path, reason = f"/repos/{repo}/override", "runners are down"
         _heading(f'5. A maintainer runs: crcr downgrade {repo} --to L2 --for 2h --reason "{reason}"')
         show_effect(self._maintainer.change("PUT", path, level="L2", ttl_seconds=2 * HOUR, reason=reason))
-        self._show_mended(gate["head_sha"])
+        self._show_resynced(gate["head_sha"])
         _heading(f"6. It would end by itself, but the runners are back early: crcr restore {repo}")
         show_restored(self._maintainer.change("DELETE", path, reason="runners are back"), repo)
-        self._show_mended(gate["head_sha"])
+        self._show_resynced(gate["head_sha"])
         _heading(f"7. crcr history {repo}")
         show_changes(self._maintainer.get("/history", repo=repo)["changes"])
 
-    def _show_mended(self, head_sha: str) -> None:
+    def _show_resynced(self, head_sha: str) -> None:
         self._stage.wait_until(lambda: self._maintainer.get("/mending")["done"], "the checks to follow")
         self._list_checks(head_sha)
 

@@ -73,7 +73,7 @@ def may_have_failed_a_job(run):
 
 
 def _has_an_excuse(moment, run, seen):
-    """Whether a cancelled run was so because its pull request closed or left the head, or because of a twin."""
+    """Whether a cancelled run was so because its pull request closed or moved on, or because of a twin."""
     dispatch, others = run.dispatch, [other for other in seen if other is not run and other.reports]
     is_there = moment.is_open_at(dispatch.pr_number, dispatch.tested_head)
     has_left = is_there == {False} and None not in moment.pulls[dispatch.pr_number] and not dispatch.is_of_a_push
@@ -81,7 +81,12 @@ def _has_an_excuse(moment, run, seen):
         return {True}
     there = [event.pull.is_open_at(dispatch.tested_head) for event in moment.facts.events_of(dispatch.pr_number)]
     may_have_left = True not in there or not all(there[there.index(True) :])
-    return {False, may_have_left or not all(_was_over(other, dispatch.first_tried_at) for other in others)}
+    later = (each for each in moment.facts.dispatches if each.repo == dispatch.repo and each.at > dispatch.at)
+    is_superseded = any(each.pr_number == dispatch.pr_number for each in later)
+    return {
+        False,
+        may_have_left or is_superseded or not all(_was_over(other, dispatch.first_tried_at) for other in others),
+    }
 
 
 def _surely_overlap(moment, run, other):
@@ -113,6 +118,9 @@ def _is_surely_newer(facts, run, other):
     if run.dispatch.delivery_id != other.dispatch.delivery_id:
         if not (run.dispatch.sender and other.dispatch.sender):
             return bool(run.dispatch.sender)
+        # Below L3 the relay keeps no order but the clock's.
+        if facts.clock_offset < 0 and facts.was_listed_below_l3(run.repo.name, other.dispatch.at, run.dispatch.at):
+            return False
         copies = [each for each in facts.dispatches if each.delivery_id == other.dispatch.delivery_id]
         return run.dispatch.first_tried_at > max(each.at for each in copies if each.repo == other.repo.name)
     if run.repo.on_buildkite:

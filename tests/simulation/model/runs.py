@@ -31,13 +31,18 @@ def views(moment, run):
 def deduced(run, attempt, job):
     """What GitHub's answers can make of a job whose end report is lost."""
     truth = attempt.results[job] or RUNNING
+    # It also stands for the legs that share its name, even those that never report.
+    legs = {result or RUNNING for leg, result in attempt.results.items() if leg.name == job.name}
+    truths = {truth} | {
+        each for each in legs if run.repo.can_be_asked and (each == RUNNING or worst([each, truth]) == each)
+    }
     if run.repo.gives_job_ids or job.own_name is None:
-        return {truth}
+        return truths
     # It cannot be found. Then it takes the run's conclusion, but a pass only if no job of the run failed.
     if attempt.conclusion is None:
-        return {truth, RUNNING}
+        return truths | {RUNNING}
     failures = {attempt.conclusion, *attempt.results.values()} - set(PASSING)
-    return {truth, *failures, "failure" if failures else "success"}
+    return {*truths, *failures, "failure" if failures else "success"}
 
 
 def _gist(report):
@@ -137,6 +142,8 @@ def _states(moment, run, heard, worst_result, has_running_job):
     ends = {report.job for report in heard if report.conclusion and report.attempt is attempts[0]}
     is_prompt = len(ends) == len(run.workflow.jobs) and attempts[-1].ended_at <= moment.known_by
     is_prompt = is_prompt and len(attempts) == 1 and all(map(moment.knows, heard))
+    last_heard = max(report.first_sent_at for report in heard)
+    is_prompt = is_prompt and not moment.facts.may_have_had_wrong_clock(last_heard, last_heard)
     return states if moment.is_calm or is_prompt else states | {"pending"}
 
 

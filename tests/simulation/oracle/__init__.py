@@ -55,7 +55,7 @@ class Oracle:
                 *results.lost(facts, stored),
                 *results.untrue(stored),
                 *checks.wrong(moment, upstream),
-                *(hud.wrong(stored, stage.sandbox.world.hud_rows) if stage.has_hud else ()),
+                *(hud.wrong(stored, stage.sandbox.world.hud_rows) if facts.has_hud else ()),
                 *facts.wrongly_refused,
                 *(f"{each.about} failed without a fault" for each in stage.deployment.failed_unprovoked),
             ],

@@ -51,7 +51,7 @@ def _of_one_workflow(counted, earlier, job):
         return {NO_CHECK}
     # The run that counts has no such job. Once that run has passed, no red check may stay.
     has_passed = counted and counted[1].state == "success"
-    return {NO_CHECK, *PASSING, *(() if has_passed else earlier)}
+    return {NO_CHECK, *PASSING, *(earlier & {RUNNING} if has_passed else earlier)}
 
 
 def _result(run, view, job):
@@ -65,6 +65,9 @@ def _allowed(moment, head, repo, results):
         return {NO_CHECK}
     if facts.shows_failed_jobs_only and results & {RUNNING, *PASSING}:
         results |= {NO_CHECK}
+    if repo.level == "L3" and facts.has_hud and facts.was_listed_below_l3(repo.name, 0, moment.now):
+        # The merge bot cannot excuse a failure whose row in the HUD is stamped L2.
+        results |= {"neutral"}
     pulls = [pull for pull in facts.open_pulls() if pull.head_sha == head]
     if not pulls:
         # Changes of level, label and waiver reach only the heads of open pull requests.

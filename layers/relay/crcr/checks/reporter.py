@@ -100,7 +100,7 @@ class CheckReporter(Reporter):
                 raise
             self.measure(Measure.STARTS_DROPPED, 1)
             return self.jobs.note(job, start_was_dropped=True)
-        if written.check is None:
+        if written.check is None or job_checks.has_foreign_check(job):
             return self._write(written, head_sha, context_of, rivals)
         # Only where a result ends a pending check: a label or a change of level can bring a write about days later.
         if job.result and job.check and job.check.conclusion is None:

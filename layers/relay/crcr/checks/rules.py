@@ -141,10 +141,20 @@ def job_write(job: Job, wanted: Check | None, context: CheckContext, rivals: Seq
         may_create = may_create and any(each.check for each in (job, *rivals))
     if write is Write.CREATE:
         return write if may_create else Write.NOTHING
-    if may_create and job.check and any(rival.check and rival.check.id > job.check.id for rival in rivals):
+    if (
+        may_create
+        and job.check
+        and not has_foreign_check(job)
+        and any(rival.check and rival.check.id > job.check.id for rival in rivals)
+    ):
         # GitHub counts the newest run of a name, and that is another job's.
         return Write.CREATE
     return write
+
+
+def has_foreign_check(job: Job) -> bool:
+    """The other relay's has no mark to be found by, so it must be written before a new one takes its place."""
+    return job.adopted and job.check is not None and not job.check.fingerprint
 
 
 def outdated(

@@ -68,7 +68,8 @@ class Gate(Checked, frozen=True, kw_only=True):
 
     def touched_by(self, pull: PullRequest, now: float) -> "Gate":
         """GitHub deletes old check runs without a word, so an old one is looked for when someone comes back to it."""
-        since = min(self.since or now, pull.head.since)
+        # By GitHub's clock too, in case the relay's is ahead.
+        since = min(self.since or now, pull.head.since, pull.touched_at)
         is_news = pull.touched_at >= since + SHORTEST_RETENTION and pull.touched_at != self.touched_at
         # Times from a clock that has since gone back say nothing of its age.
         if not (is_news or is_ahead(max(since, pull.touched_at), now)):

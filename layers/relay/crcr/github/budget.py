@@ -29,7 +29,7 @@ class Priority(IntEnum):
     RESULT = 1  # jobs' checks, comments, new words on a gate, the evaluator
     FREE = 2  # freeing pull requests after a change of level
     GATE = 3  # a gate that passes, and the calls that it waits for
-    NEW_GATE = 4  # also a pending gate that fails, a waiver, and the configuration
+    NEW_GATE = 4  # also a pending gate that fails, a waiver, and the first load of a file
     BLOCK = 5  # a gate that is green and must not be
     MAINTAINER = 6
 

@@ -9,7 +9,7 @@ GITHUB = "github"
 
 
 class Sender(Struct, frozen=True):
-    """Enough to say who was turned away."""
+    """Enough to say who was rejected."""
 
     name: str
     repo: str | None = None
