@@ -75,3 +75,11 @@ def test_re_runs_do_not_use_up_the_limit_on_jobs_and_have_their_own(relay):
     assert run.finish("new in a later attempt").status == 200
     assert "2,000 jobs" in run.finish("one too many").json["detail"]
     assert "20,000 re-runs" in run.rerun().finish("flaky").json["detail"]
+
+
+def test_a_refusal_is_noted_though_another_process_took_the_count_past_the_limit(relay, npu, pr):
+    key = Key(f"rate#acme/npu#{int(relay.clock.now // 60)}", "count")
+    relay.back_end.start_counter(TableName.JOBS, key, 1_205)
+
+    assert [npu.finish(pr).status for _ in range(2)] == [429, 429]
+    assert [each["count"] for each in relay.manage("GET", "/turned-away").json["callbacks"]] == [1]

@@ -1,5 +1,6 @@
 """Most reports of a large run cannot change its gate. Those that can must still reach it at once."""
 
+from dataclasses import replace
 from itertools import permutations
 
 import pytest
@@ -46,3 +47,18 @@ def test_a_second_failure_holds_it_when_a_re_run_fixes_only_the_first(run, pr):
 
     again.complete("b")
     assert state(pr.gate) == "success"
+
+
+def test_a_required_workflow_holds_it_though_its_run_began_under_another_name(relay, npu):
+    relay.publish_policy(repos={npu.name: {"required_workflows": ["Tests"]}})
+    relay.clock.advance(minutes=11)
+    pr = relay.open_pr()
+    npu.new_run(pr, "Tests", "ci.yml").complete()
+    relay.clock.jump(minutes=1)
+    second = npu.new_run(pr, "Lint", "lint.yml")
+    second.start("lint")
+    assert state(pr.gate) == "success"
+
+    relay.clock.jump(seconds=5)
+    replace(second, workflow="Tests").start()
+    assert state(pr.gate) == "pending"

@@ -174,13 +174,19 @@ class People:
     def _ask(self, method, path, repo, body, *expected):
         while True:
             # The relay may or may not have loaded the allowlist that has a repo's new name.
-            for name in self._facts.repos[repo].names if repo else [None]:
+            for name in self._names_as_they_come(repo) if repo else [None]:
                 reply = self._wire.send(method, path.format(repo=name), self.maintainer, json.dumps(body).encode())
                 if reply.status != 404:
                     break
             if self._is_answered(reply, *expected):
                 return reply.status
             yield RETRY
+
+    def _names_as_they_come(self, repo):
+        """It can be renamed in the middle of a request."""
+        listed = self._facts.repos[repo]
+        yield listed.name
+        yield from listed.later_names
 
     def _is_answered(self, reply, *expected):
         if reply.status < 500 and reply.status not in expected:

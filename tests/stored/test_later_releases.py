@@ -90,6 +90,16 @@ def test_an_unknown_entry_of_a_list_is_not_acted_on_and_is_kept():
     assert fields_of(codec.encode(without_gpu, replacing=body))["backends"] == [later]
 
 
+def test_a_changed_entry_of_a_list_keeps_its_unknown_fields():
+    backends = [{"repo": f"acme/{n}", "level": "L2", "device": None, "oncalls": [], "events": []} for n in range(2_000)]
+    later = [backend | {"machines": number} for number, backend in enumerate(backends)]
+    body = body_of({"backends": later, "warnings": []})
+    _, second, *rest = codec.decode(body, Allowlist).backends
+    edited = Allowlist((*rest, replace(second, level="L3")))
+
+    assert fields_of(codec.encode(edited, replacing=body))["backends"] == [*later[2:], later[1] | {"level": "L3"}]
+
+
 def test_a_record_that_means_nothing_without_its_unknown_value_says_so():
     with pytest.raises(Unreadable, match="a later version of crcr stored this record"):
         codec.decode(body_of({"kind": "bisected", "repo": "acme/npu", "act": ACT}), Change)

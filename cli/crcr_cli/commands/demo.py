@@ -22,8 +22,8 @@ def demo(
     # Imported here, so that the other commands start quickly.
     from crcr.core.log import logger
     from crcr_cli.demo import inputs
+    from crcr_cli.demo.career import show_career
     from crcr_cli.demo.history import add_history
-    from crcr_cli.demo.level_history import show_career
     from crcr_cli.demo.stage import set_stage
     from crcr_cli.demo.story import Story
 

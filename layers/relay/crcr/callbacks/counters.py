@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from crcr.config.promotion_criteria import MOST_WEEKS
 from crcr.core import limits
-from crcr.core.repo_names import repo_key
+from crcr.core.repo_names import RepoKey, repo_key
 from crcr.core.times import HOUR, MINUTE, WEEK
 from crcr.results.model import Job
 from crcr.storage.counters import LimitCounters
@@ -15,24 +15,30 @@ from crcr.storage.tables import Key, TableName
 KEPT_FOR = (MOST_WEEKS + 1) * WEEK
 
 
-@dataclass(frozen=True)
 class CallbackCounters:
-    counters: LimitCounters
+    def __init__(self, counters: LimitCounters) -> None:
+        self._counters = counters
+        self._refused_in: dict[RepoKey, int] = {}
+
+    def is_first_refusal(self, repo: str, now: float) -> bool:
+        """Of this process, in this minute."""
+        last, self._refused_in[repo_key(repo)] = self._refused_in.get(repo_key(repo)), int(now // MINUTE)
+        return last != now // MINUTE
 
     def count_callback(self, repo: str, now: float) -> int:
         """How many the repo has sent in this minute of the clock."""
         key = Key(f"rate#{repo_key(repo)}#{int(now // MINUTE)}", "count")
-        return self.counters.add(key, 1, limit=limits.CALLBACKS_PER_MINUTE, expires_at=now + HOUR)
+        return self._counters.add(key, 1, limit=limits.CALLBACKS_PER_MINUTE, expires_at=now + HOUR)
 
     def count_jobs(self, job: Job, amount: int, *, is_rerun: bool) -> int:
         """How many the job's dispatch has, or the run if there was none."""
         limit = limits.RERUNS_PER_DISPATCH if is_rerun else limits.JOBS_PER_DISPATCH
         expires_at = job.subject.received_at + limits.DISPATCH_RETENTION
-        return self.counters.add(_jobs_key(job, is_rerun), amount, limit=limit, expires_at=expires_at)
+        return self._counters.add(_jobs_key(job, is_rerun), amount, limit=limit, expires_at=expires_at)
 
     def has_room_for(self, job: Job) -> bool:
         """False in doubt."""
-        return job.run_attempt == 1 and self.counters.is_far_from(_jobs_key(job, False), limits.JOBS_PER_DISPATCH)
+        return job.run_attempt == 1 and self._counters.is_far_from(_jobs_key(job, False), limits.JOBS_PER_DISPATCH)
 
 
 def _jobs_key(job: Job, is_rerun: bool) -> Key:

@@ -167,9 +167,9 @@ class ReceiveCallback:
 
     def _count_callback(self, repo: str, sender: Sender) -> None:
         now = self.clock()
-        if (excess := self.counters.count_callback(repo, now) - limits.CALLBACKS_PER_MINUTE) > 0:
+        if self.counters.count_callback(repo, now) > limits.CALLBACKS_PER_MINUTE:
             cause = f"{repo} is over the limit of {limits.CALLBACKS_PER_MINUTE:,} callbacks a minute"
-            if excess == 1:
+            if self.counters.is_first_refusal(repo, now):
                 # Once a minute, so that a flood is refused cheaply.
                 self._note(sender, "refused", cause)
             raise TooFrequent(cause, retry_after=MINUTE - now % MINUTE)

@@ -1,5 +1,6 @@
 """Keeps a job's check equal to what is stored."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -92,11 +93,11 @@ class CheckReporter(Reporter):
             return job
         is_start = job.check is None and wanted.conclusion is None
         priority = priorities.of_job(job, wanted, context.effective, is_waived=context.waiver is not None)
+        wait_until = (job.work.failing_since or self.clock()) + START_PATIENCE if is_start else math.inf
         try:
-            written = self.check_runs.write(job, head_sha, wanted, write, priority)
+            written = self.check_runs.write(job, head_sha, wanted, write, priority, wait_until)
         except (QuotaShort, NotYet) as error:
-            is_too_late = (error.retry_at or 0) >= (job.work.failing_since or self.clock()) + START_PATIENCE
-            if not (is_start and (isinstance(error, QuotaShort) or is_too_late)):
+            if not (is_start and (isinstance(error, QuotaShort) or error.retry_at >= wait_until)):
                 raise
             self.measure(Measure.STARTS_DROPPED, 1)
             return self.jobs.note(job, start_was_dropped=True)

@@ -20,7 +20,7 @@ from crcr.levels.effective_level import Levels
 from crcr.levels.read_levels import ReadLevels
 from crcr.results.model import Checked
 from crcr.storage.tables import Address
-from crcr.tasks.pace import Pace
+from crcr.tasks.pace import Line, Pace
 from crcr.tasks.pace_store import Paces
 from crcr.tasks.queues import MAX_DELAY
 
@@ -77,12 +77,14 @@ class CheckRuns:
                 self.upstream.update_check(stray.id, identity.replaced, priority)
         return replace(record, check=posted, look_for_strays_at=now + STRAY_WAIT if in_doubt else None)
 
-    def write(self, record: C, head_sha: str, wanted: Check, write: Write, priority: Priority) -> C:
+    def write(
+        self, record: C, head_sha: str, wanted: Check, write: Write, priority: Priority, wait_until: float = math.inf
+    ) -> C:
         """Its `check` is None afterwards if the run to update is gone from GitHub.
 
-        Raises NotYet or QuotaShort if it must give way to higher priorities.
+        Raises NotYet or QuotaShort if it must give way. The caller takes no turn from `wait_until` on.
         """
-        self._take_room(record, write, priority)
+        self._take_room(record, write, priority, wait_until)
         if write is Write.UPDATE and record.check:
             check_run_id = record.check.id
             if not self.upstream.update_check(check_run_id, wanted, priority):
@@ -101,14 +103,15 @@ class CheckRuns:
     def to_read(self, write: Write) -> list[Address]:
         return [self.paces.address(self.paces.key_of(Pace(write.name))), *self.quota.addresses()]
 
-    def _take_room(self, record: Checked, write: Write, priority: Priority) -> None:
+    def _take_room(self, record: Checked, write: Write, priority: Priority, wait_until: float = math.inf) -> None:
         # First, so that a write that must wait takes none of the minute's room.
         self._require_quota(priority, creates=write is Write.CREATE)
         if limit := self.configurations.recent().policy.pace.check_writes_per_minute:
-            line, share = f"{write.name} {priority.name} {limit}", math.ceil(limit * SHARES.get(priority, 1))
-            if turn := self.paces.book_now(write.name, share, line, record.work.turn):
+            share = math.ceil(limit * SHARES.get(priority, 1))
+            line = Line(f"{write.name} {priority.name} {limit}", share, keeps_order=priority <= Priority.RESULT)
+            if turn := self.paces.book_now(write.name, line, record.work.turn, wait_until):
                 retry_at = turn if turn < self.clock() + MAX_DELAY - 1 else turn - EARLY_FOR_A_LONG_WAIT
-                raise NotYet(f"{limit} checks were written in the last minute", retry_at, (line, turn))
+                raise NotYet(f"{limit} checks were written in the last minute", retry_at, (line.name, turn))
 
     def _require_quota(self, priority: Priority, *, creates: bool) -> None:
         budget = self.quota.budget()

@@ -156,6 +156,10 @@ class QuotaShort(RateLimited):
     """The call was not made, since what is left of the quota is kept for more urgent ones."""
 
 
+class PayloadTooLarge(GitHubError):
+    """GitHub will not take a dispatch of this size."""
+
+
 class Unreachable(GitHubError):
     """The App has no access to the repo, and only a person can fix that."""
 

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
-from http import HTTPStatus
 
 from msgspec.structs import replace
 
 from crcr.config.model import Rules
 from crcr.config.store import Configurations
 from crcr.core.clock import Clock, is_ahead
-from crcr.core.errors import GitHubError, NotYet, Unreachable
+from crcr.core.errors import NotYet, PayloadTooLarge, Unreachable
 from crcr.core.level import Level
 from crcr.core.log import logger
 from crcr.core.metrics import Measure, Meter
@@ -136,18 +135,14 @@ class Deliver(Task[Dispatch]):
 
     def _send(self, dispatch: Dispatch) -> None:
         payload = self._payload_of(dispatch.delivery_id)
-        if self._refusal(dispatch, payload) and (refusal := self._refusal(dispatch, payloads.smallest(payload))):
-            raise GiveUp(refusal)
-
-    def _refusal(self, dispatch: Dispatch, payload: str) -> str | None:
-        """Sends it, and returns GitHub's words if it is too large."""
+        send = partial(self.downstream.dispatch, dispatch.repo, dispatch.subject.event_type)
         try:
-            self.downstream.dispatch(dispatch.repo, dispatch.subject.event_type, payload)
-        except GitHubError as error:
-            if error.status == HTTPStatus.UNPROCESSABLE_ENTITY and error.says("too large"):
-                return str(error)
-            raise
-        return None
+            send(payload)
+        except PayloadTooLarge:
+            try:
+                send(payloads.smallest(payload))
+            except PayloadTooLarge as error:
+                raise GiveUp(str(error)) from error
 
     @cached_property
     def _payload_of(self) -> Callable[[str], str]:

@@ -35,7 +35,7 @@ class Gate(Checked, frozen=True, kw_only=True):
     queued_until: dict[str, float] = {}  # by repo
     since: float | None = None
     touched_at: float = 0  # the latest activity on a pull request after which its check was looked for
-    # By attempt of a run: a job that settles the backend's state, whatever the others of that attempt report.
+    # By workflow and attempt of a run: a job that settles the backend's state, whatever the others there report.
     deciding_jobs: dict[str, str] = {}
 
     @property
@@ -125,7 +125,7 @@ def _buttons(backend_states: Sequence[BackendState], policy: Policy) -> tuple[Bu
 
 
 def _attempt_of(job: Job) -> str:
-    return digest(job.repo, job.run_id, str(job.run_attempt))
+    return digest(job.repo, job.run_id, str(job.run_attempt), job.workflow)
 
 
 def _name_of(job: Job) -> str:

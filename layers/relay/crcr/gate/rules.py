@@ -144,10 +144,8 @@ def judge(effective: EffectiveLevel, evidence: Evidence, policy: Policy, now: fl
     required = policy.of(effective.backend.repo).required_workflows
     seen = {name for run_id in evidence.runs for name in evidence.names[run_id]}
     unfinished = {name for view in runs if not view.is_over for name in evidence.names[view.run.run_id]}
-    # Its run is not over before it is. The last to start is likely to be the last to end.
-    deciding = tuple(
-        {job.run_id: job for job in sorted(jobs, key=lambda job: job.reported_at) if not job.result}.values()
-    )
+    # Its run is not over before it is. The last to start is kept, as the likeliest to end last.
+    deciding = tuple(job for job in sorted(jobs, key=lambda job: job.reported_at) if not job.result)
     backend_state = BackendState(
         effective,
         State.RUNNING if jobs else State.NOT_STARTED,

@@ -1,5 +1,6 @@
 """Keeps a gate equal to what is stored, and sets off whatever it is waiting for."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -105,10 +106,13 @@ class WriteGate(Task[Gate]):
         states, written = {backend_state.repo: backend_state.state for backend_state in backend_states}, gate
         while wanted and (write := write_for(written.check, wanted)) is not Write.NOTHING:
             priority = priorities.of_gate(written, wanted, states)
+            can_wait = priority > Priority.RESULT or wanted.only_rewords(written.check)
             try:
-                written = self.check_runs.write(written, gate.head_sha, wanted, write, priority)
+                written = self.check_runs.write(
+                    written, gate.head_sha, wanted, write, priority, math.inf if can_wait else 0
+                )
             except (QuotaShort, NotYet) as error:
-                if priority > Priority.RESULT or wanted.only_rewords(written.check):
+                if can_wait:
                     raise
                 # The pass must go on, since it sets off what the gate is waiting for.
                 return written, error.retry_at

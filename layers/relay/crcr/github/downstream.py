@@ -1,7 +1,10 @@
 """The operations on the backends' repos."""
 
+from http import HTTPStatus
+
 import msgspec
 
+from crcr.core.errors import GitHubError, PayloadTooLarge
 from crcr.github.http import Call
 from crcr.github.installations import Installations, Scope
 from crcr.github.pins import RepoIdentity
@@ -13,9 +16,13 @@ class Downstream:
 
     def dispatch(self, repo: str, event_type: str, client_payload: str) -> None:
         body = msgspec.json.encode({"event_type": event_type, "client_payload": msgspec.Raw(client_payload)})
-        self._installations.send(
-            Call("POST", f"/repos/{repo}/dispatches", body), backend_scope(repo, "contents", "write")
-        )
+        call = Call("POST", f"/repos/{repo}/dispatches", body)
+        try:
+            self._installations.send(call, backend_scope(repo, "contents", "write"))
+        except GitHubError as error:
+            if error.status == HTTPStatus.UNPROCESSABLE_ENTITY and error.says("too large"):
+                raise PayloadTooLarge(str(error), status=error.status) from error
+            raise
 
     def check_access(self, repo: str) -> None:
         self._installations.check_access(backend_scope(repo, "contents", "write"))

@@ -1,8 +1,9 @@
 """Keeps the fields and enum values of a later release, so that a rollback or a half-finished deploy loses nothing."""
 
-from functools import partial
+from collections import defaultdict, deque
 from typing import Any
 
+import msgspec
 from msgspec import inspect as types
 
 UNKNOWN = object()
@@ -50,15 +51,30 @@ def carried_over(stored: Any, read: Any, new: Any) -> Any:
         }
         return {name: each for name, each in stored.items() if name not in read} | new | kept
     if stored != read and all(isinstance(each, list) for each in (stored, read, new)):
-        unread, originals = list(stored), []
-        for entry in read:
-            originals.append(max(unread, key=partial(_likeness, entry), default=entry))
-            unread = [each for each in unread if each is not originals[-1]]
-        return [originals[read.index(entry)] if entry in read else entry for entry in new] + unread
+        return _list_carried_over(stored, read, new)
     return new
 
 
-def _likeness(read: Any, stored: Any) -> int:
-    if isinstance(read, dict) and isinstance(stored, dict):
-        return sum(stored.get(name) == each for name, each in read.items())
-    return int(read == stored)
+def _list_carried_over(stored: list[Any], read: list[Any], new: list[Any]) -> list[Any]:
+    """An entry goes by its first field. Those that could not be read go last."""
+    unread = _by_name(stored, read) if len(stored) != len(read) else None
+    pairs: defaultdict[bytes, deque[tuple[Any, Any]]] = defaultdict(deque)
+    for place, entry in enumerate(read):
+        name = _name_of(entry, read)
+        original = stored[place] if unread is None else (unread[name] or deque([entry])).popleft()
+        pairs[name].append((original, entry))
+    kept = [carried_over(*pair.popleft(), each) if (pair := pairs[_name_of(each, read)]) else each for each in new]
+    return kept + [entry for entries in (unread or {}).values() for entry in entries]
+
+
+def _by_name(entries: list[Any], read: list[Any]) -> defaultdict[bytes, deque[Any]]:
+    named: defaultdict[bytes, deque[Any]] = defaultdict(deque)
+    for entry in entries:
+        named[_name_of(entry, read)].append(entry)
+    return named
+
+
+def _name_of(entry: Any, read: list[Any]) -> bytes:
+    if isinstance(entry, dict) and read:
+        entry = entry.get(next(iter(read[0]), None))
+    return msgspec.json.encode(entry[:1] if isinstance(entry, list) else entry)

@@ -7,7 +7,7 @@ from functools import cached_property
 from crcr.core.times import DAY
 from crcr.storage.records import Records
 from crcr.storage.tables import Key, TableName
-from crcr.tasks.pace import Pace
+from crcr.tasks.pace import Line, Pace
 
 
 class Paces(Records[Pace]):
@@ -41,18 +41,23 @@ class Paces(Records[Pace]):
         self._change(name, booked)
         return at
 
-    def book_now(self, name: str, per_minute: int, line: str, held: tuple[str, float] | None) -> float | None:
-        """Books one call if there is room. Otherwise it returns the caller's turn in the line, or the one it `held`."""
+    def book_now(self, name: str, line: Line, held: tuple[str, float] | None, wait_until: float) -> float | None:
+        """Books one call if it may go now, and otherwise returns its turn.
+
+        It keeps the turn that it `held`. It takes no place in the line for one that comes after `wait_until`.
+        """
         turn: float | None = None
 
         def booked(pace: Pace, now: float) -> Pace:
             nonlocal turn
-            if pace.next_free(per_minute, now) <= now:
+            own = held[1] if held and held[0] == line.name else None
+            if own and pace.has_turn(line.name, own, now):
+                turn = own
+            elif pace.has_room(line, now, has_waited=own is not None):
                 pace, turn = pace.with_call(now, now), None
-            elif held and held[0] == line and pace.has_turn(*held, now):
-                turn = held[1]
             else:
-                pace, turn = pace.with_one_waiting(line, per_minute, now)
+                longer, turn = pace.with_one_waiting(line, now)
+                return longer if turn < wait_until else pace
             return pace
 
         self._change(name, booked)
