@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from crcr.config.allowlist_editor import move_repo
 from crcr.config.allowlist_reader import read_allowlist
 from crcr.core.errors import ConfigError
-from crcr.core.level import Level
+from crcr.core.level import FORMAL_LEVELS, Level
 
 # What may follow a repo's name. `>` starts a further line of the entry.
 DETAILS = [
@@ -44,7 +44,7 @@ def allowlists(draw):
             lines.extend((line + draw(COMMENTS), name) for line in own)
             lines.extend((text, None) for text in draw(ASIDES))
 
-    for level in draw(st.lists(st.sampled_from(list(Level)), min_size=1, unique=True)):
+    for level in draw(st.lists(st.sampled_from(FORMAL_LEVELS), min_size=1, unique=True)):
         key = draw(st.sampled_from([level, level, level.lower()]))
         form = draw(st.sampled_from(["block", "block", "devices", "devices", "flow", "", " []", " ~", " {}"]))
         if form == "flow":
@@ -77,7 +77,7 @@ def test_an_edit_changes_that_one_entry_and_keeps_every_other_line(lines, newlin
     if not backends:
         return
     backend = data.draw(st.sampled_from(backends))
-    level = data.draw(st.sampled_from([each for each in Level if each is not backend.level]))
+    level = data.draw(st.sampled_from([each for each in FORMAL_LEVELS if each is not backend.level]))
 
     edited = move_repo(text.encode(encoding), backend.repo.lower(), level, "npu")
 
@@ -96,7 +96,7 @@ def test_an_edit_changes_that_one_entry_and_keeps_every_other_line(lines, newlin
     assert len(after) <= len(text.split(newline)) + 2 + sum(owner == backend.repo for _, owner in lines)
 
 
-@pytest.mark.parametrize("level", list(Level))
+@pytest.mark.parametrize("level", FORMAL_LEVELS)
 @pytest.mark.parametrize("repo", ["a/x", "a/y", "a/z"])
 @pytest.mark.parametrize(
     "text",

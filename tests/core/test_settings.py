@@ -4,6 +4,7 @@ import pytest
 
 from crcr.core.errors import SettingError
 from crcr.core.settings import Settings
+from crcr.providers.github_actions import GitHubActions
 
 
 @pytest.mark.parametrize(
@@ -18,7 +19,7 @@ def test_https_and_loopback_are_taken(url):
 )
 def test_any_other_url_is_refused_by_name(url):
     with pytest.raises(SettingError, match="GITHUB_OIDC_ISSUER must be an https URL"):
-        _ = Settings({"GITHUB_OIDC_ISSUER": url}).oidc_issuer
+        _ = GitHubActions().issuer(Settings({"GITHUB_OIDC_ISSUER": url}))
 
 
 def test_the_api_follows_an_enterprise_server():

@@ -12,6 +12,9 @@ from tests.harness.vendor import POLICY, Vendor
 NAME = "crcr/acme/npu/CI/test"
 HOUR, DAY, YEAR = 3_600, 86_400, 365 * 86_400
 
+# Each lets days pass.
+pytestmark = pytest.mark.slow
+
 steps_back = pytest.mark.parametrize("step", [HOUR, DAY, YEAR], ids=["an hour", "a day", "a year"])
 leaps = pytest.mark.parametrize("leap", [2 * DAY, YEAR], ids=["two days", "a year"])
 

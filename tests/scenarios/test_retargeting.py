@@ -12,7 +12,6 @@ def bases(backend):
     return [payload["base_ref"] for payload in backend.received]
 
 
-@pytest.mark.key_case
 @pytest.mark.parametrize("seconds_later", [0, 60])
 def test_a_passing_pr_waits_again_and_is_sent_to_the_repos_that_have_a_check(relay, npu, seconds_later):
     labelled, unlabelled = relay.backend("acme/gpu", "L3", device="gpu"), relay.backend("acme/tpu", "L3", device="tpu")
