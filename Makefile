@@ -18,7 +18,7 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/pytest -n auto --dist worksteal --ignore tests/built -m "not slow" $(ARGS)
 
-# The long searches, and the scenarios on moto that `make test` leaves out.
+# The long searches, and the cases and the scenarios on moto that `make test` leaves out.
 test-slow: $(READY)
 	$(BIN)/pytest -n auto --dist worksteal --ignore tests/built -m slow $(ARGS)
 

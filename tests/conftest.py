@@ -34,10 +34,19 @@ def pytest_collection_finish():
     gc.set_threshold(50_000)
 
 
+_collected = set()
+
+
 def pytest_itemcollected(item):
     is_on_moto = hasattr(item, "callspec") and item.callspec.params.get("relay") == "aws"
     if is_on_moto and not item.get_closest_marker("key_case"):
         item.add_marker("slow")
+    if item.path.parent.name in ("scenarios", "commands"):
+        # `make test` plays the first case of each, which keeps it under five minutes.
+        test = item.path, item.originalname, is_on_moto
+        if test in _collected:
+            item.add_marker("slow")
+        _collected.add(test)
 
 
 @pytest.fixture(params=["embedded", "aws"])
