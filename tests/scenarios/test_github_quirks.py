@@ -51,7 +51,8 @@ def test_a_dead_connection_is_retried_quietly_only_for_a_call_that_may_arrive_tw
             "crcr/gate",
             "crcr/acme/npu/CI/test",
         ]
-        assert len(link.dropped) == 2
+        # On AWS each function has connections of its own, so more requests meet a dead one.
+        assert [line for line in link.dropped if line.startswith("HTTP/")] == ["HTTP/1.1 201 CREATED"]
 
 
 def test_a_comment_that_was_submitted_too_quickly_is_sent_later(relay, npu, pr):
