@@ -19,6 +19,8 @@ def wrong(moment, upstream):
         runs = facts.runs_on(head, repo)
         for job in dict.fromkeys((run.workflow.name, report.job.name) for run in runs for report in run.reports):
             allowed = _allowed(moment, head, repo, _results(moment, runs, workflows, job))
+            if allowed and repo.level == "L3" and not _ran_for_a_labelled_pull(facts, runs, job):
+                allowed |= {NO_CHECK}
             names = [f"crcr/{name}/{job[0]}/{job[1]}" for name in repo.names]
             present = [checks[name] for name in names if name in checks]
             if allowed is None or any(_is_left_by_the_old_relay(facts, check) for check in present):
@@ -30,6 +32,13 @@ def wrong(moment, upstream):
                 shown = check.conclusion or RUNNING
                 if shown not in allowed and (check is present[-1] or shown not in PASSING):
                     yield f"{check.name} on {head} shows {shown}, not {' or '.join(sorted(allowed))}"
+
+
+def _ran_for_a_labelled_pull(facts, runs, job):
+    """The label of another pull request with that head need not bring a check."""
+    labelled = {pull.number for pull in facts.open_pulls() if runs[0].repo.label in pull.state.labels}
+    own = (run for run in runs if run.dispatch.pr_number in labelled and run.workflow.name == job[0])
+    return any(report.job.name == job[1] for run in own for report in run.reports)
 
 
 def _results(moment, runs, workflows, job):
