@@ -432,3 +432,17 @@ def test_a_trunk_tag_from_a_clock_that_was_ahead_does_not_outlast_a_change_of_ba
     pr.retarget("release/2.9")
     relay.clock.advance(minutes=1)
     assert (state(pr.gate), npu.received[-1]["base_ref"]) == ("pending", "release/2.9")
+
+
+def test_a_trunk_tag_after_a_step_back_is_not_taken_for_older_than_a_change_of_base(relay, npu, pr):
+    relay.clock.advance(minutes=1)
+    with relay.workers_held():
+        pr.retarget("release/2.9")
+        relay.clock.jump(seconds=2)
+    npu.complete(pr)
+    assert state(pr.gate) == "success"
+    relay.clock.advance(minutes=1)
+    step_back(relay, HOUR)
+    npu.complete(relay.upstream.push(f"refs/tags/ciflow/trunk/{pr.number}", after=pr.head_sha), "failure")
+
+    assert state(pr.gate) == "failure"

@@ -186,11 +186,11 @@ class Facts:
                 exchange.acted_on_at = min(exchange.acted_on_at, time)
 
     def note_wrong_clock(self, offset, since, until):
-        """A clock that is behind holds a downgrade for longer."""
+        """A clock that is behind holds a downgrade for longer, or again."""
         self.clock_offset, self.clock_is_wrong_until = offset, until
         self.clock_is_wrong_since = min(self.clock_is_wrong_since, since)
         for downgrade in self.downgrades:
-            if since - MINUTE < downgrade.until < until:
+            if since + min(offset, 0) - MINUTE < downgrade.until < until:
                 downgrade.until = until
 
     def may_have_had_wrong_clock(self, since, until):

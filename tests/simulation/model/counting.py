@@ -81,12 +81,22 @@ def _has_an_excuse(moment, run, seen):
         return {True}
     there = [event.pull.is_open_at(dispatch.tested_head) for event in moment.facts.events_of(dispatch.pr_number)]
     may_have_left = True not in there or not all(there[there.index(True) :])
-    later = (each for each in moment.facts.dispatches if each.repo == dispatch.repo and each.at > dispatch.at)
-    is_superseded = any(each.pr_number == dispatch.pr_number for each in later)
+    is_superseded = _has_a_later_event(moment.facts, dispatch)
     return {
         False,
         may_have_left or is_superseded or not all(_was_over(other, dispatch.first_tried_at) for other in others),
     }
+
+
+def _has_a_later_event(facts, dispatch):
+    """Of its pull request: one that was sent later, or that happened later though a fault had it sent first."""
+    times = {event.id: event.happened_at for event in facts.events}
+    own_time = times.get(dispatch.delivery_id, math.inf)
+    return any(
+        each.at > dispatch.at or times.get(each.delivery_id, -math.inf) > own_time
+        for each in facts.dispatches
+        if (each.repo, each.pr_number) == (dispatch.repo, dispatch.pr_number)
+    )
 
 
 def _surely_overlap(moment, run, other):

@@ -82,6 +82,11 @@ class Deliver(Task[Dispatch]):
             order = self.last_dispatches.next_time(subject.head_sha, dispatch.repo, dispatch.work.attempted_at or now)
             if order > now:
                 self.store.update(self.store.key_of(dispatch), partial(replace, order=order))
+                pull = self.pulls.numbered(subject.pr_number)
+                if subject.is_push and pull and pull.retargeted_at and now < pull.retargeted_at + 1:
+                    # A push has no time from GitHub, and would seem to be from before that change of base.
+                    later = replace(subject, received_at=pull.retargeted_at + 1)
+                    self.store.update(self.store.key_of(dispatch), partial(replace, subject=later))
 
     def _why_drop(self, dispatch: Dispatch) -> DispatchStatus | None:
         subject = dispatch.subject
