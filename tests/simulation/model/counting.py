@@ -103,6 +103,9 @@ def _surely_overlap(moment, run, other):
     """As their reports show."""
     if len(run.attempts) > 1 or len(other.attempts) > 1:
         return False
+    if other.attempts[0].conclusion == "cancelled":
+        # Then it need not be what cancelled this one.
+        return False
     began_at = max(min(report.acted_on_at for report in each.reports) for each in (run, other))
     cancelled_at = max((report.acted_on_at for report in run.reports if report.conclusion == "cancelled"), default=0)
     if cancelled_at > run.dispatch.first_tried_at + TWIN_CANCELS_WITHIN - MINUTE:
