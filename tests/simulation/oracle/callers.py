@@ -26,7 +26,9 @@ def unentitled_dispatches(facts):
 
 def changed_levels(facts, shown_repos, history, now):
     for repo in facts.repos.values():
-        shown = shown_repos[repo.names[-1]]
+        if (shown := shown_repos.get(repo.names[-1])) is None:
+            yield f"{repo.names[-1]} is not listed"
+            continue
         if shown["level"] != (level := facts.lowest_level(repo.name, now, now)):
             yield f"{repo.name} is at {shown['level']}, and its maintainers left it at {level}"
     for change in history:
