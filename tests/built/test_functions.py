@@ -1,10 +1,12 @@
 """What `sam build` made, end to end, with moto's server for AWS and the sandbox for GitHub."""
 
+import re
+import subprocess
 from contextlib import ExitStack
 
 from tests.built.lambda_runtime import BUILD, install_runtime
 from tests.built.stack import BuiltStack
-from tests.harness.template import resources
+from tests.harness.template import ROOT, resources
 
 
 def test_a_pull_request_goes_through_every_built_function(sandbox, tmp_path):
@@ -41,3 +43,10 @@ def test_the_layer_has_bytecode_and_neither_the_sandbox_nor_the_command():
     assert list(layer.glob("crcr/app/__pycache__/wiring.*.pyc"))
     assert not (layer / "crcr_cli").exists()
     assert sum(file.stat().st_size for file in layer.rglob("*")) < 200 * 1024 * 1024
+
+
+def test_the_layer_is_built_for_the_functions_python_whichever_one_make_was_given():
+    (runtime,) = {function["Runtime"] for function in resources("AWS::Lambda::Function").values()}
+    command = ["make", "--dry-run", "-C", ROOT / "layers/relay", "PYTHON=python3.11"]
+
+    assert set(re.findall(r"python3[.\d]*", subprocess.check_output(command, text=True))) == {runtime}
