@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 import time
 from pathlib import Path
 
@@ -17,6 +18,8 @@ os.environ.update(
     AWS_CONFIG_FILE=os.devnull,
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
 )
+# A shell's background job ignores SIGINT, and so would the commands that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 pytest.register_assert_rewrite("tests.harness")
 
 from crcr_sandbox import Sandbox  # noqa: E402
