@@ -8,6 +8,7 @@ from crcr.core.metrics import Measure
 from crcr.core.settings import Settings
 from crcr.storage.tables import Address, Item, Table, TableName
 from crcr.tasks.queues import QueueName
+from crcr_cli.embedded.prometheus import PrometheusMetrics
 from crcr_cli.embedded.queues import MemoryQueue
 from crcr_cli.embedded.sqlite import Database
 
@@ -19,6 +20,7 @@ class EmbeddedPlatform:
         self._settings = settings
         self._database = database
         self._queues = {name: MemoryQueue(clock, MOST_PER_GROUP[name]) for name in QueueName}
+        self.metrics = PrometheusMetrics(clock)
 
     def table(self, name: TableName) -> Table:
         return self._database.table(name)
@@ -34,6 +36,7 @@ class EmbeddedPlatform:
 
     def measure(self, measure: Measure, value: float) -> None:
         logger.debug("Measured", measure=measure, value=value)
+        self.metrics(measure, value)
 
     def secret(self, name: str, meaning: str) -> str:
         return self._settings.required(name, meaning)

@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
+from werkzeug.middleware.dispatcher import DispatcherMiddleware
+
 from crcr.app.wiring import Relay
 from crcr.core.clock import Clock
 from crcr.core.errors import Unavailable
@@ -63,7 +65,8 @@ class EmbeddedRelay:
         self._threads.append(threading.Thread(target=self._keep_sweeping, daemon=True))
         for thread in self._threads:
             thread.start()
-        self._http.start(with_disk_health(self._gateway, self._database), HTTP_THREADS)
+        routes = with_disk_health(self._gateway, self._database)
+        self._http.start(DispatcherMiddleware(routes, {"/metrics": self._platform.metrics.application}), HTTP_THREADS)
 
     def stop(self, grace: float = 5) -> bool:
         """False if a worker is still waiting for GitHub; its record is taken up again at the next start."""

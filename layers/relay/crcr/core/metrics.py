@@ -5,24 +5,36 @@ from enum import StrEnum
 
 
 class Measure(StrEnum):
-    DISPATCH_SECONDS = "DispatchSeconds"  # from the webhook
-    CHECK_SECONDS = "CheckSeconds"  # from the report
-    RETRIES = "Retries"
-    FAILING_SECONDS = "FailingSeconds"  # of work that bears on the upstream's checks
-    GIVEN_UP = "GivenUp"
-    INTERNAL_ERRORS = "InternalErrors"
-    STARTS_DROPPED = "StartsDropped"
-    REDELIVERIES = "Redeliveries"
-    REPEATED_REDELIVERIES = "RepeatedRedeliveries"
-    QUOTA_PERCENT = "QuotaPercent"  # left of the upstream's hour
-    OVERDUE_SECONDS = "OverdueSeconds"
-    SYNC_FAILURES = "SyncFailures"
-    SWEEPS = "Sweeps"
-    EVALUATIONS = "Evaluations"
+    meaning: str
+
+    def __new__(cls, name: str, meaning: str) -> "Measure":
+        measure = str.__new__(cls, name)
+        measure._value_, measure.meaning = name, meaning
+        return measure
+
+    DISPATCH_SECONDS = "DispatchSeconds", "The time from a webhook to each dispatch"
+    CHECK_SECONDS = "CheckSeconds", "The time from a result to the completion of its pending check"
+    RETRIES = "Retries", "Tasks that failed, and will be tried again"
+    FAILING_SECONDS = "FailingSeconds", "How long work on checks has been failing"
+    GIVEN_UP = "GivenUp", "Tasks that failed for good"
+    INTERNAL_ERRORS = "InternalErrors", "Tasks that met a bug"
+    STARTS_DROPPED = "StartsDropped", "Start notices dropped for lack of quota"
+    REDELIVERIES = "Redeliveries", "Requests for missed webhooks"
+    REPEATED_REDELIVERIES = "RepeatedRedeliveries", "Second and third requests for a missed webhook"
+    QUOTA_PERCENT = "QuotaPercent", "What is left of the upstream's hourly quota"
+    OVERDUE_SECONDS = "OverdueSeconds", "The age of the oldest due work"
+    SYNC_FAILURES = "SyncFailures", "The number of sources that fail to load"
+    SWEEPS = "Sweeps", "Sweeps finished"
+    EVALUATIONS = "Evaluations", "Hourly evaluations started"
 
     @property
     def unit(self) -> str:
         return next((unit for unit in ("Seconds", "Percent") if self.endswith(unit)), "Count")
+
+    @property
+    def is_an_increment(self) -> bool:
+        """Whether its values add up."""
+        return self.unit == "Count" and self is not Measure.SYNC_FAILURES
 
 
 Meter = Callable[[Measure, float], None]
