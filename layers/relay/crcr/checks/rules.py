@@ -108,17 +108,12 @@ def wanted_check(job: Job, context: CheckContext) -> Check | None:
             )
         if conclusion is Conclusion.ACTION_REQUIRED and not context.effective.is_required:
             # PyTorch's merge bot excuses any other conclusion of an L3 check, and never this one.
-            return _check(
-                job,
-                Conclusion.NEUTRAL,
-                wording.set_aside_title(job),
-                wording.counts(context.effective.backend),
-                context,
-            )
+            lead = wording.counts(context.effective)
+            return _check(job, Conclusion.NEUTRAL, wording.set_aside_title(job), lead, context)
         if context.needs_hud_row and job.has_failed and not can_excuse(job):
             return _check(job, Conclusion.NEUTRAL, wording.set_aside_title(job), wording.WAITS_FOR_HUD, context)
         offered = buttons.waive(job.repo) if context.may_waive and job.has_failed else ()
-        lead = wording.counts(context.effective.backend)
+        lead = wording.counts(context.effective)
         lead += f"\n\n{wording.SHARED_NAME}" if context.has_legs and job.has_failed else ""
         return _check(job, conclusion, wording.title(job), lead, context, offered)
     if job.check is None and not context.is_shown:

@@ -71,13 +71,12 @@ def set_aside_title(job: Job) -> str:
     return f"Not blocking ({title(job).lower()})"
 
 
-def counts(backend: Backend) -> str:
+def counts(effective: EffectiveLevel) -> str:
+    backend = effective.backend
     if backend.level is Level.L4:
         return f"**A failure here blocks the merge**: {code(backend.repo)} is a required backend (L4)."
-    return (
-        f"**This check does not block the merge**: {code(backend.repo)} is at L3, "
-        f"and is shown because of the label {code(backend.label or '')}."
-    )
+    why = f"because of the label {code(backend.label or '')}" if effective.needs_label else "on every pull request"
+    return f"**This check does not block the merge**: {code(backend.repo)} is at L3, and is shown {why}."
 
 
 def does_not_count(effective: EffectiveLevel | None, waiver: Waiver | None) -> str:

@@ -139,6 +139,9 @@ class RepoPolicy(Section, frozen=True):
     ] = False
     queue_time: Annotated[float | None, TARGET_TIME, "Relaxes the queue target, for scarce hardware."] = None
     device: Annotated[str | None, matching(DEVICE_PATTERN, "a device such as npu"), "For its first time at L3."] = None
+    checks_without_label: Annotated[
+        bool, flag(), "At L3, show its checks on every pull request. They still never block."
+    ] = False
     probe: Annotated[bool, flag(), "It tests the relay: it is never moved, and its xfail jobs must fail."] = False
     stale_after: Annotated[float | None, _STALE, "Replaces the general stale_after."] = None
     filters: Annotated[Filters, "Which pull requests and pushes it gets."] = Filters()

@@ -16,6 +16,7 @@ class EffectiveLevel(Struct, frozen=True):
     backend: Backend
     overrides: tuple[Override, ...] = ()  # those that hold it below its formal level, lowest first
     raised_at: float = 0  # its latest restore, or its promotion to L4
+    needs_label: bool = True  # for its checks at L3
 
     @property
     def level(self) -> Level:
@@ -34,9 +35,12 @@ class EffectiveLevel(Struct, frozen=True):
         """A pause stops dispatches, and hides nothing."""
         return Level.L1 not in (self.backend.level, *(override.target for override in self.overrides))
 
+    def is_asked_for_by(self, labels: Sequence[str]) -> bool:
+        return self.level == Level.L3 and (self.backend.label or "").lower() in map(str.lower, labels)
+
     def has_checks(self, labels: Sequence[str]) -> bool:
-        if self.level == Level.L3:
-            return (self.backend.label or "").lower() in map(str.lower, labels)
+        if self.backend.level is Level.L3 and self.level == Level.L3:
+            return not self.needs_label or self.is_asked_for_by(labels)
         return self.is_required
 
 
@@ -73,4 +77,5 @@ class Levels(Struct, frozen=True):
         holding = sorted((each for each in lower if each.holds(self.now)), key=lambda o: (o.target, -o.until))
         ends = [each.until for each in lower if not each.holds(self.now)]
         raises = (at for at in (self.rules.l4_since.get(backend.key, 0), *ends) if not is_ahead(at, self.now))
-        return EffectiveLevel(backend, tuple(holding), max(raises, default=0))
+        needs_label = not self.rules.policy.of(backend.repo).checks_without_label
+        return EffectiveLevel(backend, tuple(holding), max(raises, default=0), needs_label)

@@ -17,7 +17,7 @@ from crcr.gate.model import Gate
 from crcr.gate.store import Gates
 from crcr.github.upstream import Upstream
 from crcr.history.journal import Journal
-from crcr.levels.effective_level import Levels
+from crcr.levels.effective_level import EffectiveLevel, Levels
 from crcr.levels.read_levels import ReadLevels
 from crcr.pulls.model import PullRequest
 from crcr.pulls.store import PullRequests
@@ -171,8 +171,13 @@ def _candidates(pull: PullRequest, levels: Levels) -> list[tuple[Backend, bool]]
     """Each with whether the pull request has its label."""
     policies = levels.rules.policy.repos.items()
     filtered = (levels.of(repo) for repo, policy in policies if policy.filters.can_exclude_pulls)
-    labelled = (effective for effective in levels.at_formal(Level.L3) if effective.has_checks(pull.labels))
-    # Where there is a gate, it sends to these.
-    required = levels.at_formal(Level.L4) if pull.retargeted_at and not levels.rules.has_gate else []
-    candidates = {each.backend: False for each in (*filtered, *required) if each and not each.is_paused}
+    labelled = (effective for effective in levels.at_formal(Level.L3) if effective.is_asked_for_by(pull.labels))
+    always_shown = _always_shown(levels) if pull.retargeted_at else []
+    candidates = {each.backend: False for each in (*filtered, *always_shown) if each and not each.is_paused}
     return list((candidates | {effective.backend: True for effective in labelled}).items())
+
+
+def _always_shown(levels: Levels) -> list[EffectiveLevel]:
+    """Those with checks on every pull request. Where there is a gate, it sends to the required ones."""
+    required = [] if levels.rules.has_gate else levels.at_formal(Level.L4)
+    return [*required, *(each for each in levels.at_formal(Level.L3) if not each.needs_label)]
