@@ -17,11 +17,11 @@ WRITES_PER_MINUTE = 180
 CALL_SECONDS = 0.1
 
 
-def measure(relay, failed_jobs):
+def measure(relay, failed_jobs, pull_requests=PULL_REQUESTS):
     npu = relay.backend("acme/npu", level="L4")
     relay.publish_policy(pace={"new_checks_per_hour": 0})
     prs = []
-    for _ in range(PULL_REQUESTS):
+    for _ in range(pull_requests):
         relay.clock.jump(seconds=10)
         prs.append(relay.open_pr())
         for job in range(failed_jobs):

@@ -9,12 +9,14 @@ from pathlib import Path
 
 # On AWS the function has these in memory too.
 import crcr.aws.platform  # noqa: F401
+from crcr.app import sweep
 from crcr.app.wiring import Relay
 from crcr.app.workers import create_evaluate
 from crcr.core.conclusion import Conclusion
 from crcr.core.settings import Settings
 from crcr.evaluator.job_log import JobLog
 from crcr.evaluator.samples import Sample
+from crcr.evaluator.store import Scorecards
 from crcr.tasks.queues import QueueName
 from crcr_cli.embedded.platform import EmbeddedPlatform
 from crcr_cli.embedded.sqlite import Database
@@ -57,7 +59,7 @@ def enter_hour(relay, clock, hour):
             relay[JobLog].append(REPO, [Sample(*names, ending, *times, None, 1_200)], turn=1)
 
 
-def main(step, folder):
+def main(step, folder, hours=HOURS):
     clock = [END]
     (folder / "scheduled.yml").write_text(f"L4: [{REPO}]")
     settings = Settings({"UPSTREAM_REPO": "a/b", "GITHUB_APP_ID": "1", "ALLOWLIST_URL": str(folder / "scheduled.yml")})
@@ -66,8 +68,8 @@ def main(step, folder):
     platform = EmbeddedPlatform(settings, database, lambda: clock[0])
     relay = Relay(settings, platform, lambda: clock[0])
     if step == "fill":
-        relay.sweep()
-    for hour in {"fill": range(-HOURS, 0), "first": [], "next": [0]}[step]:
+        sweep.create(relay)({}, None)
+    for hour in {"fill": range(-hours, 0), "first": [], "next": [0]}[step]:
         enter_hour(relay, clock, hour)
     if step == "fill":
         return {}
@@ -81,7 +83,7 @@ def main(step, folder):
         "items": database.items,
         "megabytes": database.size / 1e6,
         "memory": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
-        "jobs": relay.scorecards.get(relay.scorecards.key(REPO)).card.metrics.jobs,
+        "jobs": relay[Scorecards].last_of(REPO).card.metrics.jobs,
     }
 
 
